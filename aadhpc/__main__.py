@@ -1,0 +1,3 @@
+from aadhpc.cli.main import aad
+
+aad()

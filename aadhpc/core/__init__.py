@@ -1,0 +1,1 @@
+"""Values, configuration, errors and file handling that every other folder shares."""

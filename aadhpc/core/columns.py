@@ -1,0 +1,211 @@
+"""Large tables, a batch of columns at a time. `tables` finds the header; this reads the body at Arrow's speed."""
+
+import contextlib
+import csv
+import io
+import logging
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+from numpy.typing import NDArray
+
+from aadhpc.core.errors import InputError
+from aadhpc.core.series import Floats
+from aadhpc.core.tables import Table, open_body, read_errors
+from aadhpc.core.times import LARGEST_EPOCH_SECONDS, Zone, iso, parse_time
+
+_BATCH_CELLS = 1 << 19
+_BATCH_CHARACTERS = 4 << 20
+_NO_NUMBER = r"(?i)^(|na|n/a|#n/a|null|none|-)$"
+_NUMBER_START = r"(?i)^\s*([-+]?(\d|[.,]\d)|nan\s*$|[-+]?inf)"
+_UNITS_A_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+# Every change of a zone's offset falls on a quarter of an hour.
+_QUARTER_HOUR = 900
+
+log = logging.getLogger(__name__)
+
+
+class Batch:
+    """Some rows of a table. Columns are addressed by position."""
+
+    def __init__(self, table: Table, rows: Any) -> None:
+        self._table, self._rows = table, rows
+
+    def is_text(self, position: int) -> bool:
+        """Whether a column holds words, as opposed to numbers with a bad cell among them."""
+        column = self._column(position)
+        if not _is_string(column):
+            return bool(pa.types.is_temporal(column.type) or pa.types.is_nested(column.type))
+        filled = column.filter(pc.invert(pc.match_substring_regex(column, _NO_NUMBER)))
+        return bool(len(filled)) and not pc.any(pc.match_substring_regex(filled, _NUMBER_START)).as_py()
+
+    def numbers(self, position: int) -> Floats:
+        """NaN where a cell is blank."""
+        column = self._column(position)
+        if _is_string(column):
+            try:
+                return _as_floats(column)
+            except pa.ArrowInvalid:
+                column = self._without_spellings(pc.utf8_trim_whitespace(column))
+        try:
+            return _as_floats(column)
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+            cause = str(error).removeprefix("Failed to parse string: ").removesuffix(" as a scalar of type double")
+            raise self._error(position, f"{cause} is not a number; write it as 1234.5, or leave it blank") from error
+
+    def times(self, position: int, zone: Zone) -> Floats:
+        """Unix seconds."""
+        column = self._column(position)
+        if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+            return _from_epoch(_as_floats(column))
+        if pa.types.is_timestamp(column.type):
+            seconds = _as_floats(column.cast(pa.int64())) / _UNITS_A_SECOND[column.type.unit]
+            return seconds if column.type.tz else self._from_wall_clock(seconds, zone)
+        column = column.cast(pa.string())
+        with contextlib.suppress(pa.ArrowInvalid):
+            return self._from_wall_clock(_as_floats(column.cast(pa.timestamp("us")).cast(pa.int64())) / 1e6, zone)
+        with contextlib.suppress(pa.ArrowInvalid):
+            return _as_floats(column.cast(pa.timestamp("us", "UTC")).cast(pa.int64())) / 1e6
+        # Times repeat for every node and metric, so there are few to parse one by one.
+        encoded = column.dictionary_encode()
+        texts = encoded.dictionary.to_pylist()
+        try:
+            first, second = (np.array([parse_time(text, zone, fold=fold) for text in texts], float) for fold in (0, 1))
+        except ValueError as error:
+            raise self._error(position, str(error)) from error
+        if np.isnan(first).any():
+            raise self._error(position, "a row has no time; remove it")
+        self._warn_if_ambiguous(first, second)
+        return first.take(_as_array(encoded.indices, np.int32))
+
+    def groups(self, positions: Sequence[int]) -> tuple[list[tuple[str, ...]], NDArray[np.int64]]:
+        """The distinct combinations of these columns, as text, and the one that each row has."""
+        group_of_row = np.zeros(self._rows.num_rows, np.int64)
+        columns, firsts = [], group_of_row[:0]
+        for position in positions:
+            encoded = self._column(position).cast(pa.string()).dictionary_encode(null_encoding="encode")
+            codes = _as_array(encoded.indices, np.int32)
+            columns.append(([_label(text) for text in encoded.dictionary.to_pylist()], codes))
+            combined = group_of_row * len(encoded.dictionary) + codes
+            _, firsts, group_of_row = np.unique(combined, return_index=True, return_inverse=True)
+        return [tuple(labels[codes[row]] for labels, codes in columns) for row in firsts], group_of_row
+
+    def _column(self, position: int) -> Any:
+        column = self._rows.column(position)
+        return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+
+    def _from_wall_clock(self, seconds: Floats, zone: Zone) -> Floats:
+        quarters, quarter_of_row = np.unique(seconds // _QUARTER_HOUR * _QUARTER_HOUR, return_inverse=True)
+        walls = [datetime.fromtimestamp(0, UTC) + timedelta(seconds=quarter) for quarter in quarters]
+        first, second = (
+            np.array([wall.replace(tzinfo=zone, fold=fold).timestamp() for wall in walls]) for fold in (0, 1)
+        )
+        self._warn_if_ambiguous(first, second)
+        return np.asarray(seconds + (first - quarters)[quarter_of_row])
+
+    def _warn_if_ambiguous(self, first: Floats, second: Floats) -> None:
+        if len(repeated := first[second > first]):
+            log.warning(
+                "%s has times without a zone from the hour that repeats when the clocks go back, and all are read "
+                "as its first pass (%s); save times with their offset",
+                self._table.path,
+                iso(repeated[0]),
+            )
+
+    def _without_spellings(self, column: Any) -> Any:
+        column = pc.replace_substring_regex(column, _NO_NUMBER, "nan")
+        # Semicolons are what spreadsheets save with where the comma is the decimal mark.
+        return pc.replace_substring(column, ",", ".") if self._table.delimiter == ";" else column
+
+    def _error(self, position: int, problem: str) -> InputError:
+        return InputError(f"{self._table.path}, column {self._table.header[position]!r}: {problem}")
+
+
+def read_batches(table: Table, needed: int) -> Iterator[Batch]:
+    """Rows in which the column at `needed` is blank, or repeats the header, are passed over."""
+    with read_errors(table.path):
+        for rows in _parquet_batches(table) if table.parquet else _csv_batches(table):
+            column = rows.column(needed)
+            keep = pc.is_valid(column)
+            if _is_string(column):
+                nothing = rf"^\s*(\Q{table.header[needed]}\E)?\s*$"
+                keep = pc.and_kleene(keep, pc.invert(pc.match_substring_regex(column, nothing)))
+            if (rows := rows.filter(keep)).num_rows:
+                yield Batch(table, rows)
+
+
+def _parquet_batches(table: Table) -> Iterator[Any]:
+    with pyarrow.parquet.ParquetFile(table.path, pre_buffer=False, buffer_size=1 << 20) as file:
+        yield from file.iter_batches(max(_BATCH_CELLS // len(table.header), 1024), use_threads=False)
+
+
+def _csv_batches(table: Table) -> Iterator[Any]:
+    names = [str(position) for position in range(len(table.header))]
+    with open_body(table) as body:
+        while text := body.read(_BATCH_CHARACTERS) + body.readline():
+            try:
+                yield from _parse_csv(text, names, table.delimiter)
+            except pa.ArrowInvalid:
+                yield from _parse_csv(_evened_out(table, text), names, table.delimiter)
+
+
+def _parse_csv(text: str, names: list[str], delimiter: str) -> list[Any]:
+    if not text.strip():
+        return []
+    content = text.encode()
+    rows = pyarrow.csv.read_csv(
+        pa.BufferReader(content),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
+        pyarrow.csv.ParseOptions(delimiter=delimiter),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
+    return list(rows.to_batches())
+
+
+def _evened_out(table: Table, text: str) -> str:
+    """The slow way, for rows of other widths. A last row that was cut short by a running writer is dropped."""
+    width, evened = len(table.header), io.StringIO()
+    writer = csv.writer(evened, delimiter=table.delimiter)
+    rows = list(csv.reader(io.StringIO(text), delimiter=table.delimiter, skipinitialspace=True))
+    if not text.endswith("\n") and len(rows[-1]) < width:
+        rows.pop()
+    for row in rows:
+        if any(cell.strip() for cell in row[width:]):
+            shown = table.delimiter.join(row)[:80]
+            raise InputError(f"{table.path}: the row {shown!r} has {len(row)} values for {width} columns")
+        writer.writerow((row + [""] * width)[:width])
+    return evened.getvalue()
+
+
+def _is_string(column: Any) -> bool:
+    return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
+
+
+def _as_array(column: Any, dtype: type[np.generic]) -> NDArray[Any]:
+    """A view of the column's buffer. Arrow's own `to_numpy` imports pandas, where that is installed."""
+    return np.frombuffer(column.buffers()[1], dtype)[column.offset : column.offset + len(column)]
+
+
+def _as_floats(column: Any) -> Floats:
+    column = column.cast(pa.float64(), safe=False)
+    values = _as_array(column, np.float64)
+    if column.null_count:
+        return np.where(_as_array(column.is_null().cast(pa.uint8()), np.uint8), np.nan, values)
+    return values
+
+
+def _label(text: str | None) -> str:
+    """pandas writes a column of whole numbers with blanks in it as 1.0, 2.0."""
+    text = (text or "").strip()
+    return text.removesuffix(".0") if text.removesuffix(".0").isdigit() else text
+
+
+def _from_epoch(numbers: Floats) -> Floats:
+    """Seconds, milliseconds, microseconds or nanoseconds, told apart by size."""
+    return numbers / 1000.0 ** np.searchsorted(LARGEST_EPOCH_SECONDS * np.array([1, 1e3, 1e6]), numbers)

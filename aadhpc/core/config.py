@@ -1,0 +1,144 @@
+"""The configuration file. Every key has a default, and flags override it."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+import yaml
+from msgspec import Meta, Struct, field
+
+from aadhpc.core.errors import InputError, first_line, suggestion
+from aadhpc.core.metrics import Metric, Seconds, TagValues
+
+VERSION = 1
+SYSTEM_CONFIG = Path("/etc/aadhpc/aadhpc.yaml")
+
+CommentField = Literal["AdminComment", "SystemComment", "Comment", "none"]
+
+
+class Section(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class SourceConfig(Section, frozen=True):
+    location: str | None = None
+    user: str | None = None
+    password_file: str | None = None
+    token_file: str | None = None
+    ca_file: str | None = None
+    timeout: Seconds = 60
+    node_tag: str = "node"
+    tags: dict[str, TagValues] = field(default_factory=dict)
+
+
+class SeriesConfig(Section, frozen=True):
+    preset: str | None = None
+    metrics: tuple[str | Metric, ...] = ()
+    step: Seconds | None = None
+    max_gap: Seconds | None = None
+
+
+class SlurmConfig(Section, frozen=True):
+    bin_dir: str | None = None
+    cluster: str | None = None
+    timeout: Seconds = 60
+
+
+class VerdictsConfig(Section, frozen=True):
+    comment_field: CommentField = "AdminComment"
+    store: str = "/var/lib/aadhpc/verdicts.db"
+    log: str = "/var/log/aadhpc/verdicts.jsonl"
+
+
+class WorkerConfig(Section, frozen=True):
+    spool: str = "/var/spool/aadhpc"
+    telemetry_wait: Annotated[float, Meta(ge=0, le=86_400)] = 120
+
+
+class Config(Section, frozen=True):
+    version: int = VERSION
+    timezone: str | None = None
+    model: str | None = None
+    source: SourceConfig = field(default_factory=SourceConfig)
+    series: SeriesConfig = field(default_factory=SeriesConfig)
+    slurm: SlurmConfig = field(default_factory=SlurmConfig)
+    verdicts: VerdictsConfig = field(default_factory=VerdictsConfig)
+    worker: WorkerConfig = field(default_factory=WorkerConfig)
+
+
+def load_config(path: str | Path | None = None) -> Config:
+    """Read `path`, else $AADHPC_CONFIG, else the system's file. With none of them, the defaults."""
+    path = path or os.environ.get("AADHPC_CONFIG")
+    if not path:
+        if not os.path.lexists(SYSTEM_CONFIG):
+            return Config()
+        path = SYSTEM_CONFIG
+    settings = _read_yaml(Path(path))
+    if isinstance(version := settings.get("version"), int) and version > VERSION:
+        raise InputError(f"{path} has version {version}, and this release reads {VERSION}; upgrade aadhpc")
+    # A section whose keys are all commented out reads as null.
+    settings = {key: value for key, value in settings.items() if value is not None}
+    if isinstance(settings.get("source"), str):
+        settings["source"] = {"location": settings["source"]}
+    try:
+        return msgspec.convert(settings, Config, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{path}: {_explain(str(error))}") from error
+
+
+class _Loader(yaml.SafeLoader):
+    """PyYAML keeps the last of two equal keys, which would drop a whole section without a word."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value!r} is set twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def _read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        settings = yaml.load(path.read_bytes(), _Loader)
+    except OSError as error:
+        raise InputError(f"cannot read the configuration {path}: {error.strerror}") from error
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{path}{line}: not valid YAML: {error.problem}") from error
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not UTF-8 text: {first_line(error)}") from error
+    if not isinstance(settings, dict | None):
+        raise InputError(f"{path} must hold `key: value` lines, as in etc/aadhpc.yaml")
+    return settings or {}
+
+
+def _explain(message: str) -> str:
+    """Turn msgspec's message into one that uses the file's own words and offers a fix."""
+    problem, _, place = message.partition(" - at `$")
+    place = place.strip(".`")
+    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
+        key = f"{place}.{unknown[1]}".lstrip(".")
+        return f"unknown key {key!r}. {suggestion(unknown[1], _choices_at(place), most=12)}"
+    if invalid := re.fullmatch(r"Invalid enum value '(.*)'", problem, re.DOTALL):
+        return f"{place} cannot be {invalid[1]!r}. {suggestion(invalid[1], _choices_at(place))}"
+    return f"{place or 'the file'}: {problem[0].lower()}{problem[1:]}"
+
+
+def _choices_at(place: str) -> list[str]:
+    """The keys, or the values, that the schema allows at a path such as `series.metrics[0].kind`."""
+    inspect = msgspec.inspect
+    schema = inspect.type_info(Config)
+    for part in re.findall(r"\w+|\[\d+\]", place):
+        if isinstance(schema, inspect.StructType):
+            schema = next(entry.type for entry in schema.fields if entry.name == part)
+        elif isinstance(schema, inspect.CollectionType):
+            schema = schema.item_type
+        if isinstance(schema, inspect.UnionType):
+            wanted = (inspect.StructType, inspect.LiteralType)
+            schema = next((option for option in schema.types if isinstance(option, wanted)), schema)
+    if isinstance(schema, inspect.LiteralType):
+        return [str(value) for value in schema.values]
+    return [entry.name for entry in schema.fields] if isinstance(schema, inspect.StructType) else []

@@ -1,0 +1,64 @@
+"""Writing so that a crash leaves the old thing or the new one, and finding the files that aadhpc ships."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from aadhpc.core.errors import InputError
+
+
+def bundled(name: str) -> Path:
+    """`model`, `etc` or `slurm`: inside the package when installed from a wheel, else in the checkout."""
+    package = Path(__file__).resolve().parents[1]
+    packaged = package / "bundled" / name
+    return packaged if packaged.exists() else package.parent / name
+
+
+def check_replaceable(folder: Path, marker: str) -> None:
+    """Refuse a folder that holds anything but an earlier output of the same kind, known by `marker`."""
+    if not folder.exists():
+        return
+    if not folder.is_dir() or (any(folder.iterdir()) and not (folder / marker).is_file()):
+        raise InputError(f"{folder} already exists and has no {marker}; choose a new or empty folder")
+
+
+@contextmanager
+def atomic_folder(folder: Path, marker: str, mode: int = 0o777) -> Iterator[Path]:
+    """Yield an empty folder whose files appear in `folder` only if the block succeeds.
+
+    Files of the user's that are already there stay. `marker` moves last: it describes the others, so a reader
+    can tell a half-replaced folder from a whole one.
+    """
+    check_replaceable(folder, marker)
+    folder = folder.resolve()
+    draft = _draft_name(folder)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    draft.mkdir(mode)
+    try:
+        yield draft
+        written = sorted(draft.iterdir(), key=lambda path: path.name == marker)
+        for path in written:
+            sync(path)
+        if folder.exists():
+            for path in written:
+                path.replace(folder / path.name)
+        else:
+            draft.rename(folder)
+        sync(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _draft_name(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")

@@ -1,0 +1,70 @@
+"""One run of a job, as accounting describes it. Times are Unix seconds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+UNFINISHED_STATES = frozenset({"PENDING", "RUNNING", "SUSPENDED", "CONFIGURING", "COMPLETING"})
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """A job step. `name` is what follows the dot in sacct: `batch`, `extern`, `0`."""
+
+    name: str
+    nodes: tuple[str, ...]
+    start: float | None
+    end: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """One run of a job. A requeued job has one for each time it started.
+
+    `job_id` is as sacct shows it (`12`, `12_3`, `12+0`); `raw_id` is Slurm's own number for that task or
+    component. Text that the record lacks is empty, and so is `steps` where it lists none.
+    """
+
+    job_id: str
+    raw_id: str
+    nodes: tuple[str, ...] = ()
+    start: float | None = None
+    end: float | None = None
+    submit: float | None = None
+    state: str = ""
+    cluster: str = ""
+    user: str = ""
+    account: str = ""
+    partition: str = ""
+    qos: str = ""
+    name: str = ""
+    cpus: int | None = None
+    gpus: int = 0
+    cpu_seconds: float | None = None
+    steps: tuple[Step, ...] = ()
+    comments: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+    @property
+    def key(self) -> str:
+        """What tells this run from every other, even after a requeue or when job ids wrap."""
+        began = f"{self.start:.0f}" if self.start is not None else f"unstarted-{self.submit or 0:.0f}"
+        return f"{self.cluster}/{self.raw_id}/{began}"
+
+    @property
+    def finished(self) -> bool:
+        return self.end is not None and self.state not in UNFINISHED_STATES
+
+    @property
+    def span(self) -> tuple[float, float] | None:
+        """[start, end) of a finished run; None if it has not ended or never got a node."""
+        if self.start is None or self.end is None or not self.nodes:
+            return None
+        return self.start, self.end
+
+    @property
+    def parent_id(self) -> str:
+        """The id of the whole array or heterogeneous job; a plain job's own id."""
+        for mark in "_+":
+            parent, found, _ = self.job_id.partition(mark)
+            if found and parent.isdigit():
+                return parent
+        return self.job_id

@@ -1,0 +1,70 @@
+"""Which metrics make a series, and on what time grid."""
+
+import itertools
+from typing import Annotated, Literal, NamedTuple
+
+from msgspec import Meta, Struct
+
+Kind = Literal["gauge", "counter", "delta"]
+Reduce = Literal["mean", "sum", "max", "min"]
+Seconds = Annotated[float, Meta(ge=0.001, le=86_400)]
+TagValue = str | int
+TagValues = TagValue | Annotated[tuple[TagValue, ...], Meta(min_length=1)]
+
+
+class Channel(NamedTuple):
+    """One column of a series: a metric, narrowed to one value of each tag that it is split by."""
+
+    name: str
+    tags: dict[str, str]
+
+
+class Metric(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A metric, and how its streams on one node become channels.
+
+    A `counter` is a running total and a `delta` is the amount since the previous sample; both become rates
+    per second. `tags` keeps only some streams, `split` makes a channel for each listed tag value, and the
+    streams left in a channel are combined by `reduce`.
+    """
+
+    name: Annotated[str, Meta(min_length=1)]
+    kind: Kind = "gauge"
+    unit: str = ""
+    tags: dict[str, TagValues] = {}
+    split: dict[str, TagValues] = {}
+    reduce: Reduce = "mean"
+
+    def filters(self) -> dict[str, tuple[str, ...]]:
+        """The values that a stream's tags must have for any channel to want it."""
+        return tag_filters(self.tags | self.split)
+
+    def channels(self) -> list[Channel]:
+        channels = []
+        for values in itertools.product(*map(_as_text, self.split.values())):
+            tags = dict(zip(self.split, values, strict=True))
+            suffix = ",".join(f"{tag}={value}" for tag, value in tags.items())
+            channels.append(Channel(f"{self.name}{{{suffix}}}" if tags else self.name, tags))
+        return channels
+
+
+def tag_filters(tags: dict[str, TagValues]) -> dict[str, tuple[str, ...]]:
+    return {tag: _as_text(values) for tag, values in tags.items()}
+
+
+def _as_text(values: TagValues) -> tuple[str, ...]:
+    return tuple(map(str, values)) if isinstance(values, tuple) else (str(values),)
+
+
+class SeriesSpec(Struct, frozen=True, forbid_unknown_fields=True):
+    """Everything that series assembly needs. Datasets and models store one.
+
+    `max_gap` is the longest time between two samples that is filled in; by default, four sampling periods.
+    """
+
+    metrics: Annotated[tuple[Metric, ...], Meta(min_length=1)]
+    step: Seconds
+    max_gap: Seconds | None = None
+
+    @property
+    def channel_names(self) -> tuple[str, ...]:
+        return tuple(channel.name for metric in self.metrics for channel in metric.channels())

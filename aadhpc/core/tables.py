@@ -1,0 +1,185 @@
+"""The one reader for tables that users bring: CSV as spreadsheets and editors save it, and Parquet."""
+
+import codecs
+import csv
+import gzip
+import io
+import itertools
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import IO, Any
+
+from aadhpc.core.errors import InputError, first_line, listing
+
+_DELIMITERS = ",|;\t"
+_LINES_BEFORE_HEADER = 50
+_LONGEST_HEADER = 1 << 20
+
+# For each column that a reader wants, the names that it goes by, best first.
+Aliases = Mapping[str, Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Where a file's header is and what it says. `found` maps each wanted column to its position."""
+
+    path: Path
+    header: tuple[str, ...]
+    found: Mapping[str, int]
+    parquet: bool = False
+    delimiter: str = ","
+    header_line: int = 0
+
+    def where(self, number: int) -> str:
+        return f"{self.path}, {'row' if self.parquet else 'line'} {number}"
+
+
+def open_table(path: Path, aliases: Aliases, required: Sequence[str]) -> Table:
+    """Find the header: the first line with every required column, whatever its delimiter and letter case."""
+    with read_errors(path):
+        if path.is_fifo():
+            raise InputError(f"{path} is a pipe, which can be read only once; save it to a file first")
+        with path.open("rb") as file:
+            parquet = file.read(4) == b"PAR1"
+        candidates = [_parquet_table(path, aliases)] if parquet else _text_tables(path, aliases)
+        closest = None
+        for table in candidates:
+            if all(column in table.found for column in required):
+                _refuse_repeated_columns(table)
+                return table
+            if closest is None or (len(table.found), len(table.header)) > (
+                len(closest.found),
+                len(closest.header),
+            ):
+                closest = table
+    if closest is None:
+        raise InputError(f"{path} is empty; it needs a header with {', '.join(required)}")
+    missing = [column for column in required if column not in closest.found]
+    raise InputError(
+        f"{path} has no {' or '.join(missing)} column; its header must name {', '.join(required)}, "
+        f"and has {listing(repr(name[:30]) for name in closest.header)}"
+    )
+
+
+def read_rows(table: Table) -> Iterator[tuple[int, list[str]]]:
+    """Each row as text, with its line number. Blank rows and repeats of the header are passed over."""
+    with read_errors(table.path):
+        for number, row in _parquet_rows(table) if table.parquet else _csv_rows(table):
+            cells = [cell.strip() for cell in row]
+            width = len(table.header)
+            if any(cells[width:]):
+                raise InputError(
+                    f"{table.where(number)} has {len(cells)} values for {width} columns; "
+                    f"put quotes around a value that holds {table.delimiter!r}"
+                )
+            cells = (cells + [""] * width)[:width]
+            if any(cells) and tuple(cells) != table.header:
+                yield number, cells
+
+
+@contextmanager
+def open_body(table: Table) -> Iterator[IO[str]]:
+    """The text of a file from just after its header."""
+    with _open_text(table.path) as text:
+        for _ in range(table.header_line):
+            text.readline()
+        yield text
+
+
+@contextmanager
+def read_errors(path: Path) -> Iterator[None]:
+    """Report a file that cannot be read as the user's input being wrong."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or first_line(error)}") from error
+    except (EOFError, ValueError, csv.Error, zlib.error) as error:
+        raise InputError(f"{path} is damaged, or is neither CSV nor Parquet: {first_line(error)}") from error
+
+
+def plain_name(name: str) -> str:
+    """A column's name without the case, spaces and punctuation that people vary."""
+    return re.sub(r"[\W_]+", "", name).lower()
+
+
+def _open_text(path: Path) -> IO[str]:
+    with path.open("rb") as file:
+        compressed = file.read(2) == b"\x1f\x8b"
+    binary: Any = gzip.open(path) if compressed else path.open("rb")  # noqa: SIM115 - the wrapper closes it
+    utf16 = binary.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    # Job names can hold any bytes, and one odd name must not cost the whole file.
+    return io.TextIOWrapper(binary, encoding="utf-16" if utf16 else "utf-8-sig", errors="replace")
+
+
+def _find(header: Sequence[str], aliases: Aliases) -> dict[str, int]:
+    positions = {plain_name(name): position for position, name in enumerate(header)}
+    found = {}
+    for column, names in aliases.items():
+        if present := [positions[plain] for plain in map(plain_name, names) if plain in positions]:
+            found[column] = present[0]
+    return found
+
+
+def _refuse_repeated_columns(table: Table) -> None:
+    names = [plain_name(name) for name in table.header]
+    wanted = {names[position] for position in table.found.values()}
+    for name, count in Counter(
+        plain if plain in wanted else name for name, plain in zip(table.header, names, strict=True)
+    ).items():
+        if name and count > 1:
+            raise InputError(f"{table.path} has two columns named {name!r}; remove one")
+
+
+def _text_tables(path: Path, aliases: Aliases) -> Iterator[Table]:
+    with _open_text(path) as text:
+        lines = iter(lambda: text.readline(_LONGEST_HEADER), "")
+        for number, line in enumerate(itertools.islice(lines, _LINES_BEFORE_HEADER), 1):
+            if "\0" in line:
+                raise ValueError("it holds binary data; save it as CSV")
+            for delimiter in _DELIMITERS if line.strip() else "":
+                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+                header = tuple(cell.strip() for cell in cells)
+                yield Table(path, header, _find(header, aliases), delimiter=delimiter, header_line=number)
+
+
+def _csv_rows(table: Table) -> Iterator[tuple[int, list[str]]]:
+    with open_body(table) as text:
+        reader = csv.reader(text, delimiter=table.delimiter, skipinitialspace=True)
+        for row in reader:
+            yield table.header_line + reader.line_num, row
+
+
+def _parquet_table(path: Path, aliases: Aliases) -> Table:
+    import pyarrow.parquet  # slow to import, and scoring from profiles does without it
+
+    header = tuple(pyarrow.parquet.read_schema(path).names)
+    return Table(path, header, _find(header, aliases), parquet=True)
+
+
+def _parquet_rows(table: Table) -> Iterator[tuple[int, list[str]]]:
+    import pyarrow.parquet
+
+    with pyarrow.parquet.ParquetFile(table.path) as file:
+        rows = (row for batch in file.iter_batches() for row in zip(*batch.to_pydict().values(), strict=True))
+        for number, row in enumerate(rows, 1):
+            yield number, [_as_text(value) for value in row]
+
+
+def _as_text(value: object) -> str:
+    match value:
+        case None:
+            return ""
+        case datetime():
+            return value.isoformat()
+        case list():
+            return ",".join(map(_as_text, value))
+        case float() if value.is_integer():
+            return str(int(value))
+        case _:
+            return str(value)

@@ -1,0 +1,60 @@
+"""What aadhpc says about one run."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Literal
+
+from aadhpc.core.job import Job
+from aadhpc.core.times import iso
+
+COMMENT_PREFIX = "aad:"
+
+Outcome = Literal["normal", "suspect", "unsure", "unscored"]
+Reason = Literal[
+    "too-short", "no-data", "partial-data", "too-coarse", "never-ran",  # why a run is unscored
+    "unfamiliar", "gpu-job",  # why the model is unsure
+]  # fmt: skip
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """`score` is the probability of abuse. `node` and the window say where it was highest.
+
+    `coverage` is the share of the run for which the least covered node had every channel, and `detail` is a
+    sentence for a person.
+    """
+
+    job: Job
+    verdict: Outcome
+    model: str
+    score: float | None = None
+    reason: Reason | None = None
+    detail: str = ""
+    coverage: float | None = None
+    node: str | None = None
+    window_start: float | None = None
+    window_end: float | None = None
+
+    def comment(self) -> str:
+        """The text for the job's comment. It holds nothing that a user wrote, and no capitals or quotes."""
+        words = [COMMENT_PREFIX + self.verdict]
+        if self.score is not None:
+            words += [f"score={self.score:.2f}", f"model={self.model}"]
+        elif self.reason:
+            words.append(f"reason={self.reason}")
+        return " ".join(words)
+
+    def as_record(self) -> dict[str, Any]:
+        """The JSON form, as printed and logged."""
+        job = self.job
+        return {
+            "job_id": job.job_id,
+            **{field.name: getattr(self, field.name) for field in fields(self) if field.name != "job"},
+            "window_start": iso(self.window_start),
+            "window_end": iso(self.window_end),
+            "cluster": job.cluster,
+            "raw_id": job.raw_id,
+            "user": job.user,
+            "account": job.account,
+            "start": iso(job.start),
+            "end": iso(job.end),
+        }

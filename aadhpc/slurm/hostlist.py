@@ -1,0 +1,46 @@
+"""Slurm's host lists, such as `n[01-04,07],gpu3`."""
+
+import functools
+import math
+import re
+
+from ClusterShell.NodeSet import NodeSet, NodeSetException
+from ClusterShell.RangeSet import RangeSetException
+
+MAX_NODES = 200_000
+
+_NO_NODES = frozenset({"", "None assigned", "None", "(null)"})
+_PATTERN = re.compile(r"(?:[\w.-]|\[[\d,-]+\])+")
+_LISTED = re.compile(r"""\[(\s*['"].*)?\]""")
+
+
+@functools.lru_cache(maxsize=4096)
+def expand_hosts(text: str) -> tuple[str, ...]:
+    """The names in a host list, in order. Raises ValueError with a message for the user."""
+    if text in _NO_NODES:
+        return ()
+    if _LISTED.fullmatch(text):  # a list that pandas or JSON wrote into a cell
+        text = re.sub(r"""['"]""", "", text[1:-1])
+    patterns = _PATTERN.findall(text)
+    # ClusterShell also knows wildcards, set operators and @groups, which run commands. Slurm has none.
+    if _PATTERN.sub("", text).strip(",; "):
+        raise ValueError(f"{text[:60]!r} is not a host list such as n[01-04],gpu3")
+    try:
+        if sum(map(_size, patterns)) > MAX_NODES:
+            raise ValueError(f"the host list {text[:60]!r} has more than {MAX_NODES:,} nodes")
+        names = (name for part in patterns for name in (NodeSet(part) if "[" in part else [part]))
+        return tuple(dict.fromkeys(names))
+    except (NodeSetException, RangeSetException) as error:
+        raise ValueError(f"{text[:60]!r} is not a host list: {error}") from error
+
+
+def fold_hosts(nodes: tuple[str, ...]) -> str:
+    return str(NodeSet.fromlist(nodes)) if len(nodes) > 1 else "".join(nodes)
+
+
+def _size(pattern: str) -> int:
+    """How many names a pattern stands for, without making them."""
+    return math.prod(
+        sum(abs(int(last or first) - int(first)) + 1 for first, last in re.findall(r"(\d+)(?:-(\d+))?", ranges))
+        for ranges in re.findall(r"\[(.*?)\]", pattern)
+    )
