@@ -1,0 +1,1 @@
+"""The telemetry sources, and the assembly of their samples into series."""

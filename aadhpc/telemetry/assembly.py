@@ -1,0 +1,75 @@
+"""Series assembly: the one path from a source to what training and scoring see."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from aadhpc.core.job import Job
+from aadhpc.core.metrics import SeriesSpec
+from aadhpc.core.series import Series
+from aadhpc.telemetry.resample import ChannelBuilder, Grid
+from aadhpc.telemetry.source import BlindSpot, Source
+
+# A long job is assembled in pieces, which is what bounds memory.
+PIECE_STEPS = 16_384
+_PIECE_SECONDS = 86_400
+# Read on both sides of a piece, so that a gap across its edge is filled as it would be in the middle.
+_MARGIN_SECONDS = 900
+
+
+def assemble(source: Source, job: Job, node: str, spec: SeriesSpec) -> Iterator[Series]:
+    """The job's series on one node, in consecutive pieces. Only samples in [start, end) are used."""
+    if job.span is None:
+        return
+    start, end = job.span
+    total = math.ceil(round((end - start) / spec.step, 6))
+    piece = min(PIECE_STEPS, math.ceil(_PIECE_SECONDS / spec.step))
+    margin = math.ceil((spec.max_gap or 0) / spec.step) + max(
+        5, min(math.ceil(_MARGIN_SECONDS / spec.step), PIECE_STEPS)
+    )
+    blind_spots = source.blind_spots(job, node)
+    for first in range(0, total, piece):
+        stop = min(first + piece, total)
+        read_first, read_stop = max(first - margin, 0), min(stop + margin, total)
+        grid = Grid(
+            start=start + read_first * spec.step,
+            step=spec.step,
+            size=read_stop - read_first,
+            max_gap=spec.max_gap,
+            gap_ceiling=margin * spec.step,
+        )
+        builders = _read_channels(source, job, node, spec, grid, min(start + read_stop * spec.step, end))
+        own = slice(first - read_first, stop - read_first)
+        own_times = [start + first * spec.step, start + stop * spec.step]
+        series = Series(
+            node=node,
+            start=own_times[0],
+            step=spec.step,
+            values=np.stack([builder.values()[own] for builder in builders], axis=1),
+            samples=np.concatenate([np.diff(builder.sample_times.searchsorted(own_times)) for builder in builders]),
+            periods=np.array([builder.period for builder in builders]),
+        )
+        _blank(series, blind_spots)
+        yield series
+
+
+def _read_channels(
+    source: Source, job: Job, node: str, spec: SeriesSpec, grid: Grid, end: float
+) -> list[ChannelBuilder]:
+    channels = {
+        metric.name: [(channel.tags, ChannelBuilder(metric, grid)) for channel in metric.channels()]
+        for metric in spec.metrics
+    }
+    for stream in source.read(job, node, spec.metrics, grid.start, end):
+        for tags, builder in channels[stream.metric]:
+            if tags.items() <= stream.tags.items():
+                builder.add(stream)
+    return [builder for of_metric in channels.values() for _, builder in of_metric]
+
+
+def _blank(series: Series, blind_spots: Sequence[BlindSpot]) -> None:
+    """What the other steps of a job did says nothing about one that went unrecorded."""
+    for spot in blind_spots:
+        first, stop = np.searchsorted(series.times, [spot.start, spot.end])
+        series.values[first:stop] = np.nan

@@ -1,0 +1,69 @@
+"""From what the user chose, and what the source has, to a full description of the series."""
+
+import itertools
+from collections import Counter
+from collections.abc import Sequence
+from typing import get_args
+
+import numpy as np
+from msgspec.structs import replace
+
+from aadhpc.core.config import SeriesConfig
+from aadhpc.core.errors import InputError, suggestion
+from aadhpc.core.job import Job
+from aadhpc.core.metrics import Kind, Metric, SeriesSpec
+from aadhpc.telemetry.presets import PRESETS, Preset
+from aadhpc.telemetry.source import Source
+
+_PROBED_JOBS = 10
+_PROBED_SECONDS = 1800
+
+
+def choose_spec(source: Source, choice: SeriesConfig, jobs: Sequence[Job]) -> SeriesSpec:
+    """Named metrics take their details from the preset, if it has them. `jobs` are probed for the period."""
+    if choice.preset is not None and choice.preset not in PRESETS:
+        raise InputError(f"unknown preset {choice.preset!r}. {suggestion(choice.preset, PRESETS)}")
+    preset = PRESETS[choice.preset] if choice.preset else Preset(())
+    named = tuple(_metric(entry, preset, source) for entry in choice.metrics)
+    metrics = named or preset.metrics or source.default_metrics()
+    name, count = Counter(metric.name for metric in metrics).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"the metric {name!r} is chosen twice; to get several channels from it, use `split`")
+    source.check_metrics(metrics)
+    step = choice.step or preset.step or _median_period(source, metrics, jobs)
+    return SeriesSpec(metrics, step, choice.max_gap)
+
+
+def _metric(entry: str | Metric, preset: Preset, source: Source) -> Metric:
+    if isinstance(entry, Metric):
+        return entry
+    name, _, kind = entry.rpartition(":")
+    if name and kind in get_args(Kind):
+        return replace(_metric(name, preset, source), kind=kind)
+    return next((metric for metric in preset.metrics if metric.name == entry), None) or source.describe(entry)
+
+
+def _median_period(source: Source, metrics: Sequence[Metric], jobs: Sequence[Job]) -> float:
+    with_data = filter(None, (_periods(source, metrics, job) for job in jobs))
+    periods = sorted(itertools.chain.from_iterable(itertools.islice(with_data, _PROBED_JOBS)))
+    if not periods:
+        raise InputError(
+            f"{source.location} has too few samples for the chosen jobs to show its period; "
+            "check their nodes and times (--timezone), or give --step"
+        )
+    return max(float(f"{periods[(len(periods) - 1) // 2]:.3g}"), 0.001)
+
+
+def _periods(source: Source, metrics: Sequence[Metric], job: Job) -> list[float]:
+    if job.span is None:
+        return []
+    start, end = job.span
+    for node in source.nodes(job):
+        streams = source.read(job, node, metrics, start, min(end, start + _PROBED_SECONDS))
+        if periods := [_without_jitter(stream.period) for stream in streams if not np.isnan(stream.period)]:
+            return periods
+    return []
+
+
+def _without_jitter(period: float) -> float:
+    return round(period) if abs(period - round(period)) < 0.02 * period else period

@@ -1,0 +1,128 @@
+"""From the raw streams of one channel to one value for each step of a grid."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aadhpc.core.metrics import Kind, Metric
+from aadhpc.core.series import Floats
+from aadhpc.telemetry.source import Stream
+
+# By default, three missed samples in a row are filled in. The half allows for jitter.
+_PERIODS_FILLED = 4.5
+
+
+@dataclass(frozen=True, slots=True)
+class Grid:
+    """`size` steps from `start`. No gap longer than `gap_ceiling` is filled, whatever the period."""
+
+    start: float
+    step: float
+    size: int
+    max_gap: float | None
+    gap_ceiling: float
+
+    @property
+    def edges(self) -> Floats:
+        """Relative to `start`, where floats are finer."""
+        return self.step * np.arange(self.size + 1)
+
+    def longest_filled(self, period: float) -> float:
+        return self.max_gap or min(_PERIODS_FILLED * float(np.fmax(period, self.step)), self.gap_ceiling)
+
+
+class ChannelBuilder:
+    """Takes streams one at a time, so that memory does not grow with a node's tasks or sensors."""
+
+    def __init__(self, metric: Metric, grid: Grid) -> None:
+        self._metric, self._grid = metric, grid
+        self._value = np.full(grid.size, np.nan)
+        self._weight = np.zeros(grid.size)
+        self.sample_times: Floats = np.empty(0)
+        self.period = np.nan
+
+    def add(self, stream: Stream) -> None:
+        kind, grid = self._metric.kind, self._grid
+        stream = _clean(stream, kind)
+        if not (real := np.isfinite(stream.values)).any():
+            return
+        period = stream.period
+        self.period = float(np.fmax(self.period, period))
+        self.sample_times = np.union1d(self.sample_times, stream.times[real])
+        times, longest = stream.times - grid.start, grid.longest_filled(period)
+        if kind == "gauge":
+            values = _bin_means(times, stream.values, grid)
+            alive_until = times[-1] + (grid.step if np.isnan(period) else period)
+        else:
+            amounts = np.diff(stream.values) if kind == "counter" else stream.values[1:]
+            values = _bin_rates(times, amounts, grid, longest)
+            alive_until = times[-1]
+        share = np.diff(np.clip(grid.edges, times[0], alive_until)) / grid.step
+        self._combine(_fill(values, longest / grid.step, hold_ends=False), share)
+
+    def values(self) -> Floats:
+        with np.errstate(invalid="ignore", divide="ignore"):
+            values = self._value / self._weight
+        # Only the combined channel is held out to the job's ends: a task that has exited uses nothing.
+        return _fill(values, self._grid.longest_filled(self.period) / self._grid.step, hold_ends=True)
+
+    def _combine(self, values: Floats, share: Floats) -> None:
+        present = ~np.isnan(values) & (share > 0)
+        match self._metric.reduce:
+            case "mean":
+                self._value = np.nansum([self._value, values], axis=0)
+                self._weight += ~np.isnan(values)
+            case "sum":
+                # Weighted by how much of the step each stream lived, or ten short tasks in a row would
+                # look like ten at once.
+                self._value = np.nansum([self._value, values * share], axis=0)
+                self._weight = np.maximum(self._weight, share * present)
+            case extreme:
+                self._value = (np.fmax if extreme == "max" else np.fmin)(self._value, values)
+                self._weight[:] = 1
+
+
+def _clean(stream: Stream, kind: Kind) -> Stream:
+    """One sample for each time. An unknown delta stays, as NaN, because the next one starts from its time."""
+    real = np.isfinite(stream.values)
+    if kind == "delta":
+        times, values = stream.times, np.where(real, stream.values, np.nan)
+    else:
+        times, values = stream.times[real], stream.values[real]
+    if len(times) > 1 and not np.diff(times).all():
+        times, firsts, counts = np.unique(times, return_index=True, return_counts=True)
+        totals = (np.maximum if kind == "counter" else np.add).reduceat(values, firsts)
+        values = totals / counts if kind == "gauge" else totals
+    return Stream(stream.metric, stream.tags, times, values)
+
+
+def _bin_means(times: Floats, values: Floats, grid: Grid) -> Floats:
+    # The microsecond keeps a sample that lies on an edge out of the step before.
+    bins = np.clip(((times + 1e-6) / grid.step).astype(np.int64), 0, grid.size - 1)
+    with np.errstate(invalid="ignore"):
+        return np.bincount(bins, values, grid.size) / np.bincount(bins, minlength=grid.size)
+
+
+def _bin_rates(times: Floats, amounts: Floats, grid: Grid, longest: float) -> Floats:
+    """Spread each interval's amount evenly over it. A fall is a counter reset, and counts as unknown."""
+    lengths = np.diff(times)
+    known = (amounts >= 0) & (lengths <= longest)
+
+    def per_bin(per_interval: Floats) -> Floats:
+        running = np.concatenate([[0], np.cumsum(np.where(known, per_interval, 0))])
+        return np.asarray(np.diff(np.interp(grid.edges, times, running)))
+
+    seconds = per_bin(lengths)
+    return per_bin(amounts) / np.where(seconds > grid.step * 1e-3, seconds, np.nan)
+
+
+def _fill(values: Floats, longest: float, *, hold_ends: bool) -> Floats:
+    """Interpolate between known values that are at most `longest` steps apart."""
+    known, unknown = np.flatnonzero(~np.isnan(values)), np.flatnonzero(np.isnan(values))
+    if not len(known) or not len(unknown):
+        return values
+    outside = 0 if hold_ends else np.inf
+    bounds = np.concatenate([[-1 - outside], known, [len(values) + outside]])
+    short = unknown[np.diff(bounds)[np.searchsorted(known, unknown)] <= longest + 1e-9]
+    values[short] = np.interp(short, known, values[known])
+    return values

@@ -1,0 +1,96 @@
+"""What every telemetry source provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from aadhpc.core.errors import InputError, suggestion
+from aadhpc.core.job import Job
+from aadhpc.core.metrics import Metric, SeriesSpec
+from aadhpc.core.series import Floats
+
+# Of the samples that a job should have ended with, this many may be absent without being waited for.
+_PERIODS_OF_SLACK = 1.5
+
+
+@dataclass(frozen=True, slots=True)
+class Stream:
+    """The raw samples of one metric with one set of tags, in time order. Times are Unix seconds."""
+
+    metric: str
+    tags: Mapping[str, str]
+    times: Floats
+    values: Floats
+
+    @property
+    def period(self) -> float:
+        """The median time between samples; NaN if there are too few."""
+        gaps = np.diff(self.times)
+        gaps = gaps[gaps > 0]
+        return float(np.median(gaps)) if len(gaps) else np.nan
+
+    def matches(self, filters: Mapping[str, Sequence[str]]) -> bool:
+        return all(self.tags.get(tag) in values for tag, values in filters.items())
+
+
+class BlindSpot(NamedTuple):
+    """A stretch in which a job did work that the source knows it has no record of."""
+
+    start: float
+    end: float
+    why: str
+
+
+class Source(ABC):
+    """`location` names the source in messages, and never holds a password."""
+
+    location: str
+
+    @abstractmethod
+    def metric_names(self) -> Sequence[str]: ...
+
+    @abstractmethod
+    def read(self, job: Job, node: str, metrics: Sequence[Metric], start: float, end: float) -> Iterator[Stream]:
+        """The job's streams on one node in [start, end) that pass each metric's tag filters; none is empty."""
+
+    def default_metrics(self) -> tuple[Metric, ...]:
+        """What makes a series when the user has not chosen."""
+        raise InputError(f"say which metrics of {self.location} to use, with --preset or --metrics")
+
+    def describe(self, name: str) -> Metric:
+        """How to treat a metric that the user has only named."""
+        return Metric(name)
+
+    def nodes(self, job: Job) -> Sequence[str]:
+        """The job's nodes that should have telemetry."""
+        return job.nodes
+
+    def blind_spots(self, job: Job, node: str) -> Sequence[BlindSpot]:
+        return ()
+
+    def check_metrics(self, metrics: Sequence[Metric], advice: str = "") -> None:
+        """Stores answer for a misspelt name as they do for a quiet hour, so names are checked first."""
+        known = set(self.metric_names())
+        for metric in metrics:
+            if metric.name not in known:
+                raise InputError(
+                    f"{self.location} has no metric {metric.name!r}. {suggestion(metric.name, known)}{advice}"
+                )
+
+    def has_arrived(self, job: Job, spec: SeriesSpec) -> bool:
+        """Whether every metric of every node has reached the end of the job."""
+        if job.span is None:
+            return True
+        start, end = job.span
+        since = max(start, end - max(300, 10 * spec.step))
+        for node in self.nodes(job):
+            waiting = {metric.name for metric in spec.metrics}
+            for stream in self.read(job, node, spec.metrics, since, end):
+                if end - stream.times[-1] <= _PERIODS_OF_SLACK * np.fmax(stream.period, spec.step):
+                    waiting.discard(stream.metric)
+            if waiting:
+                return False
+        return True

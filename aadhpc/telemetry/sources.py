@@ -1,0 +1,46 @@
+"""From what `--source` says to the source itself. Each kind's libraries load only when it is used."""
+
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from aadhpc.core.config import SourceConfig
+from aadhpc.core.errors import InputError, suggestion
+from aadhpc.core.times import zone_named
+from aadhpc.telemetry.source import Source
+
+SCHEMES = ("kairosdb", "kairosdb+https")
+
+
+def open_source(location: str | Path, timezone: str | None = None, config: SourceConfig | None = None) -> Source:
+    """`timezone` applies to a table's times that have none. `config` holds credentials and tag names."""
+    config = config or SourceConfig()
+    if "://" in str(location):
+        return _open_store(str(location), config)
+    path = Path(location)
+    if path.is_dir():
+        from aadhpc.telemetry.profiles import ProfileSource
+
+        return ProfileSource(path)
+    if not path.exists():
+        raise InputError(
+            f"the source {path} does not exist; give a folder of profiles, a CSV or Parquet file, "
+            "or an address such as kairosdb://host:8083"
+        )
+    if path.suffix == ".h5":
+        raise InputError(f"{path} is one profile; give the folder that holds them as the source")
+    from aadhpc.telemetry.table import TableSource
+
+    return TableSource(path, config, zone_named(timezone))
+
+
+def _open_store(location: str, config: SourceConfig) -> Source:
+    scheme = location.partition("://")[0].lower()
+    if scheme not in SCHEMES:
+        raise InputError(f"{scheme}:// is no kind of source. {suggestion(scheme, SCHEMES)}")
+    try:
+        url = urlsplit(location)
+    except ValueError:
+        raise InputError(f"the source's address is not valid; write it as {scheme}://host:port") from None
+    from aadhpc.telemetry.kairosdb import KairosSource
+
+    return KairosSource(url, config)
