@@ -1,0 +1,145 @@
+"""Flags that several commands share, and how they override the configuration."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+import click
+from msgspec.structs import replace
+
+from aadhpc.cli.output import FORMATS
+from aadhpc.core.config import CommentField, Config, SourceConfig, load_config
+from aadhpc.core.errors import InputError
+
+if TYPE_CHECKING:
+    from aadhpc.telemetry.source import Source
+
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+
+PATH = click.Path(path_type=Path, readable=False)
+
+
+def _names(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[str, ...] | None:
+    return None if text is None else tuple(name.strip() for name in text.split(",") if name.strip())
+
+
+# For each flag, the configuration key that it overrides and the rest of its declaration.
+_OVERRIDES: dict[str, tuple[str, dict[str, Any]]] = {
+    "source": (
+        "source.location",
+        {"metavar": "SOURCE", "help": "A folder, a CSV or Parquet file, or an address."},
+    ),
+    "model": ("model", {"metavar": "FOLDER", "help": "A model folder. Default: the starter model."}),
+    "timezone": (
+        "timezone",
+        {"metavar": "ZONE", "help": "For times without a zone. Default: the machine's."},
+    ),
+    "cluster": ("slurm.cluster", {"metavar": "NAME", "help": "The cluster to ask sacct about."}),
+    "preset": ("series.preset", {"metavar": "NAME", "help": "A named choice of metrics, such as davide."}),
+    "metrics": (
+        "series.metrics",
+        {"metavar": "A,B", "callback": _names, "help": "Write a counter as NAME:counter."},
+    ),
+    "step": (
+        "series.step",
+        {
+            "metavar": "SECONDS",
+            "type": click.FloatRange(0.001, 86_400),
+            "help": "Default: the data's period.",
+        },
+    ),
+    "field": (
+        "verdicts.comment_field",
+        {
+            "type": click.Choice(get_args(CommentField)),
+            "help": "The comment to write. Default: AdminComment.",
+        },
+    ),
+    "store": ("verdicts.store", {"metavar": "FILE", "help": "The verdict store."}),
+    "log": ("verdicts.log", {"metavar": "FILE", "help": "The JSON Lines log of verdicts."}),
+    "spool": ("worker.spool", {"metavar": "FOLDER", "help": "Where the hook notes jobs."}),
+    "wait": (
+        "worker.telemetry_wait",
+        {
+            "metavar": "SECONDS",
+            "type": click.FloatRange(0),
+            "help": "How long after a job's end its telemetry may come.",
+        },
+    ),
+}
+SERIES_FLAGS = ("preset", "metrics", "step")
+VERDICT_FLAGS = ("field", "store", "log")
+
+output_format: Decorator = click.option(
+    "--format", "form", type=click.Choice(FORMATS), default="table", help="json is one object a line."
+)
+jobs_file: Decorator = click.option(
+    "--jobs",
+    "jobs_file",
+    type=PATH,
+    metavar="FILE",
+    help="Job records: sacct -P output, CSV or Parquet. Default: ask sacct.",
+)
+
+
+def time_range(command: Command) -> Command:
+    since = click.option(
+        "--since", metavar="TIME", help="Only jobs that ran after this. With sacct, default: midnight."
+    )
+    return since(click.option("--until", metavar="TIME", help="Only jobs that ran before this.")(command))
+
+
+def configured(*flags: str) -> Decorator:
+    """Add --config and these flags to a command, which gets them merged as `config`."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_config(config_file: str | None, **arguments: Any) -> Any:
+            config = load_config(config_file)
+            given = {flag: value for flag in flags if (value := arguments.pop(flag)) is not None}
+            return command(config=_with_flags(config, given), **arguments)
+
+        decorated: Command = click.option(
+            "--config",
+            "config_file",
+            metavar="FILE",
+            help="Default: $AADHPC_CONFIG, or /etc/aadhpc/aadhpc.yaml.",
+        )(with_config)
+        for flag in reversed(flags):
+            decorated = click.option(f"--{flag}", **_OVERRIDES[flag][1])(decorated)
+        return decorated
+
+    return decorate
+
+
+def was_given(flag: str) -> bool:
+    return click.get_current_context().params.get(flag) is not None
+
+
+def _with_flags(config: Config, given: dict[str, Any]) -> Config:
+    if config.source.location and given.get("source", config.source.location) != config.source.location:
+        # One store's credentials and tags must not be sent to another.
+        config = replace(config, source=SourceConfig())
+    if "preset" in given:
+        config = replace(config, series=replace(config.series, metrics=()))
+    if "metrics" in given:
+        described = {metric.name: metric for metric in config.series.metrics if not isinstance(metric, str)}
+        given["metrics"] = tuple(described.get(name, name) for name in given["metrics"])
+    for flag, value in given.items():
+        config = _with_key(config, _OVERRIDES[flag][0], value)
+    return config
+
+
+def _with_key(section: Any, key: str, value: object) -> Any:
+    name, _, rest = key.partition(".")
+    return replace(section, **{name: _with_key(getattr(section, name), rest, value) if rest else value})
+
+
+def source_of(config: Config) -> "Source":
+    from aadhpc.telemetry.sources import open_source
+
+    if not config.source.location:
+        raise InputError("no telemetry source; give --source, or set source.location in the configuration")
+    return open_source(config.source.location, config.timezone, config.source)

@@ -1,0 +1,98 @@
+"""Results on stdout; messages and progress on stderr. Whatever users wrote stays plain text in all of them."""
+
+import csv
+import itertools
+import json
+import logging
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+Record = Mapping[str, Any]
+
+FORMATS = ("table", "csv", "json")
+
+_ROWS_MEASURED = 500
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def printable(text: str) -> str:
+    """Escape newlines and control codes, which a job's name could use to forge lines or steer a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def print_records(records: Iterable[Record], form: str, table_columns: Sequence[str] | None = None) -> None:
+    """Rows are printed as they come. A table may show only some columns; CSV and JSON have them all."""
+    if form == "json":
+        for record in records:
+            sys.stdout.write(json.dumps(record) + "\n")
+    elif form == "csv":
+        _print_csv(records)
+    else:
+        _print_table(iter(records), table_columns)
+    sys.stdout.flush()
+
+
+def _print_csv(records: Iterable[Record]) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    for number, record in enumerate(records):
+        if not number:
+            writer.writerow(map(_csv_cell, record))
+        writer.writerow(map(_csv_cell, record.values()))
+
+
+def _csv_cell(value: Any) -> Any:
+    if isinstance(value, list):
+        value = ",".join(value)
+    if not isinstance(value, str):
+        return value
+    return "'" * value.lstrip().startswith(_FORMULA_STARTS) + printable(value)
+
+
+def _print_table(records: Iterator[Record], columns: Sequence[str] | None) -> None:
+    head = list(itertools.islice(records, _ROWS_MEASURED))
+    if not head:
+        return
+    columns = columns or list(head[0])
+    widths = [max(len(column), *(len(_table_cell(record[column])) for record in head)) for column in columns]
+    numeric = [any(isinstance(record[column], int | float) for record in head) for column in columns]
+    header = {column: column for column in columns}
+    for record in itertools.chain([header], head, records):
+        cells = (
+            (str.rjust if right else str.ljust)(_table_cell(record[column]), width)
+            for column, width, right in zip(columns, widths, numeric, strict=True)
+        )
+        sys.stdout.write("  ".join(cells).rstrip() + "\n")
+
+
+def _table_cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.3f}"
+    return "-" if value is None or value == "" else printable(str(value))
+
+
+class StderrHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        level = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
+        click.echo(f"aad: {level}{printable(record.getMessage())}", err=True)
+        if record.exc_info:
+            click.echo(logging.Formatter().formatException(record.exc_info), err=True)
+
+
+@contextmanager
+def progress_bar(what: str, total: int) -> Iterator[Callable[[], None]]:
+    """Yields the function that counts one step. Nothing is shown unless stderr is a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(what, total=total)
+        yield lambda: bar.advance(task)

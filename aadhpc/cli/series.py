@@ -1,0 +1,55 @@
+import logging
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from aadhpc.cli import options
+from aadhpc.cli.output import Record, print_records
+from aadhpc.core.config import Config
+from aadhpc.core.times import iso
+
+log = logging.getLogger(__name__)
+
+
+@click.command("series")
+@click.argument("job_id", metavar="JOB")
+@options.jobs_file
+@options.configured("source", *options.SERIES_FLAGS, "model", "timezone", "cluster")
+@options.output_format
+def command(config: Config, job_id: str, jobs_file: Path | None, form: str) -> None:
+    """Show a job's assembled series: a row for each node and step.
+
+    Long gaps are left blank, and reported. With --model, the series is the one that model would score.
+
+    \b
+    Example:
+      aad series 1234 --source kairosdb://examon:8083 --preset davide
+    """
+    from aadhpc.cli.inputs import PLACEMENT, find_jobs, finished_only, series_spec
+    from aadhpc.scoring.coverage import Coverage
+    from aadhpc.telemetry.assembly import assemble
+
+    source = options.source_of(config)
+    jobs = finished_only(find_jobs(config, jobs_file, [job_id], columns=PLACEMENT), asked_for=True)
+    spec = series_spec(config, source, jobs)
+    channels = spec.channel_names
+
+    def rows() -> Iterator[Record]:
+        for job in jobs:
+            if not job.span:
+                log.warning("job %s never ran", job.job_id)
+            for node in source.nodes(job):
+                coverage = Coverage(node, spec)
+                for piece in coverage.watch(assemble(source, job, node, spec)):
+                    for time, values in zip(piece.times.tolist(), piece.values.tolist(), strict=True):
+                        # Twelve digits drop the rounding noise of turning counters into rates.
+                        cells = (None if math.isnan(value) else float(f"{value:.12g}") for value in values)
+                        yield {"node": node, "time": iso(time), **dict(zip(channels, cells, strict=True))}
+                for problem in filter(
+                    None, [coverage.describe_gaps(), *(spot.why for spot in source.blind_spots(job, node))]
+                ):
+                    log.warning("job %s: %s", job.job_id, problem)
+
+    print_records(rows(), form)

@@ -1,0 +1,1 @@
+"""Scaling, windows, splits and quality figures, shared by training and scoring."""

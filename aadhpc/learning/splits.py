@@ -1,0 +1,32 @@
+"""Dealing jobs into folds, so that nothing related lies on both sides of a split."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+
+def assign_folds(units: Sequence[str], labels: Sequence[str], kinds: Sequence[str], folds: int, seed: int) -> list[int]:
+    """A fold for each item. Items of one unit share a fold; each label, and each kind in it, is spread evenly."""
+    members: dict[str, list[int]] = defaultdict(list)
+    for item, unit in enumerate(units):
+        members[unit].append(item)
+    shuffled = list(members.values())
+    np.random.default_rng(seed).shuffle(shuffled)
+    by_label: Counter[tuple[int, str]] = Counter()
+    by_kind: Counter[tuple[int, str]] = Counter()
+    fold_of_item = [0] * len(units)
+    # The largest units go first, while there is still room to even things out.
+    for items in sorted(shuffled, key=lambda items: (-len(items), labels[items[0]], kinds[items[0]])):
+        fold = min(
+            range(folds),
+            key=lambda fold: (
+                sum(by_label[fold, labels[item]] for item in items),
+                sum(by_kind[fold, kinds[item]] for item in items),
+            ),
+        )
+        for item in items:
+            fold_of_item[item] = fold
+            by_label[fold, labels[item]] += 1
+            by_kind[fold, kinds[item]] += 1
+    return fold_of_item

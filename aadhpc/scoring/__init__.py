@@ -1,0 +1,1 @@
+"""Series in, verdict out, and where verdicts are kept."""

@@ -1,0 +1,44 @@
+"""What a model made of one node's windows, summed up as they go by."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aadhpc.learning.windows import Windows
+from aadhpc.scoring.model import Model
+
+
+@dataclass
+class Evidence:
+    """Odds of abuse are kept as logarithms of their sum over windows."""
+
+    node: str
+    windows: int = 0
+    unfamiliar_windows: int = 0
+    odds: float = -np.inf
+    familiar_odds: float = -np.inf
+    peak: float = -np.inf
+    peak_start: float | None = None
+    peak_end: float | None = None
+    unfamiliar_example: str = ""
+
+    def add(self, model: Model, windows: Windows) -> None:
+        settings = model.settings
+        logits = model.logits(windows.values)
+        log_odds = logits[:, 1] - logits[:, 0]
+        outside = settings.familiar.outside(windows.values)
+        unfamiliar = outside.any(axis=1)
+        self.windows += len(log_odds)
+        self.unfamiliar_windows += int(unfamiliar.sum())
+        self.odds = float(np.logaddexp.reduce(log_odds, initial=self.odds))
+        self.familiar_odds = float(np.logaddexp.reduce(log_odds[~unfamiliar], initial=self.familiar_odds))
+        if log_odds[worst := log_odds.argmax()] > self.peak:
+            self.peak, self.peak_start = float(log_odds[worst]), float(windows.starts[worst])
+            self.peak_end = self.peak_start + windows.values.shape[1] * settings.series.step
+        if unfamiliar.any() and not self.unfamiliar_example:
+            window, channel = np.argwhere(outside)[0]
+            mean = windows.values[window, :, channel].mean()
+            self.unfamiliar_example = (
+                f"{settings.series.channel_names[channel]} on {self.node} averages {mean:.3g}, "
+                f"{'below' if mean < settings.familiar.low[channel] else 'above'} anything in the training data"
+            )

@@ -1,0 +1,117 @@
+"""From a job's series to its verdict."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from aadhpc.core.errors import InputError
+from aadhpc.core.job import Job
+from aadhpc.core.series import Series
+from aadhpc.core.verdict import Verdict
+from aadhpc.learning.windows import cut_windows
+from aadhpc.scoring.coverage import MIN_SAMPLES, Coverage, Shortfall
+from aadhpc.scoring.evidence import Evidence
+from aadhpc.scoring.model import Model
+from aadhpc.telemetry.assembly import assemble
+from aadhpc.telemetry.source import Source
+
+_GPU_METRIC = re.compile("gpu|dcgm|nvidia", re.IGNORECASE)
+
+
+def score_job(job: Job, source: Source, model: Model) -> Verdict:
+    """The verdict on one finished run. Nothing is written anywhere."""
+    if not job.finished:
+        raise InputError(f"job {job.job_id} has not ended, so it cannot be scored yet")
+    if verdict := verdict_without_telemetry(job, model):
+        return verdict
+    nodes = source.nodes(job)
+    verdict = judge(job, {node: assemble(source, job, node, model.settings.series) for node in nodes}, model)
+    if verdict.reason in ("no-data", "partial-data"):
+        spot = next((spot for node in nodes for spot in source.blind_spots(job, node)), None)
+        return replace(verdict, detail=spot.why) if spot else verdict
+    return verdict
+
+
+def check_source(source: Source, model: Model) -> None:
+    """Refuse a source that lacks one of the model's metrics altogether: every job would be unscored."""
+    advice = f" Model {model.id} reads that metric; for other metrics, train your own with aad-train."
+    source.check_metrics(model.settings.series.metrics, advice)
+
+
+def verdict_without_telemetry(job: Job, model: Model) -> Verdict | None:
+    """The verdict, if the job's record alone settles it."""
+    if job.span is None:
+        return Verdict(job, "unscored", model.id, reason="never-ran", detail="it was never given a node")
+    ran, needed = job.span[1] - job.span[0], (MIN_SAMPLES - 1) * max(model.settings.periods)
+    if ran <= needed:
+        detail = f"it ran for {ran:g} s, and this model needs more than {needed:g} s"
+        return Verdict(job, "unscored", model.id, reason="too-short", detail=detail)
+    return None
+
+
+def judge(job: Job, series: Mapping[str, Iterable[Series]], model: Model) -> Verdict:
+    """`series` has the pieces of each node. Abuse that was seen counts even if other telemetry is missing."""
+    settings = model.settings
+    found: list[Evidence] = []
+    shortfalls: list[Shortfall] = []
+    least: Coverage | None = None
+    for node, pieces in series.items():
+        coverage, evidence = Coverage(node, settings.series), Evidence(node)
+        for windows in cut_windows(coverage.watch(pieces), settings.window, settings.shortest_window):
+            evidence.add(model, windows)
+        unusable = coverage.unusable(settings.periods)
+        if not unusable and not evidence.windows:
+            unusable = coverage.incomplete() or Shortfall("too-short", f"{node} has too few steps for one window")
+        if not unusable:
+            found.append(evidence)
+        if shortfall := unusable or coverage.incomplete():
+            shortfalls.append(shortfall)
+        least = coverage if least is None or coverage.share < least.share else least
+    assert least, "a job that ran has a node"
+
+    share = round(least.share, 4)
+    if found:
+        verdict = _weigh(job, found, model)
+        if verdict.verdict == "suspect" or not shortfalls:
+            return replace(verdict, coverage=share, detail=verdict.detail or least.describe_gaps())
+    reason, detail = shortfalls[0]
+    if reason == "no-data" and (found or any(other.reason != "no-data" for other in shortfalls)):
+        reason = "partial-data"
+    return Verdict(job, "unscored", model.id, reason=reason, detail=detail, coverage=share)
+
+
+def _weigh(job: Job, found: Sequence[Evidence], model: Model) -> Verdict:
+    settings, worst = model.settings, max(found, key=lambda evidence: evidence.peak)
+    windows = sum(evidence.windows for evidence in found)
+    score = _probability([evidence.odds for evidence in found], windows)
+    verdict = Verdict(
+        job,
+        "normal",
+        model.id,
+        score,
+        node=worst.node,
+        window_start=worst.peak_start,
+        window_end=worst.peak_end,
+    )
+    if job.gpus and not any(map(_GPU_METRIC.search, settings.series.channel_names)):
+        return replace(verdict, verdict="unsure", reason="gpu-job", detail="the model has no GPU metrics")
+    # Only windows like the training data can accuse.
+    if _probability([evidence.familiar_odds for evidence in found], windows) >= settings.threshold:
+        return replace(verdict, verdict="suspect")
+    strangest = max(found, key=lambda evidence: evidence.unfamiliar_windows / evidence.windows)
+    if score >= settings.threshold or 2 * strangest.unfamiliar_windows > strangest.windows:
+        return replace(verdict, verdict="unsure", reason="unfamiliar", detail=strangest.unfamiliar_example)
+    return verdict
+
+
+def _probability(summed_odds: Sequence[float], windows: int) -> float:
+    """The mean of all windows' odds, as a probability.
+
+    The worst window dominates a mean of odds, as it would a maximum. Unlike the maximum, the mean does not creep
+    up with the number of windows, so a wide or long job is no likelier to be accused.
+    """
+    log_odds = float(np.logaddexp.reduce(summed_odds)) - math.log(windows)
+    return round((1 + math.tanh(log_odds / 2)) / 2, 6)

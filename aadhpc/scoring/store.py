@@ -1,0 +1,133 @@
+"""The verdict store: an SQLite file in which each run has one current verdict."""
+
+import fcntl
+import json
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from aadhpc.core.errors import InputError, UnavailableError
+from aadhpc.core.verdict import Verdict
+
+VERSION = 1
+
+CommentState = Literal["pending", "written", "skipped"]
+
+_SCHEMA = f"""
+CREATE TABLE IF NOT EXISTS verdicts (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    run TEXT NOT NULL,
+    current INTEGER NOT NULL DEFAULT 1,
+    scored_at REAL NOT NULL,
+    record TEXT NOT NULL,
+    comment TEXT NOT NULL,
+    comment_state TEXT NOT NULL DEFAULT 'pending',
+    comment_note TEXT NOT NULL DEFAULT '',
+    logged INTEGER NOT NULL DEFAULT 0
+);
+CREATE UNIQUE INDEX IF NOT EXISTS one_current_verdict ON verdicts (run) WHERE current;
+CREATE INDEX IF NOT EXISTS not_in_log ON verdicts (id) WHERE logged < 2;
+PRAGMA user_version = {VERSION};
+"""
+
+
+class Logged(IntEnum):
+    """MAYBE is set just before a line is appended, so that after a crash the log is searched for it."""
+
+    NO = 0
+    MAYBE = 1
+    YES = 2
+
+
+class Stored(NamedTuple):
+    id: int
+    run: str
+    scored_at: float
+    record: dict[str, Any]
+    comment: str
+    comment_state: CommentState
+    comment_note: str
+    logged: int
+
+
+class VerdictStore:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        try:
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # Verdicts concern people. SQLite gives its journal the same mode.
+            os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
+        except OSError as error:
+            raise InputError(f"cannot open the verdict store {path}: {error.strerror}; set verdicts.store") from error
+        self._connection = sqlite3.connect(path, timeout=60)
+        with self._transaction() as database:
+            (version,) = database.execute("PRAGMA user_version").fetchone()
+            if version > VERSION:
+                raise InputError(f"{path} has format version {version}, newer than this release's; upgrade aadhpc")
+            if not version:
+                database.execute("PRAGMA journal_mode = WAL")
+                database.executescript(_SCHEMA)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Keep other processes from publishing the same verdicts at the same time."""
+        descriptor = os.open(f"{self._path}.lock", os.O_CREAT | os.O_RDONLY, 0o600)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(descriptor)
+
+    def add(self, verdict: Verdict, *, supersede: bool = False) -> None:
+        """A run's present verdict stands, unless `supersede` is set and this one differs. Old ones are kept."""
+        record = json.dumps(verdict.as_record())
+        with self._transaction() as database:
+            if supersede:
+                database.execute(
+                    "UPDATE verdicts SET current = 0 WHERE run = ? AND current AND record != ?",
+                    (verdict.job.key, record),
+                )
+            database.execute(
+                "INSERT OR IGNORE INTO verdicts (run, scored_at, record, comment) VALUES (?, ?, ?, ?)",
+                (verdict.job.key, time.time(), record, verdict.comment()),
+            )
+
+    def current(self, run: str) -> Stored | None:
+        return next(iter(self._select("run = ? AND current", run)), None)
+
+    def not_in_log(self) -> list[Stored]:
+        return self._select("logged < 2")
+
+    def set_comment_state(self, ids: list[int], state: CommentState, note: str = "") -> None:
+        with self._transaction() as database:
+            database.executemany(
+                "UPDATE verdicts SET comment_state = ?, comment_note = ? WHERE id = ?",
+                [(state, note, row) for row in ids],
+            )
+
+    def set_logged(self, ids: list[int], logged: Logged) -> None:
+        with self._transaction() as database:
+            database.executemany("UPDATE verdicts SET logged = ? WHERE id = ?", [(logged, row) for row in ids])
+
+    def _select(self, condition: str, *values: object) -> list[Stored]:
+        with self._transaction() as database:
+            rows = database.execute(f"SELECT {', '.join(Stored._fields)} FROM verdicts WHERE {condition}", values)
+            return [stored._replace(record=json.loads(str(stored.record))) for stored in map(Stored._make, rows)]
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with self._connection:
+                yield self._connection
+        except sqlite3.OperationalError as error:
+            raise UnavailableError(f"cannot use the verdict store {self._path}: {error}") from error
+        except sqlite3.DatabaseError as error:
+            raise InputError(f"{self._path} is not a verdict store, or is damaged: {error}") from error

@@ -1,0 +1,1 @@
+"""The spool and the worker that drains it."""

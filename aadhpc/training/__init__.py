@@ -1,0 +1,1 @@
+"""Datasets, and fitting a network to them."""

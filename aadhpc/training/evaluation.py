@@ -1,0 +1,65 @@
+"""A model's verdicts on labelled jobs, reached as the worker would reach them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from aadhpc.core.errors import InputError, listing
+from aadhpc.core.verdict import Verdict
+from aadhpc.learning.quality import Figures, detector_figures
+from aadhpc.scoring.model import Model
+from aadhpc.scoring.scorer import judge, verdict_without_telemetry
+from aadhpc.training.dataset import Dataset, Example
+
+
+class Result(NamedTuple):
+    example: Example
+    verdict: Verdict
+
+
+def check_compatible(dataset: Dataset, model: Model) -> None:
+    ours, theirs = model.settings.series, dataset.spec
+    if ours.channel_names != theirs.channel_names or ours.step != theirs.step:
+        raise InputError(
+            f"the model takes {listing(ours.channel_names)} every {ours.step:g} s, and {dataset.folder} has "
+            f"{listing(theirs.channel_names)} every {theirs.step:g} s; build the dataset with aad-dataset --model"
+        )
+    for our, their in zip(ours.metrics, theirs.metrics, strict=True):
+        if (our.kind == "gauge") != (their.kind == "gauge"):
+            raise InputError(
+                f"{our.name} is a {our.kind} to the model and a {their.kind} in {dataset.folder}; "
+                "build the dataset with aad-dataset --model"
+            )
+    if strange := {example.label for example in dataset.examples} - set(model.settings.labels):
+        raise InputError(
+            f"{dataset.folder} has labels that the model does not know: {listing(sorted(strange))}; "
+            f"it knows {listing(model.settings.labels)}"
+        )
+
+
+def evaluate(dataset: Dataset, examples: Iterable[Example], model: Model) -> list[Result]:
+    results = []
+    for example in examples:
+        job, pieces = example.job, {series.node: dataset.pieces(example, series) for series in example.series}
+        results.append(Result(example, verdict_without_telemetry(job, model) or judge(job, pieces, model)))
+    return results
+
+
+def figures(results: Sequence[Result]) -> Figures:
+    return detector_figures(
+        [example.label == "abuse" for example, _ in results],
+        [verdict.verdict for _, verdict in results],
+        [verdict.score for _, verdict in results],
+    )
+
+
+def by_group(results: Sequence[Result]) -> list[dict[str, Any]]:
+    """How many jobs of each group and label got each verdict."""
+    counts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for example, verdict in results:
+        counts[example.label, example.group][verdict.verdict] += 1
+    return [
+        {"group": group, "label": label, "n": count.total()}
+        | {outcome: count[outcome] for outcome in ("normal", "suspect", "unsure", "unscored")}
+        for (label, group), count in sorted(counts.items())
+    ]

@@ -1,0 +1,43 @@
+# aadhpc's configuration. Keys that are commented out show their defaults, or an example where they have none.
+version: 1
+
+# For times without a zone in job and metric files. Default: the machine's.
+# timezone: Europe/Rome
+
+# A folder that aad-train wrote. Default: the starter model, which knows only Slurm's profiles at 1 s.
+# model: /var/lib/aadhpc/model
+
+source:
+  location: /shared/profile
+  # location: kairosdb+https://examon.example.org:8083
+  # user: aadhpc
+  # password_file: /etc/aadhpc/password
+  # token_file: /etc/aadhpc/token
+  # ca_file: /etc/pki/tls/certs/site-ca.pem
+  # timeout: 60
+  # node_tag: node
+  # tags: {cluster: davide}
+
+# What `aad series` and aad-dataset assemble. Scoring uses the model's own choice.
+series:
+  # preset: davide
+  # step: 5
+  # max_gap: 45
+  # metrics:
+  #   - CPU1_Temp
+  #   - {name: UTIL_P0, tags: {cmp: CORE}, split: {occ: [1, 2]}, reduce: mean, unit: "%"}
+
+slurm:
+  # bin_dir: /opt/slurm/bin
+  # cluster: davide
+  # timeout: 60
+
+verdicts:
+  # AdminComment, SystemComment or Comment. With `none`, verdicts go to the log alone: start with that.
+  comment_field: none
+  # store: /var/lib/aadhpc/verdicts.db
+  # log: /var/log/aadhpc/verdicts.jsonl
+
+worker:
+  # spool: /var/spool/aadhpc
+  # telemetry_wait: 120
