@@ -1,0 +1,55 @@
+PYTHON ?= $(firstword $(foreach name,python3.11 python3.12 python3.13,$(shell $(name) -c 'print("$(name)")' 2>/dev/null)) python3)
+VENV ?= .venv
+BIN := $(VENV)/bin
+RECORDINGS := --source model/recordings/profile --jobs model/recordings/sacct.txt --timezone UTC
+
+.PHONY: help demo install install-dev test test-full lint model bench wheel clean
+
+help: ## list these targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 13
+
+demo: install ## score recorded jobs that the starter model was not trained on
+	@$(BIN)/python tools/demo.py
+
+install: $(VENV)/.installed ## a virtual environment for scoring, without TensorFlow
+
+install-dev: $(VENV)/.installed-dev ## the same with every extra, and the test tools
+
+test: install-dev ## the tests; those of a server that is missing are skipped
+	$(BIN)/pytest
+
+test-full: install-dev ## the long runs too
+	$(BIN)/pytest -m ""
+
+lint: install-dev ## ruff, mypy and the layers
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+model: install-dev ## rebuild the starter model and the figures in its card
+	$(BIN)/aad-dataset $(RECORDINGS) --labels model/recordings/labels.csv --group-column program \
+		--preset slurm-profile --step 1 --out build/starter.dataset
+	$(BIN)/aad-train build/starter.dataset --split-by job --seed 0 --out build/starter.model
+	$(BIN)/python tools/install_starter.py build/starter.model
+
+bench: install-dev ## every benchmark; run it on a quiet machine
+	@set -e; for script in tools/bench/[!_]*.py; do echo "== $$script"; $(BIN)/python $$script; done
+
+wheel: install-dev ## build dist/aadhpc-*.whl
+	$(BIN)/python -m build --wheel
+
+clean:
+	rm -rf build dist
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("aadhpc needs Python 3.11 or later: make PYTHON=/path/to/python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+$(VENV)/.installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@ $(VENV)/.installed

@@ -1,0 +1,39 @@
+"""Score the recorded jobs that the starter model was not trained on, beside what they really ran."""
+
+from pathlib import Path
+
+from aadhpc import load_model, open_source, read_jobs, score_job
+from aadhpc.cli.output import print_records
+from aadhpc.training.labels import read_labels
+from aadhpc.training.train import trained_runs
+
+STARTER = Path(__file__).resolve().parents[1] / "model"
+RECORDINGS = STARTER / "recordings"
+
+
+def main() -> None:
+    model, source, trained_on = load_model(STARTER), open_source(RECORDINGS / "profile"), trained_runs(STARTER)
+    labels = read_labels(RECORDINGS / "labels.csv", group_column="program")
+    rows = []
+    for job in read_jobs(RECORDINGS / "sacct.txt", timezone="UTC"):
+        if job.key not in trained_on:
+            label, program = labels[job.job_id]
+            verdict = score_job(job, source, model)
+            rows.append(
+                {
+                    "job_id": job.job_id,
+                    "program": program,
+                    "label": label,
+                    "verdict": verdict.verdict,
+                    "score": verdict.score,
+                }
+            )
+    print_records(sorted(rows, key=lambda row: (row["label"], row["program"])), "table")
+    print(
+        f"\nModel {model.id} was trained on none of these {len(rows)} jobs, but on other runs of the same programs."
+        "\nmodel/README.md says how far that carries."
+    )
+
+
+if __name__ == "__main__":
+    main()
