@@ -1,0 +1,58 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from aadhpc import load_model, open_source, read_jobs
+from tests.services.kairosdb import start_kairosdb
+from tests.services.slurm import start_slurm
+from tests.support import RECORDINGS
+
+pytest.register_assert_rewrite("tests.telemetry.contract")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_site_settings():
+    """On a machine where aadhpc is in use, the tests must not pick up its store or its passwords."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AADHPC_CONFIG", os.devnull)
+        for variable in ("AADHPC_SOURCE_PASSWORD", "AADHPC_SOURCE_TOKEN"):
+            patch.delenv(variable, raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def starter():
+    return load_model()
+
+
+@pytest.fixture(scope="session")
+def recorded_jobs():
+    return {job.job_id: job for job in read_jobs(RECORDINGS / "sacct.txt", "UTC")}
+
+
+@pytest.fixture(scope="session")
+def recorded_profiles():
+    return open_source(RECORDINGS / "profile")
+
+
+@pytest.fixture(scope="session")
+def slurm():
+    with start_slurm() as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def kairosdb(tmp_path_factory):
+    with start_kairosdb("1.3", tmp_path_factory.mktemp("kairosdb")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def old_kairosdb(tmp_path_factory):
+    """Release 1.2, with basic authentication."""
+    with start_kairosdb("1.2", tmp_path_factory.mktemp("kairosdb"), login=("examon", "s3cret")) as server:
+        yield server
