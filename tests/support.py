@@ -102,6 +102,6 @@ class MemorySource(Source):
         for metric in metrics:
             for its_node, one in self.recording:
                 inside = slice(*one.times.searchsorted([start, end]))
-                wanted = (its_node, one.metric) == (node, metric.name) and one.matches(metric.filters())
+                wanted = (its_node, one.metric) == (node, metric.name) and one.matches(metric.filters(job))
                 if wanted and inside.stop > inside.start:
                     yield Stream(one.metric, one.tags, one.times[inside], one.values[inside])

@@ -33,7 +33,7 @@ def command(
       aad-dataset --source /shared/profile --labels labels.csv --out site.dataset
     """
     from aadhpc.cli.inputs import PLACEMENT, series_spec
-    from aadhpc.slurm.accounting import Accounting
+    from aadhpc.slurm.accounting import open_accounting
     from aadhpc.slurm.jobfile import read_jobs
     from aadhpc.training.dataset import write_dataset
     from aadhpc.training.labels import Label, label_runs, read_labels
@@ -43,7 +43,7 @@ def command(
     jobs = (
         read_jobs(jobs_file, config.timezone, PLACEMENT)
         if jobs_file
-        else Accounting(config.slurm).runs_of(list(labelled))
+        else open_accounting(config.slurm).runs_of(list(labelled))
     )
     runs = label_runs(labelled, jobs)
     spec = series_spec(config, source, [job for job, _ in runs])

@@ -11,7 +11,7 @@ from aadhpc.core.job import Job
 from aadhpc.core.metrics import SeriesSpec
 from aadhpc.core.times import parse_time, zone_named
 from aadhpc.scoring.model import load_model
-from aadhpc.slurm.accounting import Accounting
+from aadhpc.slurm.accounting import open_accounting
 from aadhpc.slurm.jobfile import read_jobs
 from aadhpc.slurm.selection import JobIndex
 from aadhpc.telemetry.choice import choose_spec
@@ -37,9 +37,9 @@ def find_jobs(
     if jobs_file:
         jobs = read_jobs(jobs_file, config.timezone, columns)
     elif job_ids:
-        jobs = Accounting(config.slurm).runs_of(job_ids)
+        jobs = open_accounting(config.slurm).runs_of(job_ids)
     else:
-        jobs = Accounting(config.slurm).runs_between(first, last)
+        jobs = open_accounting(config.slurm).runs_between(first, last)
     if job_ids:
         index = JobIndex(jobs)
         if unknown := [job_id for job_id in job_ids if not index.find(job_id)]:

@@ -58,10 +58,10 @@ def command(
 def _write(config: Config, verdicts: list[Verdict]) -> list[Verdict]:
     from aadhpc.scoring.store import VerdictStore
     from aadhpc.service.publisher import Publisher
-    from aadhpc.slurm.accounting import Accounting
+    from aadhpc.slurm.accounting import open_accounting
 
     with contextlib.closing(VerdictStore(Path(config.verdicts.store))) as store:
         for verdict in verdicts:
             store.add(verdict, supersede=True)
-        Publisher(store, Accounting(config.slurm), config.verdicts).publish([verdict.job for verdict in verdicts])
+        Publisher(store, open_accounting(config.slurm), config.verdicts).publish([verdict.job for verdict in verdicts])
     return verdicts

@@ -30,14 +30,14 @@ def command(config: Config, once: bool) -> None:
     from aadhpc.service.publisher import Publisher
     from aadhpc.service.spool import Spool
     from aadhpc.service.worker import Worker
-    from aadhpc.slurm.accounting import Accounting
+    from aadhpc.slurm.accounting import open_accounting
 
     model, source, spool = (
         load_model(config.model),
         options.source_of(config),
         Spool(Path(config.worker.spool)),
     )
-    accounting = Accounting(config.slurm)
+    accounting = open_accounting(config.slurm)
     with contextlib.closing(VerdictStore(Path(config.verdicts.store))) as store:
         publisher = Publisher(store, accounting, config.verdicts)
         worker = Worker(spool, accounting, source, model, store, publisher, config.worker.telemetry_wait)

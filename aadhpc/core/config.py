@@ -22,15 +22,26 @@ class Section(Struct, frozen=True, forbid_unknown_fields=True):
     pass
 
 
-class SourceConfig(Section, frozen=True):
+class Access(Section, frozen=True):
     location: str | None = None
     user: str | None = None
     password_file: str | None = None
-    token_file: str | None = None
     ca_file: str | None = None
     timeout: Seconds = 60
-    node_tag: str = "node"
+
+
+class SourceConfig(Access, frozen=True):
+    token_file: str | None = None
+    grafana_datasource: str | None = None
+    node_tag: str | None = None
     tags: dict[str, TagValues] = field(default_factory=dict)
+
+
+class JobsConfig(Access, frozen=True):
+    """Job records from somewhere other than Slurm's accounting. `columns` maps our names to a table's."""
+
+    timezone: str | None = None
+    columns: dict[str, str] = field(default_factory=dict)
 
 
 class SeriesConfig(Section, frozen=True):
@@ -41,6 +52,7 @@ class SeriesConfig(Section, frozen=True):
 
 
 class SlurmConfig(Section, frozen=True):
+    interface: Literal["commands", "pyslurm"] = "commands"
     bin_dir: str | None = None
     cluster: str | None = None
     timeout: Seconds = 60
@@ -62,6 +74,7 @@ class Config(Section, frozen=True):
     timezone: str | None = None
     model: str | None = None
     source: SourceConfig = field(default_factory=SourceConfig)
+    jobs: JobsConfig = field(default_factory=JobsConfig)
     series: SeriesConfig = field(default_factory=SeriesConfig)
     slurm: SlurmConfig = field(default_factory=SlurmConfig)
     verdicts: VerdictsConfig = field(default_factory=VerdictsConfig)

@@ -5,6 +5,8 @@ from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
+from aadhpc.core.job import Job
+
 Kind = Literal["gauge", "counter", "delta"]
 Reduce = Literal["mean", "sum", "max", "min"]
 Seconds = Annotated[float, Meta(ge=0.001, le=86_400)]
@@ -24,7 +26,10 @@ class Metric(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
 
     A `counter` is a running total and a `delta` is the amount since the previous sample; both become rates
     per second. `tags` keeps only some streams, `split` makes a channel for each listed tag value, and the
-    streams left in a channel are combined by `reduce`.
+    streams left in a channel are combined by `reduce`. In `tags`, an empty value stands for a tag that is absent.
+
+    `job_tag` names the tag that holds the raw job id, in a store with a stream for each job. `query` is a PromQL
+    template that is evaluated every `query_step` seconds, in place of reading the stored metric `name`.
     """
 
     name: Annotated[str, Meta(min_length=1)]
@@ -33,10 +38,13 @@ class Metric(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     tags: dict[str, TagValues] = {}
     split: dict[str, TagValues] = {}
     reduce: Reduce = "mean"
+    job_tag: str | None = None
+    query: str | None = None
+    query_step: Seconds = 30
 
-    def filters(self) -> dict[str, tuple[str, ...]]:
-        """The values that a stream's tags must have for any channel to want it."""
-        return tag_filters(self.tags | self.split)
+    def filters(self, job: Job | None = None) -> dict[str, tuple[str, ...]]:
+        """The values that a stream's tags must have for any channel to want it; for any job, if none is given."""
+        return tag_filters(self.tags | self.split | ({self.job_tag: job.raw_id} if job and self.job_tag else {}))
 
     def channels(self) -> list[Channel]:
         channels = []

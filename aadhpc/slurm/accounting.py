@@ -4,6 +4,7 @@ import re
 import secrets
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from typing import Protocol
 
 from aadhpc.core.config import SlurmConfig
 from aadhpc.core.errors import InputError, UnavailableError
@@ -18,12 +19,33 @@ _JOB_ID = re.compile(r"\d{1,10}([_+]\d{1,10})?")
 _SAFE_COMMENT = re.compile(r"[a-z0-9:=. -]*")
 
 
-class Accounting:
+class JobSource(Protocol):
+    def runs_of(self, job_ids: Sequence[str]) -> list[Job]:
+        """Every run of these jobs. An array's or a heterogeneous job's own id brings all its parts."""
+
+    def runs_between(self, since: float | None, until: float | None) -> list[Job]:
+        """At least the runs that overlap a stretch of time."""
+
+
+class Accounting(JobSource, Protocol):
+    def runs_of(self, job_ids: Sequence[str], cluster: str | None = None) -> list[Job]: ...
+
+    def write_comment(self, runs: Sequence[Job], field: str, text: str) -> None:
+        """Set a comment on the newest run of each of these jobs, which are of one cluster.
+
+        Slurm offers no way to address an older run.
+        """
+
+
+def open_accounting(config: SlurmConfig) -> Accounting:
+    return CommandAccounting(config)
+
+
+class CommandAccounting:
     def __init__(self, config: SlurmConfig) -> None:
         self._config = config
 
     def runs_of(self, job_ids: Sequence[str], cluster: str | None = None) -> list[Job]:
-        """Every run of these jobs. An array's or a heterogeneous job's own id brings all its parts."""
         for job_id in job_ids:
             if not _JOB_ID.fullmatch(job_id):
                 raise InputError(f"{job_id!r} is not a job id such as 123, 123_4 or 123+0")
@@ -39,10 +61,6 @@ class Accounting:
         return self._sacct([f"{flag}={_local(time)}" for flag, time in bounds.items() if time is not None], None)
 
     def write_comment(self, runs: Sequence[Job], field: str, text: str) -> None:
-        """Set a comment on the newest run of each of these jobs, which are of one cluster.
-
-        Slurm offers no way to address an older run.
-        """
         if not _SAFE_COMMENT.fullmatch(text):
             raise ValueError(f"unsafe comment {text!r}")
         where = [f"jobid={','.join(map(_address, runs))}"]

@@ -1,24 +1,19 @@
 """JSON over HTTP for the telemetry stores: credentials, TLS, time and size limits, and plain errors."""
 
-import logging
-import os
-import ssl
 import time
-from pathlib import Path
 from typing import TypeVar
-from urllib.parse import SplitResult, unquote
+from urllib.parse import SplitResult
 
 import msgspec
 import urllib3
 
+from aadhpc.core.access import host_and_port, login, secret, tls_context, without_credentials
 from aadhpc.core.config import SourceConfig
 from aadhpc.core.errors import InputError, UnavailableError, first_line
 
 MAX_ANSWER_BYTES = 256 << 20
 
 Answer = TypeVar("Answer")
-
-log = logging.getLogger(__name__)
 
 
 class RefusedQueryError(UnavailableError):
@@ -29,8 +24,8 @@ class RefusedQueryError(UnavailableError):
         self.body = body
 
 
-def without_credentials(url: SplitResult) -> str:
-    return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}"
+class AnswerTooLargeError(InputError):
+    pass
 
 
 class HttpClient:
@@ -86,7 +81,7 @@ class HttpClient:
                 if time.monotonic() > deadline:
                     raise urllib3.exceptions.TimeoutError
                 if len(content) > MAX_ANSWER_BYTES:
-                    raise InputError(
+                    raise AnswerTooLargeError(
                         f"one answer from {self.location} is over {MAX_ANSWER_BYTES >> 20} MB; "
                         "narrow the metrics with `tags`, such as `ts: 1s` for ExaMon's power"
                     )
@@ -122,48 +117,11 @@ class HttpClient:
         )
 
 
-def host_and_port(url: SplitResult, default_port: int) -> tuple[str, int]:
-    try:
-        if url.hostname:
-            return url.hostname, url.port or default_port
-    except ValueError:
-        pass
-    raise InputError(f"the source's address is not valid; write it as {url.scheme}://host:{default_port}")
-
-
-def tls_context(config: SourceConfig) -> ssl.SSLContext:
-    try:
-        return ssl.create_default_context(cafile=config.ca_file)
-    except OSError as error:
-        raise InputError(f"cannot use source.ca_file {config.ca_file}: {error.strerror}") from error
-
-
-def login(url: SplitResult, config: SourceConfig) -> tuple[str, str] | None:
-    """The user and the password, if a user is named."""
-    if not (user := unquote(url.username or "") or config.user):
-        return None
-    if url.password:
-        log.warning("a password in the source's address shows in `ps`; use AADHPC_SOURCE_PASSWORD or a file")
-        return user, unquote(url.password)
-    if (password := _secret(config.password_file, "AADHPC_SOURCE_PASSWORD")) is None:
-        raise InputError(f"no password for {user}; set source.password_file or AADHPC_SOURCE_PASSWORD")
-    return user, password
-
-
 def _authorization(url: SplitResult, config: SourceConfig) -> dict[str, str]:
     if credentials := login(url, config):
         return urllib3.make_headers(basic_auth=":".join(credentials).encode().decode("latin-1"))
-    if token := _secret(config.token_file, "AADHPC_SOURCE_TOKEN"):
+    if token := secret(config.token_file, "AADHPC_SOURCE_TOKEN"):
         if not (token.isascii() and token.isprintable()):
             raise InputError("the source's token must be one line of ASCII text")
         return {"Authorization": f"Bearer {token.strip()}"}
     return {}
-
-
-def _secret(path: str | None, variable: str) -> str | None:
-    if path is None:
-        return os.environ.get(variable)
-    try:
-        return Path(path).read_text(encoding="utf-8-sig", errors="replace").strip("\r\n")
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error

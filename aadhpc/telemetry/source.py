@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from aadhpc.core.errors import InputError, suggestion
 from aadhpc.core.job import Job
@@ -14,6 +15,8 @@ from aadhpc.core.series import Floats
 
 # Of the samples that a job should have ended with, this many may be absent without being waited for.
 _PERIODS_OF_SLACK = 1.5
+
+Filters = Mapping[str, Sequence[str]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,8 +35,26 @@ class Stream:
         gaps = gaps[gaps > 0]
         return float(np.median(gaps)) if len(gaps) else np.nan
 
-    def matches(self, filters: Mapping[str, Sequence[str]]) -> bool:
-        return all(self.tags.get(tag) in values for tag, values in filters.items())
+    def matches(self, filters: Filters) -> bool:
+        return tags_match(self.tags, filters)
+
+
+@dataclass(frozen=True, slots=True)
+class Points:
+    """Some points of one stream exactly as they are stored, for a backup. Times are Unix microseconds.
+
+    `node` is empty for a stream without one. `tags` has every other tag. `values` are doubles, 64-bit integers
+    or text.
+    """
+
+    node: str
+    tags: Mapping[str, str]
+    times: NDArray[np.int64]
+    values: NDArray[np.float64] | NDArray[np.int64] | list[str]
+
+
+def tags_match(tags: Mapping[str, str], filters: Filters) -> bool:
+    return all(tags.get(tag, "") in values for tag, values in filters.items())
 
 
 class BlindSpot(NamedTuple):
@@ -48,6 +69,7 @@ class Source(ABC):
     """`location` names the source in messages, and never holds a password."""
 
     location: str
+    evaluates_queries = False
 
     @abstractmethod
     def metric_names(self) -> Sequence[str]: ...
@@ -75,7 +97,7 @@ class Source(ABC):
         """Stores answer for a misspelt name as they do for a quiet hour, so names are checked first."""
         known = set(self.metric_names())
         for metric in metrics:
-            if metric.name not in known:
+            if metric.name not in known and not (metric.query and self.evaluates_queries):
                 raise InputError(
                     f"{self.location} has no metric {metric.name!r}. {suggestion(metric.name, known)}{advice}"
                 )
@@ -94,3 +116,18 @@ class Source(ABC):
             if waiting:
                 return False
         return True
+
+
+class Store(Source):
+    """A source that is ordered by time rather than by job, so that a whole day of it can be copied."""
+
+    @abstractmethod
+    def nodes_with(self, metric: Metric, start: float, end: float) -> Sequence[str]:
+        """Every node that has points of the metric in [start, end), and perhaps some that have none."""
+
+    @abstractmethod
+    def scan(self, metric: Metric, start: float, end: float, node: str | None = None) -> Iterator[Points]:
+        """Every stored point in [start, end) that passes the metric's tag filters, once, of one node or of all.
+
+        A stream may come in many parts, each in time order. Memory does not grow with the length of the range.
+        """

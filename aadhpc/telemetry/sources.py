@@ -1,14 +1,14 @@
 """From what `--source` says to the source itself. Each kind's libraries load only when it is used."""
 
 from pathlib import Path
-from urllib.parse import urlsplit
 
+from aadhpc.core.access import split_address
 from aadhpc.core.config import SourceConfig
 from aadhpc.core.errors import InputError, suggestion
 from aadhpc.core.times import zone_named
 from aadhpc.telemetry.source import Source
 
-SCHEMES = ("kairosdb", "kairosdb+https")
+SCHEMES = ("kairosdb", "kairosdb+https", "cassandra", "cassandra+tls", "prometheus", "prometheus+https")
 
 
 def open_source(location: str | Path, timezone: str | None = None, config: SourceConfig | None = None) -> Source:
@@ -37,10 +37,15 @@ def _open_store(location: str, config: SourceConfig) -> Source:
     scheme = location.partition("://")[0].lower()
     if scheme not in SCHEMES:
         raise InputError(f"{scheme}:// is no kind of source. {suggestion(scheme, SCHEMES)}")
-    try:
-        url = urlsplit(location)
-    except ValueError:
-        raise InputError(f"the source's address is not valid; write it as {scheme}://host:port") from None
+    url = split_address(location)
+    if scheme.startswith("cassandra"):
+        from aadhpc.telemetry.cassandra import CassandraSource
+
+        return CassandraSource(url, config)
+    if scheme.startswith("prometheus"):
+        from aadhpc.telemetry.prometheus import PrometheusSource
+
+        return PrometheusSource(url, config)
     from aadhpc.telemetry.kairosdb import KairosSource
 
     return KairosSource(url, config)

@@ -36,7 +36,7 @@ class TableSource(Source):
     def __init__(self, path: Path, config: SourceConfig, zone: Zone) -> None:
         self.location = str(path)
         self._path, self._zone = path, zone
-        self._aliases = _COLUMNS | {"node": (config.node_tag, *_COLUMNS["node"])}
+        self._aliases = _COLUMNS | {"node": (config.node_tag or "node", *_COLUMNS["node"])}
         self._filters = tag_filters(config.tags)
         self._loaded: tuple[tuple[int, int], PointStore] | None = None
 
@@ -51,7 +51,7 @@ class TableSource(Source):
     def read(self, job: Job, node: str, metrics: Sequence[Metric], start: float, end: float) -> Iterator[Stream]:
         store = self._store()
         for metric in metrics:
-            filters = self._filters | metric.filters()
+            filters = self._filters | metric.filters(job)
             for key in store.keys(node, metric.name):
                 tags = dict(key.tags)
                 if tags.get("job_id", job.job_id) in (job.job_id, job.raw_id):

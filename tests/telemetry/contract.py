@@ -1,4 +1,21 @@
-"""What every source must do. A source's tests subclass SourceContract, with a `source` fixture that holds RECORDING.
+"""What every source must do. A source's tests subdef _scanned(parts):
+    return sorted(
+        (part.node, part.tags["step"], part.tags["task"], time / 1e6, value)
+        for part in parts
+        for time, value in zip(part.times.tolist(), part.values.tolist(), strict=True)
+    )
+
+
+def _recorded(metric, first, stop):
+    return sorted(
+        (node, one.tags["step"], one.tags["task"], time, value)
+        for node, one in RECORDING
+        for time, value in zip(one.times.tolist(), one.values.tolist(), strict=True)
+        if one.metric == metric and T0 + first <= time < T0 + stop
+    )
+
+
+class SourceContract, with a `source` fixture that holds RECORDING.
 
 The recording is generated. It has the shape of Slurm's profiles, which is the narrowest that any source can hold.
 """
@@ -37,6 +54,23 @@ def _points(streams):
         (one.metric, one.tags["task"], time, value)
         for one in streams
         for time, value in zip(one.times.tolist(), one.values.tolist(), strict=True)
+    )
+
+
+def _scanned(parts):
+    return sorted(
+        (part.node, part.tags["step"], part.tags["task"], time / 1e6, value)
+        for part in parts
+        for time, value in zip(part.times.tolist(), part.values.tolist(), strict=True)
+    )
+
+
+def _recorded(metric, first, stop):
+    return sorted(
+        (node, one.tags["step"], one.tags["task"], time, value)
+        for node, one in RECORDING
+        for time, value in zip(one.times.tolist(), one.values.tolist(), strict=True)
+        if one.metric == metric and T0 + first <= time < T0 + stop
     )
 
 
@@ -82,3 +116,16 @@ class SourceContract:
         spec = SeriesSpec(METRICS[:2], 2)
         assert source.has_arrived(JOB, spec)
         assert not source.has_arrived(make_job(120, ["c1"], T0 + 100, job_id="8", user="ada"), spec)
+
+
+class StoreContract(SourceContract):
+    def test_a_scan_gives_every_point_once_with_its_tags(self, source):
+        parts = [part for first in (0, 50) for part in source.scan(Metric("RSS"), T0 + first, T0 + first + 50)]
+        assert _scanned(parts) == _recorded("RSS", 0, 100)
+
+    def test_a_scan_can_be_of_one_node_or_of_some_tags(self, source):
+        of_c1 = [point for point in _recorded("Pages", 0, 60) if point[0] == "c1"]
+        assert {"c1", "c10"} <= set(source.nodes_with(Metric("Pages"), T0, T0 + 60))
+        assert _scanned(source.scan(Metric("Pages"), T0, T0 + 60, "c1")) == of_c1
+        assert _scanned(source.scan(Metric("Pages", tags={"task": (0, 1)}), T0, T0 + 60)) == of_c1
+        assert not list(source.scan(Metric("Pages"), T0 + 40, T0 + 80, "c10"))

@@ -1,0 +1,33 @@
+"""Walking through a long range in requests of a steady size, without knowing how dense the data is."""
+
+from collections.abc import Iterator
+
+POINTS_A_CHUNK = 500_000
+
+_FIRST_MS = 10_000
+_LONGEST_MS = 3_600_000
+_GROWTH = 8
+
+
+class Chunks:
+    """Iterate for [start, end) pairs in milliseconds. After each, call `got`, or `too_large` to have it halved."""
+
+    def __init__(self, start: int, end: int) -> None:
+        self._start, self._end = start, end
+        self._length = _FIRST_MS
+        self._longest = _LONGEST_MS
+
+    def __iter__(self) -> Iterator[tuple[int, int]]:
+        while self._start < self._end:
+            self._length = min(self._length, self._end - self._start)
+            yield self._start, self._start + self._length
+
+    def got(self, points: int) -> None:
+        self._start += self._length
+        fitting = int(self._length * min(POINTS_A_CHUNK / max(points, 1), _GROWTH))
+        self._length = max(min(fitting, self._longest), 1)
+
+    def too_large(self) -> bool:
+        """False if the chunk cannot be made shorter."""
+        self._longest = self._length = self._length // 2
+        return self._length > 0
