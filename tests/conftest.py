@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 from aadhpc import load_model, open_source, read_jobs
+from tests.services.cassandra import start_cassandra, start_kairosdb_on
 from tests.services.kairosdb import start_kairosdb
 from tests.services.slurm import start_slurm
 from tests.support import RECORDINGS
@@ -55,4 +56,17 @@ def kairosdb(tmp_path_factory):
 def old_kairosdb(tmp_path_factory):
     """Release 1.2, with basic authentication."""
     with start_kairosdb("1.2", tmp_path_factory.mktemp("kairosdb"), login=("examon", "s3cret")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def cassandra(tmp_path_factory):
+    with start_cassandra(tmp_path_factory.mktemp("cassandra")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def kairosdb_on_cassandra(cassandra, tmp_path_factory):
+    """A fresh release 1.3, which writes to the keyspace `kairosdb`."""
+    with start_kairosdb_on(cassandra, "kairosdb", tmp_path_factory.mktemp("kairosdb")) as server:
         yield server
