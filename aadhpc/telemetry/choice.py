@@ -9,10 +9,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from aadhpc.core.config import SeriesConfig
-from aadhpc.core.errors import InputError, suggestion
+from aadhpc.core.errors import InputError
 from aadhpc.core.job import Job
 from aadhpc.core.metrics import Kind, Metric, SeriesSpec
-from aadhpc.telemetry.presets import PRESETS, Preset
+from aadhpc.telemetry.presets import Preset, preset_named
 from aadhpc.telemetry.source import Source
 
 _PROBED_JOBS = 10
@@ -21,9 +21,7 @@ _PROBED_SECONDS = 1800
 
 def choose_spec(source: Source, choice: SeriesConfig, jobs: Sequence[Job]) -> SeriesSpec:
     """Named metrics take their details from the preset, if it has them. `jobs` are probed for the period."""
-    if choice.preset is not None and choice.preset not in PRESETS:
-        raise InputError(f"unknown preset {choice.preset!r}. {suggestion(choice.preset, PRESETS)}")
-    preset = PRESETS[choice.preset] if choice.preset else Preset(())
+    preset = Preset(()) if choice.preset is None else preset_named(choice.preset)
     named = tuple(_metric(entry, preset, source) for entry in choice.metrics)
     metrics = named or preset.metrics or source.default_metrics()
     name, count = Counter(metric.name for metric in metrics).most_common(1)[0]
