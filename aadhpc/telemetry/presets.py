@@ -59,7 +59,7 @@ def _of_the_jobs_gpus(name: str, unit: str, stand_in: str = "") -> Metric:
     """
     cards = name + _JOBS_CARDS + (f" or {stand_in}" if stand_in else "")
     query = (
-        f"(({cards}) and nvidia_gpu_jobId{_JOBS_CARDS} == $job) or on() "
+        f'label_replace(({cards}) and nvidia_gpu_jobId{_JOBS_CARDS} == $job, "jobid", "$job", "jobid", "") or on() '
         '(0 * cgroup_cpus{$node_labels,jobid="$job",step="",task=""} and on() vector($gpus) == 0)'
     )
     return Metric(name, unit=unit, job_tag="jobid", query=query)

@@ -112,6 +112,12 @@ def test_each_job_gets_its_own_gpus(server, node, job_id, gpus, busy):
     np.testing.assert_allclose(series_of(server, "jobstats-gpu", node, job_id, gpus), [row] * 20)
 
 
+def test_gpu_series_carry_the_job_id_even_if_the_exporters_do_not(server):
+    job = make_job(600, ["g2"], job_id="14", gpus=1)
+    streams = open_source(server.location).read(job, "g2", PRESETS["jobstats-gpu"].metrics, job.start, job.end)
+    assert {one.tags["jobid"] for one in streams} == {"14"}
+
+
 def test_node_exporter_scraped_by_prometheus(tmp_path_factory):
     collectors = ["cpu", "meminfo", "stat", "vmstat", "netdev"]
     with (
