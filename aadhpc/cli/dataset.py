@@ -15,15 +15,12 @@ log = logging.getLogger(__name__)
 
 
 @click.command("dataset")
-@options.jobs_file
 @click.option("--labels", type=options.PATH, required=True, metavar="FILE", help="job_id,label[,group]")
 @click.option("--group-column", metavar="NAME", help="The column of the labels to use as the group.")
 @click.option("--out", type=options.PATH, required=True, metavar="FOLDER", help="The dataset to write.")
-@options.configured("source", *options.SERIES_FLAGS, "model", "timezone", "cluster")
+@options.configured("source", "jobs", *options.SERIES_FLAGS, "model", "timezone", "cluster")
 @options.output_format
-def command(
-    config: Config, jobs_file: Path | None, labels: Path, group_column: str | None, out: Path, form: str
-) -> None:
+def command(config: Config, labels: Path, group_column: str | None, out: Path, form: str) -> None:
     """Assemble the series of labelled jobs into a dataset, for training or evaluation.
 
     With --model, the dataset has that model's metrics and step.
@@ -32,27 +29,20 @@ def command(
     Example:
       aad-dataset --source /shared/profile --labels labels.csv --out site.dataset
     """
-    from aadhpc.cli.inputs import PLACEMENT, series_spec
-    from aadhpc.slurm.accounting import open_accounting
-    from aadhpc.slurm.jobfile import read_jobs
+    from aadhpc.cli.inputs import PLACEMENT, job_source, series_spec
     from aadhpc.training.dataset import write_dataset
     from aadhpc.training.labels import Label, label_runs, read_labels
     from aadhpc.training.sampler import unbroken_runs
 
     source, labelled = options.source_of(config), read_labels(labels, group_column)
-    jobs = (
-        read_jobs(jobs_file, config.timezone, PLACEMENT)
-        if jobs_file
-        else open_accounting(config.slurm).runs_of(list(labelled))
-    )
-    runs = label_runs(labelled, jobs)
+    runs = label_runs(labelled, job_source(config, PLACEMENT).runs_of(list(labelled)))
     spec = series_spec(config, source, [job for job, _ in runs])
-    with progress_bar("Assembling", len(runs)) as advance:
+    with progress_bar("Assembling", len(runs)) as bar:
 
         def counted() -> Iterator[tuple[Job, Label]]:
             for run in runs:
                 yield run
-                advance()
+                bar.advance()
 
         dataset = write_dataset(out, source, spec, counted())
     unusable = [example for example in dataset.examples if not any(unbroken_runs(dataset, example))]

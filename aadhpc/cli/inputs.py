@@ -1,18 +1,22 @@
 """Turning a command's arguments into the jobs and the series that it works on."""
 
 import logging
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from aadhpc.cli.options import SERIES_FLAGS, was_given
+from aadhpc.core.archive import is_archive
 from aadhpc.core.config import Config, SeriesConfig
 from aadhpc.core.errors import InputError, listing
 from aadhpc.core.job import Job
 from aadhpc.core.metrics import SeriesSpec
 from aadhpc.core.times import parse_time, zone_named
 from aadhpc.scoring.model import load_model
-from aadhpc.slurm.accounting import open_accounting
-from aadhpc.slurm.jobfile import read_jobs
+from aadhpc.slurm.accounting import JobSource
+from aadhpc.slurm.job_sources import open_jobs
 from aadhpc.slurm.selection import JobIndex
 from aadhpc.telemetry.choice import choose_spec
 from aadhpc.telemetry.source import Source
@@ -23,32 +27,34 @@ PLACEMENT = ("nodes", "start", "end")
 log = logging.getLogger(__name__)
 
 
+def job_source(config: Config, columns: Sequence[str] = ()) -> JobSource:
+    """Unless told otherwise, an archive that is the source also gives the job records. A file must have `columns`."""
+    return open_jobs(replace(config, jobs=replace(config.jobs, location=_jobs_location(config))), columns)
+
+
+def _jobs_location(config: Config) -> str | None:
+    source = config.source.location
+    from_archive = source and "://" not in source and (is_archive(Path(source)) or (Path(source) / "Jobs").is_dir())
+    return config.jobs.location or (source if from_archive else None)
+
+
 def find_jobs(
     config: Config,
-    jobs_file: Path | None,
     job_ids: Sequence[str] = (),
     since: str | None = None,
     until: str | None = None,
     columns: Sequence[str] = (),
 ) -> list[Job]:
-    """The runs of `job_ids`, or of all jobs. A file must have `columns`."""
+    """The runs of `job_ids`, or of all jobs."""
     job_ids = [job_id for listed in job_ids for job_id in listed.split(",") if job_id]
     first, last = _time("--since", since, config), _time("--until", until, config)
-    if jobs_file:
-        jobs = read_jobs(jobs_file, config.timezone, columns)
-    elif job_ids:
-        jobs = open_accounting(config.slurm).runs_of(job_ids)
-    else:
-        jobs = open_accounting(config.slurm).runs_between(first, last)
+    records = job_source(config, columns)
+    jobs = records.runs_of(job_ids) if job_ids else records.runs_between(first, last)
     if job_ids:
         index = JobIndex(jobs)
         if unknown := [job_id for job_id in job_ids if not index.find(job_id)]:
-            where = (
-                f"{jobs_file}; `aad jobs --jobs` lists its jobs"
-                if jobs_file
-                else "accounting; check the id and --cluster"
-            )
-            raise InputError(f"job {listing(unknown)} is not in {where}")
+            where = re.sub("://.*@", "://", _jobs_location(config) or "accounting")
+            raise InputError(f"job {listing(unknown)} is not in {where}; check the id with `aad jobs`")
         jobs = list(dict.fromkeys(job for job_id in job_ids for job in index.find(job_id)))
     return [
         job

@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Any
 
 import click
@@ -14,14 +13,12 @@ _TABLE = ("job_id", "user", "account", "state", "start", "end", "nodes", "name")
 
 @click.command("jobs")
 @click.argument("job_ids", metavar="[JOB]...", nargs=-1)
-@options.jobs_file
 @options.time_range
-@options.configured("timezone", "cluster")
+@options.configured("jobs", "timezone", "cluster")
 @options.output_format
 def command(
     config: Config,
     job_ids: tuple[str, ...],
-    jobs_file: Path | None,
     since: str | None,
     until: str | None,
     form: str,
@@ -35,7 +32,7 @@ def command(
     from aadhpc.cli.inputs import find_jobs
     from aadhpc.slurm.hostlist import fold_hosts
 
-    jobs = find_jobs(config, jobs_file, job_ids, since, until)
+    jobs = find_jobs(config, job_ids, since, until)
     nodes = fold_hosts if form == "table" else list
     print_records((_record(job) | {"nodes": nodes(job.nodes)} for job in jobs), form, _TABLE)
 

@@ -12,7 +12,7 @@ from aadhpc import __version__
 from aadhpc.cli.output import StderrHandler, printable
 from aadhpc.core.errors import AadError, InputError
 
-COMMANDS = ("jobs", "series", "score", "worker", "dataset", "train", "evaluate")
+COMMANDS = ("jobs", "series", "score", "worker", "backup", "dataset", "train", "evaluate")
 
 _CONTEXT = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 
@@ -66,6 +66,10 @@ def _fail(message: str, status: int) -> NoReturn:
 
 def aad() -> NoReturn:
     run(root, name="aad")
+
+
+def aad_backup() -> NoReturn:
+    run(_load("backup"))
 
 
 def aad_dataset() -> NoReturn:

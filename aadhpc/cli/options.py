@@ -9,7 +9,7 @@ import click
 from msgspec.structs import replace
 
 from aadhpc.cli.output import FORMATS
-from aadhpc.core.config import CommentField, Config, SourceConfig, load_config
+from aadhpc.core.config import CommentField, Config, load_config
 from aadhpc.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,6 +30,19 @@ _OVERRIDES: dict[str, tuple[str, dict[str, Any]]] = {
     "source": (
         "source.location",
         {"metavar": "SOURCE", "help": "A folder, a CSV or Parquet file, or an address."},
+    ),
+    "jobs": (
+        "jobs.location",
+        {"metavar": "FILE", "help": "Job records: a file, an archive or an address. Default: sacct."},
+    ),
+    "out": ("backup.archive", {"metavar": "FOLDER", "help": "The archive."}),
+    "prune_profiles": (
+        "backup.prune_profiles_after",
+        {
+            "metavar": "DAYS",
+            "type": click.FloatRange(0),
+            "help": "Remove archived, verified profile files older than this.",
+        },
     ),
     "model": ("model", {"metavar": "FOLDER", "help": "A model folder. Default: the starter model."}),
     "timezone": (
@@ -75,13 +88,6 @@ VERDICT_FLAGS = ("field", "store", "log")
 output_format: Decorator = click.option(
     "--format", "form", type=click.Choice(FORMATS), default="table", help="json is one object a line."
 )
-jobs_file: Decorator = click.option(
-    "--jobs",
-    "jobs_file",
-    type=PATH,
-    metavar="FILE",
-    help="Job records: sacct -P output, CSV or Parquet. Default: ask sacct.",
-)
 
 
 def time_range(command: Command) -> Command:
@@ -108,7 +114,7 @@ def configured(*flags: str) -> Decorator:
             help="Default: $AADHPC_CONFIG, or /etc/aadhpc/aadhpc.yaml.",
         )(with_config)
         for flag in reversed(flags):
-            decorated = click.option(f"--{flag}", **_OVERRIDES[flag][1])(decorated)
+            decorated = click.option(f"--{flag.replace('_', '-')}", **_OVERRIDES[flag][1])(decorated)
         return decorated
 
     return decorate
@@ -119,9 +125,11 @@ def was_given(flag: str) -> bool:
 
 
 def _with_flags(config: Config, given: dict[str, Any]) -> Config:
-    if config.source.location and given.get("source", config.source.location) != config.source.location:
-        # One store's credentials and tags must not be sent to another.
-        config = replace(config, source=SourceConfig())
+    for name in ("source", "jobs"):
+        section = getattr(config, name)
+        if section.location and given.get(name, section.location) != section.location:
+            # One store's credentials and tags must not be sent to another.
+            config = replace(config, **{name: type(section)()})
     if "preset" in given:
         config = replace(config, series=replace(config.series, metrics=()))
     if "metrics" in given:

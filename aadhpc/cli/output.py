@@ -7,7 +7,7 @@ import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
@@ -84,15 +84,26 @@ class StderrHandler(logging.Handler):
             click.echo(logging.Formatter().formatException(record.exc_info), err=True)
 
 
+class Bar(NamedTuple):
+    """`advance` counts one step; `show` takes a description, the steps done and their total."""
+
+    advance: Callable[[], None]
+    show: Callable[[str, int, int], None]
+
+
 @contextmanager
-def progress_bar(what: str, total: int) -> Iterator[Callable[[], None]]:
-    """Yields the function that counts one step. Nothing is shown unless stderr is a terminal."""
+def progress_bar(what: str, total: int | None) -> Iterator[Bar]:
+    """Nothing is shown unless stderr is a terminal."""
     if not sys.stderr.isatty():
-        yield lambda: None
+        yield Bar(lambda: None, lambda *_: None)
         return
     from rich.console import Console
-    from rich.progress import Progress
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(what, total=total)
-        yield lambda: bar.advance(task)
+    columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
+        task = progress.add_task(what, total=total)
+        yield Bar(
+            lambda: progress.advance(task),
+            lambda text, done, of: progress.update(task, description=printable(text), completed=done, total=of),
+        )

@@ -18,15 +18,13 @@ log = logging.getLogger(__name__)
 
 @click.command("score")
 @click.argument("job_ids", metavar="[JOB]...", nargs=-1)
-@options.jobs_file
 @options.time_range
 @click.option("--write", is_flag=True, help="Also store and log the verdicts, and write the jobs' comments.")
-@options.configured("source", "model", "timezone", "cluster", *options.VERDICT_FLAGS)
+@options.configured("source", "jobs", "model", "timezone", "cluster", *options.VERDICT_FLAGS)
 @options.output_format
 def command(
     config: Config,
     job_ids: tuple[str, ...],
-    jobs_file: Path | None,
     since: str | None,
     until: str | None,
     write: bool,
@@ -43,11 +41,11 @@ def command(
     from aadhpc.scoring.scorer import check_source, score_job
 
     model, source = load_model(config.model), options.source_of(config)
-    jobs = finished_only(find_jobs(config, jobs_file, job_ids, since, until, PLACEMENT), asked_for=bool(job_ids))
+    jobs = finished_only(find_jobs(config, job_ids, since, until, PLACEMENT), asked_for=bool(job_ids))
     if not jobs:
         log.warning("no finished job to score; give job ids, or --since")
     if write and config.verdicts.comment_field != "none" and not all(job.cluster for job in jobs):
-        raise InputError(f"writing comments needs each job's cluster; leave out --jobs, or add Cluster to {jobs_file}")
+        raise InputError("writing comments needs each job's cluster; leave out --jobs, or add a Cluster column")
     check_source(source, model)
     verdicts: Iterable[Verdict] = (score_job(job, source, model) for job in jobs)
     if write:

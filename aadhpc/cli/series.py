@@ -1,7 +1,6 @@
 import logging
 import math
 from collections.abc import Iterator
-from pathlib import Path
 
 import click
 
@@ -15,10 +14,9 @@ log = logging.getLogger(__name__)
 
 @click.command("series")
 @click.argument("job_id", metavar="JOB")
-@options.jobs_file
-@options.configured("source", *options.SERIES_FLAGS, "model", "timezone", "cluster")
+@options.configured("source", "jobs", *options.SERIES_FLAGS, "model", "timezone", "cluster")
 @options.output_format
-def command(config: Config, job_id: str, jobs_file: Path | None, form: str) -> None:
+def command(config: Config, job_id: str, form: str) -> None:
     """Show a job's assembled series: a row for each node and step.
 
     Long gaps are left blank, and reported. With --model, the series is the one that model would score.
@@ -32,7 +30,7 @@ def command(config: Config, job_id: str, jobs_file: Path | None, form: str) -> N
     from aadhpc.telemetry.assembly import assemble
 
     source = options.source_of(config)
-    jobs = finished_only(find_jobs(config, jobs_file, [job_id], columns=PLACEMENT), asked_for=True)
+    jobs = finished_only(find_jobs(config, [job_id], columns=PLACEMENT), asked_for=True)
     spec = series_spec(config, source, jobs)
     channels = spec.channel_names
 

@@ -46,8 +46,8 @@ def command(
 
     dataset = Dataset(folder)
     by_group = split_by == "group" or (split_by is None and any(example.group for example in dataset.examples))
-    with progress_bar("Training", batches) as advance:
+    with progress_bar("Training", batches) as bar:
         chosen = dataclasses.replace(Recipe(), batches=batches)
-        model = train(dataset, out, chosen, "group" if by_group else "job", seed, lambda loss: advance())
+        model = train(dataset, out, chosen, "group" if by_group else "job", seed, lambda loss: bar.advance())
     log.info("model %s is in %s; read %s before using it", model.id, out, out / CARD)
     print_records([{"model": model.id} | model.training["test"]], form)

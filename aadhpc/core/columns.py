@@ -37,6 +37,9 @@ class Batch:
     def __init__(self, table: Table, rows: Any) -> None:
         self._table, self._rows = table, rows
 
+    def __len__(self) -> int:
+        return int(self._rows.num_rows)
+
     def is_text(self, position: int) -> bool:
         """Whether a column holds words, as opposed to numbers with a bad cell among them."""
         column = self._column(position)
@@ -63,7 +66,7 @@ class Batch:
         """Unix seconds."""
         column = self._column(position)
         if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-            return _from_epoch(_as_floats(column))
+            return seconds_from_epoch(_as_floats(column))
         if pa.types.is_timestamp(column.type):
             seconds = _as_floats(column.cast(pa.int64())) / _UNITS_A_SECOND[column.type.unit]
             return seconds if column.type.tz else self._from_wall_clock(seconds, zone)
@@ -84,17 +87,37 @@ class Batch:
         self._warn_if_ambiguous(first, second)
         return first.take(_as_array(encoded.indices, np.int32))
 
-    def groups(self, positions: Sequence[int]) -> tuple[list[tuple[str, ...]], NDArray[np.int64]]:
+    def groups(
+        self, positions: Sequence[int], *, verbatim: bool = False
+    ) -> tuple[list[tuple[str, ...]], NDArray[np.int64]]:
         """The distinct combinations of these columns, as text, and the one that each row has."""
-        group_of_row = np.zeros(self._rows.num_rows, np.int64)
-        columns, firsts = [], group_of_row[:0]
-        for position in positions:
-            encoded = self._column(position).cast(pa.string()).dictionary_encode(null_encoding="encode")
-            codes = _as_array(encoded.indices, np.int32)
-            columns.append(([_label(text) for text in encoded.dictionary.to_pylist()], codes))
-            combined = group_of_row * len(encoded.dictionary) + codes
-            _, firsts, group_of_row = np.unique(combined, return_index=True, return_inverse=True)
-        return [tuple(labels[codes[row]] for labels, codes in columns) for row in firsts], group_of_row
+        columns = [self._encoded(position, verbatim) for position in positions]
+        # Rows mostly come in runs, so only the first of each is compared.
+        begins_run = np.arange(len(self)) == 0
+        for _, codes in columns:
+            begins_run[1:] |= codes[1:] != codes[:-1]
+        heads = np.flatnonzero(begins_run)
+        group_of_run, firsts = np.zeros(len(heads), np.int64), np.zeros(1, np.int64)
+        for labels, codes in columns:
+            combined = group_of_run * len(labels) + codes[heads]
+            _, firsts, group_of_run = np.unique(combined, return_index=True, return_inverse=True)
+        groups = [tuple(labels[codes[row]] for labels, codes in columns) for row in heads[firsts]]
+        return groups, np.repeat(group_of_run, np.diff(heads, append=len(self)))
+
+    def stored(self, position: int, dtype: type) -> tuple[NDArray[np.bool_], NDArray[Any]]:
+        """Which cells are filled, and the cells as they are stored."""
+        cells = self._column(position).to_pylist()
+        return np.array([cell is not None for cell in cells]), np.array(
+            [0 if cell is None else cell for cell in cells], dtype
+        )
+
+    def _encoded(self, position: int, verbatim: bool) -> tuple[list[str], NDArray[np.int32]]:
+        column = self._rows.column(position)
+        if not pa.types.is_dictionary(column.type) or column.null_count:
+            column = self._column(position).cast(pa.string()).dictionary_encode(null_encoding="encode")
+        texts = column.dictionary.cast(pa.string()).to_pylist()
+        labels = [text or "" for text in texts] if verbatim else list(map(_label, texts))
+        return labels, _as_array(column.indices.cast(pa.int32()), np.int32)
 
     def _column(self, position: int) -> Any:
         column = self._rows.column(position)
@@ -127,28 +150,34 @@ class Batch:
         return InputError(f"{self._table.path}, column {self._table.header[position]!r}: {problem}")
 
 
-def read_batches(table: Table, needed: int) -> Iterator[Batch]:
-    """Rows in which the column at `needed` is blank, or repeats the header, are passed over."""
+def read_batches(
+    table: Table, needed: int, row_groups: Sequence[int] | None = None, metadata: Any = None
+) -> Iterator[Batch]:
+    """Rows in which the column at `needed` is blank, or repeats the header, are passed over.
+
+    Of a Parquet file, only some `row_groups` can be asked for, and its `metadata` given if already read.
+    """
     with read_errors(table.path):
-        for rows in _parquet_batches(table) if table.parquet else _csv_batches(table):
+        for rows in _parquet_batches(table, row_groups, metadata) if table.parquet else _csv_batches(table):
             column = rows.column(needed)
             keep = pc.is_valid(column)
             if _is_string(column):
                 nothing = rf"^\s*(\Q{table.header[needed]}\E)?\s*$"
                 keep = pc.and_kleene(keep, pc.invert(pc.match_substring_regex(column, nothing)))
-            if (rows := rows.filter(keep)).num_rows:
+            if (rows := rows if pc.all(keep).as_py() else rows.filter(keep)).num_rows:
                 yield Batch(table, rows)
 
 
-def _parquet_batches(table: Table) -> Iterator[Any]:
-    with pyarrow.parquet.ParquetFile(table.path, pre_buffer=False, buffer_size=1 << 20) as file:
-        yield from file.iter_batches(max(_BATCH_CELLS // len(table.header), 1024), use_threads=False)
+def _parquet_batches(table: Table, row_groups: Sequence[int] | None, metadata: Any) -> Iterator[Any]:
+    with pyarrow.parquet.ParquetFile(table.path, metadata=metadata, pre_buffer=False, buffer_size=1 << 20) as file:
+        yield from file.iter_batches(max(_BATCH_CELLS // len(table.header), 1024), row_groups, use_threads=False)
 
 
 def _csv_batches(table: Table) -> Iterator[Any]:
     names = [str(position) for position in range(len(table.header))]
     with open_body(table) as body:
         while text := body.read(_BATCH_CHARACTERS) + body.readline():
+            text = text[: text.rfind("\n") + 1] if table.growing else text
             try:
                 yield from _parse_csv(text, names, table.delimiter)
             except pa.ArrowInvalid:
@@ -206,6 +235,6 @@ def _label(text: str | None) -> str:
     return text.removesuffix(".0") if text.removesuffix(".0").isdigit() else text
 
 
-def _from_epoch(numbers: Floats) -> Floats:
+def seconds_from_epoch(numbers: Floats) -> Floats:
     """Seconds, milliseconds, microseconds or nanoseconds, told apart by size."""
     return numbers / 1000.0 ** np.searchsorted(LARGEST_EPOCH_SECONDS * np.array([1, 1e3, 1e6]), numbers)

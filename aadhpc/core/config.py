@@ -69,6 +69,13 @@ class WorkerConfig(Section, frozen=True):
     telemetry_wait: Annotated[float, Meta(ge=0, le=86_400)] = 120
 
 
+class BackupConfig(Section, frozen=True):
+    archive: str | None = None
+    metrics: tuple[str | Metric, ...] = ()
+    catch_up_days: Annotated[int, Meta(ge=0, le=3660)] = 31
+    prune_profiles_after: Annotated[float, Meta(ge=0)] | None = None
+
+
 class Config(Section, frozen=True):
     version: int = VERSION
     timezone: str | None = None
@@ -79,6 +86,7 @@ class Config(Section, frozen=True):
     slurm: SlurmConfig = field(default_factory=SlurmConfig)
     verdicts: VerdictsConfig = field(default_factory=VerdictsConfig)
     worker: WorkerConfig = field(default_factory=WorkerConfig)
+    backup: BackupConfig = field(default_factory=BackupConfig)
 
 
 def load_config(path: str | Path | None = None) -> Config:
@@ -93,8 +101,7 @@ def load_config(path: str | Path | None = None) -> Config:
         raise InputError(f"{path} has version {version}, and this release reads {VERSION}; upgrade aadhpc")
     # A section whose keys are all commented out reads as null.
     settings = {key: value for key, value in settings.items() if value is not None}
-    if isinstance(settings.get("source"), str):
-        settings["source"] = {"location": settings["source"]}
+    settings |= {key: {"location": settings[key]} for key in ("source", "jobs") if isinstance(settings.get(key), str)}
     try:
         return msgspec.convert(settings, Config, strict=False)
     except msgspec.ValidationError as error:

@@ -1,5 +1,7 @@
 """Writing so that a crash leaves the old thing or the new one, and finding the files that aadhpc ships."""
 
+import fcntl
+import hashlib
 import os
 import secrets
 import shutil
@@ -50,6 +52,38 @@ def atomic_folder(folder: Path, marker: str, mode: int = 0o777) -> Iterator[Path
         sync(folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    draft = _draft_name(path)
+    try:
+        draft.write_bytes(content)
+        sync(draft)
+        draft.replace(path)
+        sync(path.parent)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
+    """Hold a lock that ends with the process, however that ends. Yields whether it was had."""
+    descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o660)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except BlockingIOError:
+            held = False
+        else:
+            held = True
+        yield held
+    finally:
+        os.close(descriptor)
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def sync(path: Path) -> None:

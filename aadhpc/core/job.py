@@ -21,7 +21,8 @@ class Job:
     """One run of a job. A requeued job has one for each time it started.
 
     `job_id` is as sacct shows it (`12`, `12_3`, `12+0`); `raw_id` is Slurm's own number for that task or
-    component. Text that the record lacks is empty, and so is `steps` where it lists none.
+    component. Text that the record lacks is empty, and so is `steps` where it lists none. `extra` has the
+    record's other columns as text, so that a backup keeps them.
     """
 
     job_id: str
@@ -42,6 +43,7 @@ class Job:
     cpu_seconds: float | None = None
     steps: tuple[Step, ...] = ()
     comments: Mapping[str, str] = field(default_factory=dict, hash=False)
+    extra: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     @property
     def key(self) -> str:

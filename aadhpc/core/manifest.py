@@ -6,6 +6,7 @@ from typing import TypeVar
 import msgspec
 
 from aadhpc.core.errors import InputError, first_line
+from aadhpc.core.files import write_atomically
 
 Manifest = TypeVar("Manifest", bound=msgspec.Struct)
 
@@ -34,4 +35,4 @@ def read_manifest(path: Path, schema: type[Manifest], *, newest: int, what: str,
 
 
 def write_manifest(path: Path, manifest: msgspec.Struct) -> None:
-    path.write_bytes(msgspec.json.format(msgspec.json.encode(manifest), indent=1) + b"\n")
+    write_atomically(path, msgspec.json.format(msgspec.json.encode(manifest), indent=1) + b"\n")

@@ -35,6 +35,7 @@ class Table:
     parquet: bool = False
     delimiter: str = ","
     header_line: int = 0
+    growing: bool = False  # a last line without its newline is still being written
 
     def where(self, number: int) -> str:
         return f"{self.path}, {'row' if self.parquet else 'line'} {number}"
@@ -106,6 +107,11 @@ def read_errors(path: Path) -> Iterator[None]:
 def plain_name(name: str) -> str:
     """A column's name without the case, spaces and punctuation that people vary."""
     return re.sub(r"[\W_]+", "", name).lower()
+
+
+def is_row_number(name: str) -> bool:
+    """Whether a column is the index that pandas leaves behind."""
+    return bool(re.fullmatch(r"|index|indexlevel\d+|unnamed\d+", plain_name(name)))
 
 
 def _open_text(path: Path) -> IO[str]:

@@ -1,17 +1,17 @@
 """The verdict store: an SQLite file in which each run has one current verdict."""
 
-import fcntl
 import json
 import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from aadhpc.core.errors import InputError, UnavailableError
+from aadhpc.core.files import locked
 from aadhpc.core.verdict import Verdict
 
 VERSION = 1
@@ -76,15 +76,9 @@ class VerdictStore:
     def close(self) -> None:
         self._connection.close()
 
-    @contextmanager
-    def exclusive(self) -> Iterator[None]:
+    def exclusive(self) -> AbstractContextManager[bool]:
         """Keep other processes from publishing the same verdicts at the same time."""
-        descriptor = os.open(f"{self._path}.lock", os.O_CREAT | os.O_RDONLY, 0o600)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-            yield
-        finally:
-            os.close(descriptor)
+        return locked(Path(f"{self._path}.lock"))
 
     def add(self, verdict: Verdict, *, supersede: bool = False) -> None:
         """A run's present verdict stands, unless `supersede` is set and this one differs. Old ones are kept."""

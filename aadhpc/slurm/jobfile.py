@@ -1,13 +1,14 @@
-"""Job records from a file: saved `sacct -P` output, CSV or Parquet."""
+"""Saved job records: `sacct -P` output, CSV, Parquet, or those of an archive."""
 
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from aadhpc.core.archive import JOBS_FILE, day_folders, is_archive, readable_day, thesis_days
 from aadhpc.core.errors import InputError
 from aadhpc.core.job import Job
-from aadhpc.core.tables import Table, open_body, open_table, plain_name, read_errors, read_rows
-from aadhpc.core.times import zone_named
+from aadhpc.core.tables import Table, is_row_number, open_body, open_table, plain_name, read_errors, read_rows
+from aadhpc.core.times import Zone, zone_named
 from aadhpc.slurm.records import COLUMNS, jobs_from_rows
 
 # sacct prints these raw, so they can hold the delimiter and newlines. Surplus pieces go to the first one there.
@@ -16,19 +17,40 @@ _SACCT_ID = re.compile(r"\d+([_+][\d\[][^.]*)?(\.[\w+]+)?")
 
 
 def read_jobs(path: str | Path, timezone: str | None = None, required: Sequence[str] = ()) -> list[Job]:
-    """One Job for each run in the file, which must have the `required` columns, such as `start`.
+    """One Job for each run in a file or an archive. A file must have the `required` columns, such as `start`.
 
     Times without a zone are in `timezone`, by default the machine's.
     """
-    table = open_table(Path(path), COLUMNS, required=["job_id", *required])
+    zone, path = zone_named(timezone), Path(path)
+    files = _files_of_archive(path) if path.is_dir() else [path]
+    # Overlapping exports repeat runs; the later row knows more.
+    return list({(job.key, job.job_id): job for file in files for job in _read(file, zone, required)}.values())
+
+
+def _files_of_archive(folder: Path) -> list[Path]:
+    if is_archive(folder):
+        return [day / JOBS_FILE for day in day_folders(folder) if readable_day(day) and (day / JOBS_FILE).exists()]
+    if days := thesis_days(folder / "Jobs") or thesis_days(folder):
+        return [file for _, _, day in days for file in sorted(day.glob("*.parquet"))]
+    raise InputError(f"{folder} is a folder, and no archive; give a file of job records")
+
+
+def _read(path: Path, zone: Zone, required: Sequence[str]) -> list[Job]:
+    table = open_table(path, COLUMNS, required=["job_id", *required])
+    if table.parquet and "steps" in table.header:
+        from aadhpc.slurm.job_archive import is_archived_jobs, read_archived_jobs  # imports Arrow
+
+        if is_archived_jobs(path):
+            return read_archived_jobs(path)
     from_sacct = table.delimiter == "|" and table.header[table.found["job_id"]] in ("JobID", "JobIDRaw")
+    others = {name: place for place, name in enumerate(table.header) if place not in table.found.values()}
+    columns = {name: place for name, place in others.items() if name not in COLUMNS and not is_row_number(name)}
+    columns |= table.found
     rows = (
-        (table.where(number), {column: cells[position] for column, position in table.found.items()})
+        (table.where(number), {column: cells[position] for column, position in columns.items()})
         for number, cells in (_sacct_rows(table) if from_sacct else read_rows(table))
     )
-    # Overlapping exports repeat runs; the later row knows more.
-    runs = {(job.key, job.job_id): job for job in jobs_from_rows(rows, zone_named(timezone))}
-    return list(runs.values())
+    return jobs_from_rows(rows, zone)
 
 
 def _sacct_rows(table: Table) -> Iterator[tuple[int, list[str]]]:

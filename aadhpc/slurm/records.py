@@ -11,6 +11,8 @@ from aadhpc.core.times import Zone, parse_time
 from aadhpc.slurm.hostlist import expand_hosts
 
 COMMENT_FIELDS = ("AdminComment", "SystemComment", "Comment")
+# Asked of sacct only so that a backup has them.
+_KEPT = ("ExitCode", "Eligible", "Timelimit", "ReqMem", "ReqTRES", "NNodes")
 
 # The columns that are understood, by their names in sacct (first) and elsewhere.
 COLUMNS: Mapping[str, tuple[str, ...]] = {
@@ -31,8 +33,9 @@ COLUMNS: Mapping[str, tuple[str, ...]] = {
     "tres": ("AllocTRES",),
     "cpu_seconds": ("TotalCPU",),
     "name": ("JobName", "name"),
-    **{field: (field,) for field in COMMENT_FIELDS},
+    **{field: (field,) for field in COMMENT_FIELDS + _KEPT},
 }
+_PARSED = COLUMNS.keys() - {*_KEPT, "tres", "elapsed"}
 
 _STEP_ID = re.compile(r"(\d+(?:[_+]\d+)?)\.(batch|extern|interactive|\d+)(?:\+\d+)?")
 _DURATION = re.compile(r"(?:(\d+)-)?(?:(\d+):)??(?:(\d+):)?(\d+(?:\.\d+)?)")
@@ -91,6 +94,7 @@ def _job(row: Row, zone: Zone) -> Job:
         gpus=_gpus(row.get("tres", "")),
         cpu_seconds=_cell(row, "cpu_seconds", _seconds),
         comments={field: row[field] for field in COMMENT_FIELDS if row.get(field)},
+        extra={COLUMNS.get(name, [name])[0]: text for name, text in row.items() if text and name not in _PARSED},
     )
 
 

@@ -25,6 +25,8 @@ class Chunks:
     def got(self, points: int) -> None:
         self._start += self._length
         fitting = int(self._length * min(POINTS_A_CHUNK / max(points, 1), _GROWTH))
+        if points > POINTS_A_CHUNK / _GROWTH:
+            self._longest = min(2 * fitting, _LONGEST_MS)  # or a pause in dense data would end in a huge chunk
         self._length = max(min(fitting, self._longest), 1)
 
     def too_large(self) -> bool:

@@ -11,17 +11,17 @@ from aadhpc.core.access import host_and_port, login, secret, tls_context, withou
 from aadhpc.core.config import SourceConfig
 from aadhpc.core.errors import InputError, UnavailableError, first_line
 
-MAX_ANSWER_BYTES = 256 << 20
+MAX_ANSWER_BYTES = 128 << 20
 
 Answer = TypeVar("Answer")
 
 
 class RefusedQueryError(UnavailableError):
-    """The store answered with an error of its own, which `body` holds."""
+    """The store answered with an error of its own, which `body` holds. `too_much` says to ask for less."""
 
-    def __init__(self, message: str, body: str) -> None:
+    def __init__(self, message: str, body: str, *, too_much: bool = False) -> None:
         super().__init__(message)
-        self.body = body
+        self.body, self.too_much = body, too_much
 
 
 class AnswerTooLargeError(InputError):

@@ -1,8 +1,9 @@
-"""Samples from a file of any size, indexed once so that each job's can be had without reading it again."""
+"""Samples from files of any size, indexed once so that each job's can be had without reading them again."""
 
 import tempfile
+from array import array
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,6 @@ from numpy.typing import NDArray
 from aadhpc.core.series import Floats
 
 _KEPT_IN_MEMORY = 16 << 20
-_BLOCK = np.dtype([("stream", "i8"), ("offset", "i8"), ("count", "i8"), ("first", "f8"), ("last", "f8")])
 _POINT_BYTES = 16
 
 
@@ -21,59 +21,68 @@ class StreamKey(NamedTuple):
     tags: tuple[tuple[str, str], ...]
 
 
+def tag_pairs(names: Iterable[str], values: Iterable[str]) -> tuple[tuple[str, str], ...]:
+    """Sorted, and without the tags that are blank."""
+    return tuple(sorted((name, value) for name, value in zip(names, values, strict=True) if value))
+
+
 class PointStore:
     """Points go to an unnamed temporary file once they outgrow memory; only their index stays."""
 
     def __init__(self) -> None:
         self._points = tempfile.SpooledTemporaryFile(_KEPT_IN_MEMORY)  # noqa: SIM115 - lives as long as the store
         self._size = 0
-        self._ids: dict[StreamKey, int] = {}
-        self._keys: dict[tuple[str, str], list[StreamKey]] = defaultdict(list)
-        self._new_blocks: list[NDArray[np.void]] = []
-        self._blocks = np.empty(0, _BLOCK)
-        self._block_streams = np.empty(0, np.int64)
+        # Four numbers for each block of a stream's points: offset, count, first time, last time.
+        self._blocks: dict[StreamKey, array[float]] = {}
+        self._keys: dict[str, dict[str, list[StreamKey]]] = defaultdict(dict)
 
     def __del__(self) -> None:
         self._points.close()
 
     def metric_names(self) -> list[str]:
-        return list(dict.fromkeys(metric for _, metric in self._keys))
+        return list(self._keys)
+
+    def nodes(self, metric: str) -> list[str]:
+        return list(self._keys.get(metric, {}))
 
     def keys(self, node: str, metric: str) -> list[StreamKey]:
-        return self._keys.get((node, metric), [])
+        return self._keys.get(metric, {}).get(node, [])
+
+    def first_time(self, key: StreamKey) -> float:
+        return min(self._blocks[key][2::4])
 
     def add(self, keys: list[StreamKey], key_of_point: NDArray[np.int64], times: Floats, values: Floats) -> None:
         """Point `i` belongs to `keys[key_of_point[i]]`."""
-        streams = np.array([self._id(key) for key in keys], np.int64)[key_of_point]
-        order = np.lexsort((times, streams))
-        streams, times = streams[order], times[order]
-        ids, firsts, counts = np.unique(streams, return_index=True, return_counts=True)
-        blocks = np.empty(len(ids), _BLOCK)
-        blocks["stream"], blocks["count"], blocks["offset"] = ids, counts, self._size + firsts * _POINT_BYTES
-        blocks["first"], blocks["last"] = times[firsts], times[firsts + counts - 1]
-        self._new_blocks.append(blocks)
+        for key in keys:
+            self._keys[key.metric].setdefault(key.node, [])  # a metric is known even if all its cells are blank
+        order = np.argsort(key_of_point, kind="stable")
+        if ((np.diff(times[order]) < 0) & (np.diff(key_of_point[order]) == 0)).any():
+            order = np.lexsort((times, key_of_point))
+        times, counts = times[order], np.bincount(key_of_point, minlength=len(keys))
         self._points.seek(self._size)
-        self._size += self._points.write(np.column_stack([times, values[order]]).tobytes())
+        self._points.write(np.column_stack([times, values[order]]).tobytes())
+        first = 0
+        for key, count in zip(keys, counts.tolist(), strict=True):
+            if count:
+                if key not in self._blocks:
+                    self._blocks[key] = array("d")
+                    self._keys[key.metric][key.node].append(key)
+                self._blocks[key].extend((self._size, count, times[first], times[first + count - 1]))
+                self._size += count * _POINT_BYTES
+                first += count
 
     def read(self, key: StreamKey, start: float, end: float) -> tuple[Floats, Floats]:
         """The times and values in [start, end), in time order."""
-        points = np.concatenate([np.empty((0, 2)), *self._parts(key, start, end)])
+        points = np.concatenate([np.empty((0, 2)), *self.parts(key, start, end)])
         times, values = points[np.argsort(points[:, 0], kind="stable")].T
         return times, values
 
-    def _parts(self, key: StreamKey, start: float, end: float) -> Iterator[Floats]:
-        if self._new_blocks:
-            blocks = np.concatenate([self._blocks, *self._new_blocks])
-            self._blocks, self._new_blocks = blocks[np.argsort(blocks["stream"], kind="stable")], []
-            self._block_streams = self._blocks["stream"].copy()
-        blocks = self._blocks[slice(*self._block_streams.searchsorted([self._ids[key], self._ids[key] + 1]))]
-        for block in blocks[(blocks["last"] >= start) & (blocks["first"] < end)]:
-            self._points.seek(block["offset"])
-            points = np.frombuffer(self._points.read(block["count"] * _POINT_BYTES)).reshape(-1, 2)
-            yield points[slice(*points[:, 0].searchsorted([start, end]))].copy()
-
-    def _id(self, key: StreamKey) -> int:
-        if key not in self._ids:
-            self._ids[key] = len(self._ids)
-            self._keys[key.node, key.metric].append(key)
-        return self._ids[key]
+    def parts(self, key: StreamKey, start: float, end: float) -> Iterator[Floats]:
+        """Rows of time and value in [start, end), a block at a time."""
+        blocks = np.array(self._blocks[key]).reshape(-1, 4)
+        for offset, count, _, _ in blocks[(blocks[:, 3] >= start) & (blocks[:, 2] < end)].tolist():
+            self._points.seek(int(offset))
+            points = np.frombuffer(self._points.read(int(count) * _POINT_BYTES)).reshape(-1, 2)
+            first, stop = points[:, 0].searchsorted([start, end])
+            if stop > first:
+                yield points[first:stop].copy()

@@ -1,4 +1,4 @@
-"""One of Slurm's HDF5 profile files: the task tables of one step on one node."""
+"""One of Slurm's HDF5 profile files: the tables of one step on one node."""
 
 import bisect
 import fcntl
@@ -15,11 +15,9 @@ import numpy as np
 from aadhpc.core.errors import InputError, first_line
 from aadhpc.core.series import Floats
 
-DELTA_COLUMNS = ("CPUTime", "ReadMB", "WriteMB")
-GAUGE_COLUMNS = ("RSS", "VMSize", "CPUUtilization", "CPUFrequency", "GPUUtilization", "GPUMemMB")
-COUNTER_COLUMNS = ("Pages",)
-
 _ROWS_READ_WHOLE = 4096
+_ROWS_A_PART = 1 << 16
+_TIME_COLUMNS = ("EpochTime", "ElapsedTime")
 
 Columns = dict[str, Floats]
 
@@ -28,26 +26,39 @@ class UnusableProfileError(Exception):
     """The file is missing, unfinished or damaged. Its owner can cause that, so it is no failure of ours."""
 
 
-def read_tasks(path: Path, node: str, start: float, end: float, cpus: int | None) -> Iterator[tuple[str, Columns]]:
-    """Each task's name and its rows in [start, end), with `EpochTime` among the columns."""
-    with _task_tables(path, node) as tables:
-        for task, table in tables.items():
+def read_tasks(path: Path, node: str, start: float, end: float) -> Iterator[tuple[str, bool, Floats, Columns]]:
+    """Each task's name, whether [start, end) includes its first row, and the times and columns in that range."""
+    with _node_group(path, node) as group:
+        for task, table in _task_tables(group).items():
             first, rows = _rows_between(table, start, end)
             if len(rows):
-                yield task, _mend(rows, is_head=first == 0, cpus=cpus)
+                yield task, first == 0, *_as_columns(rows)
+
+
+def read_everything(path: Path, node: str) -> Iterator[tuple[dict[str, str], Floats, Columns]]:
+    """The tags, times and columns of all rows, in parts. Those of the node's own tables are named `Energy.Power`."""
+    with _node_group(path, node) as group:
+        tables = [({"task": task}, "", table) for task, table in _task_tables(group).items()]
+        tables += [({}, f"{name}.", _member(group, name)) for name in group if name != "Tasks"]
+        for tags, prefix, table in tables:
+            for first in range(0, len(table), _ROWS_A_PART):
+                times, columns = _as_columns(table[first : first + _ROWS_A_PART])
+                yield tags, times, {prefix + name: values for name, values in columns.items()}
 
 
 def recorded_span(path: Path, node: str) -> tuple[float, float]:
     """The times of the file's first and last rows."""
-    with _task_tables(path, node) as tables:
-        times = [float(table[row]["EpochTime"]) for table in tables.values() if len(table) for row in (0, -1)]
+    with _node_group(path, node) as group:
+        times = [
+            float(table[row]["EpochTime"]) for table in _task_tables(group).values() if len(table) for row in (0, -1)
+        ]
         if not times:
             raise UnusableProfileError("has no samples")
         return min(times), max(times)
 
 
 @contextmanager
-def _task_tables(path: Path, node: str) -> Iterator[dict[str, Any]]:
+def _node_group(path: Path, node: str) -> Iterator[Any]:
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     except FileNotFoundError:
@@ -62,8 +73,7 @@ def _task_tables(path: Path, node: str) -> Iterator[dict[str, Any]]:
         _refuse_if_being_written(descriptor)
         # Given a file object, HDF5 takes no lock that could get in slurmstepd's way.
         with os.fdopen(descriptor, "rb", closefd=False) as file, h5py.File(file, "r") as profile:
-            tasks = _member(_member(profile, node), "Tasks")
-            yield {task: _member(tasks, task) for task in tasks}
+            yield _member(profile, node)
     except (OSError, KeyError, ValueError, TypeError, AttributeError, IndexError, RuntimeError) as error:
         raise UnusableProfileError(f"is unfinished or damaged ({first_line(error)})") from error
     finally:
@@ -82,6 +92,11 @@ def _refuse_if_being_written(descriptor: int) -> None:
         raise UnusableProfileError("is still being written") from None
     except OSError:
         pass  # a file system without locks; an unfinished file then fails to open
+
+
+def _task_tables(group: Any) -> dict[str, Any]:
+    tasks = _member(group, "Tasks")
+    return {task: _member(tasks, task) for task in tasks}
 
 
 def _member(group: Any, name: str) -> Any:
@@ -104,23 +119,7 @@ def _rows_between(table: Any, start: float, end: float) -> tuple[int, Any]:
     return int(first), table[first:stop]
 
 
-def _mend(rows: Any, *, is_head: bool, cpus: int | None) -> Columns:
-    """Undo the ways in which Slurm's rows mislead."""
+def _as_columns(rows: Any) -> tuple[Floats, Columns]:
     rows = rows[np.argsort(rows["EpochTime"], kind="stable")]
-    # Every task's exit adds a row for all tasks, often within the same second.
-    times, firsts = np.unique(rows["EpochTime"].astype(float), return_index=True)
-    columns = {"EpochTime": times}
-    for name in rows.dtype.names:
-        if name in DELTA_COLUMNS:
-            columns[name] = np.add.reduceat(rows[name].astype(float), firsts)
-        elif name in GAUGE_COLUMNS + COUNTER_COLUMNS:
-            columns[name] = rows[name][firsts].astype(float)
-            if is_head and name in GAUGE_COLUMNS:
-                columns[name][0] = np.nan  # taken before the user's program ran
-    if cpus and len(times) > 2:
-        # When a task's CPU total falls, Slurm records the whole total as that row's share.
-        cores = columns["CPUTime"][1:] / np.diff(times)
-        spikes = 1 + np.flatnonzero(cores > 4 * max(cpus, np.median(cores)))
-        for name in DELTA_COLUMNS:
-            columns[name][spikes] = np.nan
-    return columns
+    columns = {name: rows[name].astype(float) for name in rows.dtype.names if name not in _TIME_COLUMNS}
+    return rows["EpochTime"].astype(float), columns

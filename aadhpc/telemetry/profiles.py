@@ -13,22 +13,20 @@ from aadhpc.core.job import Job, Step
 from aadhpc.core.metrics import Metric, SeriesSpec
 from aadhpc.telemetry.presets import PROFILE_METRICS
 from aadhpc.telemetry.profile_file import (
-    COUNTER_COLUMNS,
-    DELTA_COLUMNS,
-    GAUGE_COLUMNS,
     UnusableProfileError,
     read_tasks,
     recorded_span,
     unreadable,
 )
-from aadhpc.telemetry.source import BlindSpot, Source, Stream
+from aadhpc.telemetry.profile_rows import COUNTER_COLUMNS, DELTA_COLUMNS, GAUGE_COLUMNS, describe_column, mend
+from aadhpc.telemetry.source import BlindSpot, Source, Stream, tags_match
 
 _FILE_NAME = re.compile(r"(\d+)_([^_]+)_(.+)\.h5")
 _STEP_NUMBERS = {"extern": "4294967292", "interactive": "4294967290"}
 _STEP_NAMES = {number: name for name, number in _STEP_NUMBERS.items()}
 
 # Between the clocks of a node and of the controller.
-_SKEW_SECONDS = 2
+SKEW_SECONDS = 2
 # An extern step that used less than this held only Slurm's placeholder, and no adopted ssh session.
 _IDLE_CORES = 0.01
 
@@ -38,7 +36,7 @@ class ProfileSource(Source):
 
     def __init__(self, folder: Path) -> None:
         self.location = str(folder)
-        self._folder = folder
+        self.folder = folder
         self._listings: dict[Path, tuple[int, dict[tuple[str, str], list[str]]]] = {}
 
     def metric_names(self) -> Sequence[str]:
@@ -48,21 +46,19 @@ class ProfileSource(Source):
         return PROFILE_METRICS
 
     def describe(self, name: str) -> Metric:
-        other = Metric(name, "counter" if name in COUNTER_COLUMNS else "gauge", reduce="sum")
-        return next((metric for metric in PROFILE_METRICS if metric.name == name), other)
+        return describe_column(name)
 
     def read(self, job: Job, node: str, metrics: Sequence[Metric], start: float, end: float) -> Iterator[Stream]:
-        for step, path in self._files(job, node):
-            if (step.start or start) - _SKEW_SECONDS >= end or (step.end or end) + _SKEW_SECONDS < start:
+        for step, path in self.files(job, node):
+            if (step.start or start) - SKEW_SECONDS >= end or (step.end or end) + SKEW_SECONDS < start:
                 continue
             with contextlib.suppress(UnusableProfileError):  # reported as a blind spot
-                for task, columns in read_tasks(path, node, start, end, job.cpus):
+                for task, is_head, times, columns in read_tasks(path, node, start, end):
                     tags = {"step": step.name, "task": task}
                     for metric in metrics:
-                        if metric.name in columns:
-                            stream = Stream(metric.name, tags, columns["EpochTime"], columns[metric.name])
-                            if stream.matches(metric.filters()):
-                                yield stream
+                        if metric.name in columns and tags_match(tags, metric.filters()):
+                            points = mend(metric.name, times, columns[metric.name], is_head=is_head, cpus=job.cpus)
+                            yield Stream(metric.name, tags, *points)
 
     def nodes(self, job: Job) -> Sequence[str]:
         """A node on which the job ran nothing has no file, and that is no fault of the job's."""
@@ -75,14 +71,14 @@ class ProfileSource(Source):
         if job.span is None:
             return []
         spots = []
-        for step, path in self._files(job, node):
+        for step, path in self.files(job, node):
             start, end = step.start or job.span[0], step.end or job.span[1]
             if step.name == "extern" or end <= start:
                 continue
             try:
                 first, last = recorded_span(path, node)
                 # A requeue overwrites the file. Without steps to go by, one from another run is just ignored.
-                if job.steps and (first > end + _SKEW_SECONDS or last < start - _SKEW_SECONDS):
+                if job.steps and (first > end + SKEW_SECONDS or last < start - SKEW_SECONDS):
                     raise UnusableProfileError("is from another run")
             except UnusableProfileError as problem:
                 spots.append(BlindSpot(start, end, f"the profile of step {step.name} on {node} {problem}"))
@@ -90,14 +86,14 @@ class ProfileSource(Source):
 
     def has_arrived(self, job: Job, spec: SeriesSpec) -> bool:
         """A file is whole once it opens, because Slurm writes it out only when the step ends."""
-        return all(self._files(job, node) and not self.blind_spots(job, node) for node in self.nodes(job))
+        return all(self.files(job, node) and not self.blind_spots(job, node) for node in self.nodes(job))
 
     def _adopted_work(self, job: Job, node: str) -> bool:
         start, end = job.span or (0, 0)
         streams = self.read(job, node, [self.describe("CPUTime")], start, end)
         return bool(sum(np.nansum(stream.values) for stream in streams) > _IDLE_CORES * (end - start))
 
-    def _files(self, job: Job, node: str) -> list[tuple[Step, Path]]:
+    def files(self, job: Job, node: str) -> list[tuple[Step, Path]]:
         """Accounting's steps name the files, which spares listing folders that are never cleaned."""
         folders = self._folders(job)
         if job.steps and len(folders) == 1:
@@ -116,10 +112,10 @@ class ProfileSource(Source):
     def _folders(self, job: Job) -> list[Path]:
         """Only the owner's folder, where that is known: anyone can put a file of any name in their own."""
         if job.user and not job.user.isdigit() and "/" not in job.user:
-            own = self._folder / job.user
-            return [own if own.is_dir() else self._folder]
-        with os.scandir(self._folder) as entries:
-            return [self._folder, *sorted(Path(entry) for entry in entries if entry.is_dir())]
+            own = self.folder / job.user
+            return [own if own.is_dir() else self.folder]
+        with os.scandir(self.folder) as entries:
+            return [self.folder, *sorted(Path(entry) for entry in entries if entry.is_dir())]
 
     def _listing(self, folder: Path) -> dict[tuple[str, str], list[str]]:
         """The steps in a folder, by raw job id and node."""

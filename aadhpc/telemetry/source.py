@@ -123,7 +123,10 @@ class Store(Source):
 
     @abstractmethod
     def nodes_with(self, metric: Metric, start: float, end: float) -> Sequence[str]:
-        """Every node that has points of the metric in [start, end), and perhaps some that have none."""
+        """Every node that has points of the metric in [start, end), and perhaps some that have none.
+
+        The empty name stands for streams without a node.
+        """
 
     @abstractmethod
     def scan(self, metric: Metric, start: float, end: float, node: str | None = None) -> Iterator[Points]:

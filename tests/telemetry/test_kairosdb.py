@@ -13,7 +13,7 @@ from aadhpc.telemetry.presets import PRESETS, PROFILE_METRICS
 from tests.services import free_port
 from tests.services.gateway import serving
 from tests.support import GROMACS, T0, TWO_NODE_BCRYPT, make_job, public_data, recording_of, stream, whole_series
-from tests.telemetry.contract import JOB, RECORDING, SourceContract
+from tests.telemetry.contract import JOB, RECORDING, StoreContract
 
 
 @pytest.fixture(scope="module")
@@ -51,13 +51,13 @@ def trusting(folder, **settings):
     return SourceConfig(ca_file=str(folder / "ca.pem"), **settings)
 
 
-class TestRelease13(SourceContract):
+class TestRelease13(StoreContract):
     @pytest.fixture
     def source(self, loaded):
         return open_source(loaded.location)
 
 
-class TestRelease12WithBasicAuth(SourceContract):
+class TestRelease12WithBasicAuth(StoreContract):
     @pytest.fixture(scope="class")
     @classmethod
     def source(cls, old_kairosdb, secrets):
@@ -66,7 +66,7 @@ class TestRelease12WithBasicAuth(SourceContract):
         return open_source(old_kairosdb.location, config=config)
 
 
-class TestBehindAGateway(SourceContract):
+class TestBehindAGateway(StoreContract):
     @pytest.fixture
     def source(self, gateway, secrets):
         return open_source(

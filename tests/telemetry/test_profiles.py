@@ -56,7 +56,7 @@ def test_rows_of_the_same_second_add_their_cpu_time(tmp_path):
 
 def test_a_row_that_holds_the_whole_cpu_total_is_rejected(tmp_path):
     rows = BUSY.copy()
-    rows["CPUTime"][30], rows["WriteMB"][30] = 29, 58
+    rows["CPUTime"][30] = 29
     write_profile(tmp_path / "ada", 1, "batch", "n1", {"0": rows})
     series = whole_series(open_source(tmp_path), job_with_steps(("batch", "n1")), "n1", SPEC)
     assert series.max(axis=0).tolist() == [1, 100_000, 0, 2]

@@ -12,19 +12,19 @@ from aadhpc.core import columns
 from aadhpc.core.errors import InputError
 from aadhpc.core.metrics import Metric
 from tests.support import T0, make_job, write_long_csv
-from tests.telemetry.contract import RECORDING, SourceContract
+from tests.telemetry.contract import RECORDING, StoreContract
 
 CLEAN = "timestamp,node,power\n2026-12-20T12:00:00,n1,1.5\n2026-12-20T12:00:05,n1,2.5\n"
 
 
-class TestLongCsv(SourceContract):
+class TestLongCsv(StoreContract):
     @pytest.fixture
     def source(self, tmp_path, monkeypatch):
         monkeypatch.setattr(columns, "_BATCH_CHARACTERS", 1000)
         return open_source(write_long_csv(tmp_path / "metrics.csv", RECORDING))
 
 
-class TestShuffledParquet(SourceContract):
+class TestShuffledParquet(StoreContract):
     @pytest.fixture
     def source(self, tmp_path):
         table = pyarrow.csv.read_csv(write_long_csv(tmp_path / "metrics.csv", RECORDING))

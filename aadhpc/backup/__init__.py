@@ -1,0 +1,1 @@
+"""The nightly copy of job records and telemetry to Parquet."""

@@ -1,0 +1,148 @@
+import logging
+import re
+import sys
+from collections.abc import Sequence
+from datetime import date, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from aadhpc.cli import options
+from aadhpc.cli.output import FORMATS, Record, print_records, progress_bar
+from aadhpc.core.archive import Part, day_folders, is_archive
+from aadhpc.core.config import Config
+from aadhpc.core.errors import AadError, InputError
+from aadhpc.core.times import zone_named
+
+if TYPE_CHECKING:
+    from aadhpc.backup.run import Backup
+
+log = logging.getLogger(__name__)
+
+
+def _shard(context: click.Context, parameter: click.Parameter, text: str) -> tuple[int, int]:
+    if not (found := re.fullmatch(r"(\d+)/([1-9]\d*)", text)) or int(found[1]) > int(found[2]):
+        raise InputError(f"--shard {text} is not I/N with I from 0 to N-1, or from 1 to N")
+    return int(found[1]), int(found[2])
+
+
+@click.command("backup")
+@click.option(
+    "--day", metavar="DAY", help="2026-01-31, or a range A..B. Default: yesterday, and days that were missed."
+)
+@options.configured("out", "source", "jobs", "preset", "metrics", "timezone", "cluster", "prune_profiles")
+@click.option("--no-jobs", is_flag=True, help="Copy metrics alone.")
+@click.option("--shard", metavar="I/N", default="0/1", callback=_shard, help="Do the Ith of N shares of the work.")
+@click.option("--accept-empty", is_flag=True, help="Complete a day although a chosen metric, or every one, is empty.")
+@click.option("--verify", is_flag=True, help="Check the archive against its manifests, and copy nothing.")
+@click.option("--format", "form", type=click.Choice(FORMATS), help="Default: a table on a terminal, else nothing.")
+def command(
+    config: Config,
+    day: str | None,
+    no_jobs: bool,
+    shard: tuple[int, int],
+    accept_empty: bool,
+    verify: bool,
+    form: str | None,
+) -> None:
+    """Copy a day's job records and every raw point of its metrics to Parquet.
+
+    Without --metrics or --preset, all metrics are copied. A second run does only what is missing. The exit status
+    is 1 if any day has a gap.
+
+    \b
+    Example:
+      aad-backup --source kairosdb://examon:8083 --out /archive/aadhpc
+    """
+    from aadhpc.backup.days import days_due, parse_days
+
+    if config.backup.archive is None:
+        raise InputError("no archive; give --out, or set backup.archive in the configuration")
+    archive, today = Path(config.backup.archive), datetime.now(zone_named(config.timezone)).date()
+    days = parse_days(day, today) if day else None
+    if verify:
+        rows = _verify(archive, days)
+    else:
+        backup = _prepare(config, archive, no_jobs, shard, accept_empty)
+        rows = _back_up(backup, days or days_due(archive, today, config.backup.catch_up_days), revisit=bool(day))
+        if config.backup.prune_profiles_after is not None:
+            rows += _prune(archive, Path(backup.source.location), config.backup.prune_profiles_after)
+    if form or sys.stdout.isatty():
+        print_records(rows, form or "table")
+    if any(row["state"] in ("incomplete", "bad") for row in rows):
+        click.get_current_context().exit(1)
+
+
+def _prepare(config: Config, archive: Path, no_jobs: bool, shard: tuple[int, int], accept_empty: bool) -> "Backup":
+    from aadhpc.backup.run import Backup, prepare_archive
+    from aadhpc.backup.selection import check_source, select
+    from aadhpc.cli.inputs import job_source
+
+    flags = click.get_current_context().params
+    source = options.source_of(config)
+    selection = select(flags["metrics"] or (() if flags["preset"] else config.backup.metrics), flags["preset"])
+    check_source(source, selection, config.backup, with_jobs=not no_jobs)
+    jobs = None if no_jobs else job_source(config, columns=["end"])
+    prepare_archive(archive)
+    return Backup(source, jobs, archive, zone_named(config.timezone), selection, shard, accept_empty)
+
+
+def _back_up(backup: "Backup", days: Sequence[date], *, revisit: bool) -> list[Record]:
+    rows = []
+    with progress_bar("Planning", None) as bar:
+        backup.report = bar.show
+        for day in days:
+            try:
+                outcome = backup.back_up(day, revisit=revisit)
+            except OSError as error:
+                raise AadError(
+                    f"cannot write {day} to {backup.archive}: {error.strerror or error}; "
+                    "what was copied is kept, and the next run completes it"
+                ) from error
+            if outcome.state == "provisional":
+                log.warning("%s is not over, so its copy is provisional; the next run after it replaces it", day)
+            rows.append(_row(day.isoformat(), outcome.state, outcome.parts))
+    return rows
+
+
+def _verify(archive: Path, days: Sequence[date] | None) -> list[Record]:
+    from aadhpc.backup.verify import days_spanned, problems_of
+    from aadhpc.core.archive import readable_day
+
+    if not is_archive(archive) or not (days := days or days_spanned(archive)):
+        raise InputError(f"{archive} is no archive, or has no days yet")
+    rows = []
+    with progress_bar("Verifying", len(days)) as bar:
+        for day in map(date.isoformat, days):
+            for problem in (problems := list(problems_of(archive / day))):
+                log.error("%s: %s", day, problem)
+            manifest = None if problems else readable_day(archive / day)
+            rows.append(_row(day, "verified", manifest.parts) if manifest else _row(day, "bad", ()))
+            bar.advance()
+    return rows
+
+
+def _prune(archive: Path, profiles: Path, age_days: float) -> list[Record]:
+    from aadhpc.backup.prune import prune_day
+
+    rows = []
+    for folder in day_folders(archive):
+        try:
+            if removed := prune_day(folder, profiles, age_days):
+                rows.append({**_row(folder.name, "profiles removed", ()), "files": removed})
+        except AadError as error:
+            log.error("%s: %s", folder.name, error)
+            rows.append(_row(folder.name, "bad", ()))
+    return rows
+
+
+def _row(day: str, state: str, parts: Sequence[Part]) -> Record:
+    files = [file for part in parts for file in part.files]
+    figures = {
+        "jobs": sum(file.rows for part in parts if part.name == "jobs" for file in part.files),
+        "points": sum(file.rows for file in files if file.metric),
+        "files": len(files),
+        "bytes": sum(file.bytes for file in files),
+    }
+    return {"day": day, "state": state, **(figures if parts else dict.fromkeys(figures))}

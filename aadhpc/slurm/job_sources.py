@@ -1,0 +1,46 @@
+"""From what `--jobs` says to the job records: Slurm's accounting, a file, an archive or ExaMon's table."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from aadhpc.core.access import split_address
+from aadhpc.core.config import Config
+from aadhpc.core.errors import InputError
+from aadhpc.core.job import Job
+from aadhpc.slurm.accounting import JobSource, open_accounting
+from aadhpc.slurm.jobfile import read_jobs
+from aadhpc.slurm.selection import JobIndex
+
+
+def open_jobs(config: Config, columns: Sequence[str] = ()) -> JobSource:
+    """A file must have `columns`."""
+    location = config.jobs.location
+    if location is None:
+        return open_accounting(config.slurm)
+    if "://" not in location:
+        return _SavedJobs(Path(location), config.jobs.timezone or config.timezone, columns)
+    url = split_address(location)
+    if url.scheme not in ("cassandra", "cassandra+tls"):
+        raise InputError(
+            f"job records cannot come from {url.scheme}://; give a file, or cassandra://host/keyspace/table"
+        )
+    from aadhpc.slurm.examon import ExamonJobs
+
+    return ExamonJobs(url, config.jobs, config.timezone)
+
+
+class _SavedJobs:
+    def __init__(self, path: Path, timezone: str | None, columns: Sequence[str]) -> None:
+        self._jobs = read_jobs(path, timezone, columns)
+
+    @cached_property
+    def _index(self) -> JobIndex:
+        return JobIndex(self._jobs)
+
+    def runs_of(self, job_ids: Sequence[str]) -> list[Job]:
+        wanted = {job for job_id in job_ids for job in self._index.find(job_id)}
+        return [job for job in self._jobs if job in wanted]
+
+    def runs_between(self, since: float | None, until: float | None) -> list[Job]:
+        return self._jobs

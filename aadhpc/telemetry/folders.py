@@ -1,0 +1,60 @@
+"""Telling what kind of source a folder is."""
+
+import gzip
+import itertools
+import re
+from pathlib import Path
+
+from aadhpc.core.archive import MANIFEST, is_archive, is_thesis_archive
+from aadhpc.core.config import SourceConfig
+from aadhpc.core.errors import InputError
+from aadhpc.core.tables import read_errors
+from aadhpc.core.times import Zone
+from aadhpc.telemetry.source import Source
+
+_ENTRIES_LOOKED_AT = 200
+_ROLLOVER = re.compile(r"(\.\d+)?(\.gz)?$")
+
+
+def open_folder(folder: Path, config: SourceConfig, zone: Zone) -> Source:
+    if is_archive(folder):
+        from aadhpc.telemetry.archive import ArchiveSource
+
+        return ArchiveSource(folder, config)
+    if is_thesis_archive(folder):
+        from aadhpc.telemetry.thesis_archive import ThesisSource
+
+        return ThesisSource(folder, config, zone)
+    if (folder / MANIFEST).is_file() and is_archive(folder.resolve().parent):
+        raise InputError(f"{folder} is one day of an archive; give the archive itself, {folder.resolve().parent}")
+    with read_errors(folder):
+        entries = itertools.islice(folder.iterdir(), _ENTRIES_LOOKED_AT)
+        others = [path for path in entries if path.suffix != ".h5" and path.is_file()]
+        if any(map(ldms_header, others)):
+            from aadhpc.telemetry.table import TableSource
+
+            return TableSource(folder, config, zone)
+    tables = [path for path in others if path.suffix in (".csv", ".parquet")]
+    if tables and not any(folder.glob("*.h5")) and not any(folder.glob("*/*.h5")):
+        raise InputError(
+            f"{folder} is no archive and holds no profiles or LDMS files; "
+            "give the folder that has a subfolder for each user, or one file of metrics"
+        )
+    from aadhpc.telemetry.profiles import ProfileSource
+
+    return ProfileSource(folder)
+
+
+def ldms_header(path: Path) -> Path | None:
+    """The file that has the header of this LDMS data file: itself, or the one that `altheader` wrote."""
+    if ".HEADER" in path.name:
+        return None
+    stem = _ROLLOVER.sub("", path.name, count=1)
+    rollover = path.name.removeprefix(stem).removesuffix(".gz")
+    for candidate in (path, path.with_name(f"{stem}.HEADER{rollover}"), path.with_name(f"{stem}.HEADER")):
+        if candidate.is_file():
+            with read_errors(candidate), (gzip.open if candidate.suffix == ".gz" else open)(candidate, "rb") as file:
+                head = file.read(100)
+            if b"#Time" in head[:10] and b"ProducerName" in head:
+                return candidate
+    return None

@@ -1,0 +1,52 @@
+"""The files of LDMS's store_csv plugin: a wide table for each schema, perhaps rolled over or with its header apart."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC
+from pathlib import Path
+
+from aadhpc.core.columns import read_batches
+from aadhpc.core.tables import Table, open_table
+from aadhpc.telemetry.folders import ldms_header
+from aadhpc.telemetry.point_store import PointStore, StreamKey, tag_pairs
+
+_COLUMNS = {
+    "Time": ("Time",),
+    "ProducerName": ("ProducerName",),
+    "Time_usec": ("Time_usec",),
+    "component_id": ("component_id",),
+    "app_id": ("app_id",),
+    # Not `job_id`, which would make a row one job's alone. LDMS's describe the whole node, and often hold 0.
+    "ldms_job_id": ("job_id",),
+}
+_TAGS = ("component_id", "app_id", "ldms_job_id")
+_FILE_SUFFIXES = re.compile(r"(\.\d+)?(\.csv)?(\.gz)?$")
+
+
+def open_ldms(path: Path) -> Table | None:
+    """None for any other file."""
+    if not (header := ldms_header(path)):
+        return None
+    table = open_table(header, _COLUMNS, required=["Time", "ProducerName"])
+    return replace(table, path=path, header_line=table.header_line * (header == path), growing=True)
+
+
+def load(table: Table, store: PointStore) -> None:
+    """Metrics are named `<schema>.<column>`, because schemas share names for their columns."""
+    schema = _FILE_SUFFIXES.sub("", table.path.name, count=1)
+    tags = {tag: table.found[tag] for tag in _TAGS if tag in table.found}
+    for batch in read_batches(table, needed=table.found["Time"]):
+        groups, group_of_row = batch.groups([table.found["ProducerName"], *tags.values()])
+        times = batch.times(table.found["Time"], UTC)
+        for position, column in enumerate(table.header):
+            if position not in table.found.values() and not batch.is_text(position):
+                keys = [StreamKey(node, f"{schema}.{column}", tag_pairs(tags, values)) for node, *values in groups]
+                store.add(keys, group_of_row, times, batch.numbers(position))
+
+
+def short_names(names: Sequence[str]) -> dict[str, str]:
+    """A column's own name also serves, where only one schema has it."""
+    counts = Counter(name.partition(".")[2] for name in names)
+    return {short: name for name in names if counts[short := name.partition(".")[2]] == 1}
