@@ -1,37 +1,104 @@
-"""Running Slurm's commands, always with a time limit."""
+"""Slurm's commands, always with a time limit: reading runs with sacct, and writing comments with sacctmgr."""
 
 import os
+import secrets
 import subprocess
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 
 from aadhpc.core.config import SlurmConfig
 from aadhpc.core.errors import InputError, UnavailableError
+from aadhpc.core.job import Job
+from aadhpc.slurm.addressing import check_comment, comment_address, id_batches
+from aadhpc.slurm.records import COLUMNS, jobs_from_rows
+
+
+class CommandAccounting:
+    def __init__(self, config: SlurmConfig) -> None:
+        self._config = config
+
+    def runs_of(self, job_ids: Sequence[str], cluster: str | None = None) -> list[Job]:
+        runs: dict[str, Job] = {}
+        for batch in id_batches(job_ids):
+            runs |= {run.key: run for run in self._sacct([f"--jobs={','.join(batch)}"], cluster)}
+        return list(runs.values())
+
+    def runs_between(self, since: float | None, until: float | None) -> list[Job]:
+        """Runs that overlap a stretch of time; by default, since midnight."""
+        bounds = {"--starttime": since, "--endtime": until}
+        return self._sacct([f"{flag}={_local(time)}" for flag, time in bounds.items() if time is not None], None)
+
+    def write_comment(self, runs: Sequence[Job], field: str, text: str) -> None:
+        check_comment(field, text)
+        if not runs:
+            return
+        where = [f"jobid={','.join(map(comment_address, runs))}"]
+        if cluster := runs[0].cluster:
+            where.append(f"cluster={cluster}")
+        try:
+            run_slurm(self._config, "sacctmgr", ["-i", "modify", "job", "where", *where, "set", f"{field}={text}"])
+        except UnavailableError as error:
+            raise UnavailableError(f"{error} (writing a comment takes AdminLevel=Operator)") from error
+
+    def _sacct(self, selection: Sequence[str], cluster: str | None) -> list[Job]:
+        # sacct escapes nothing, so the delimiter must be one that no job's name could have guessed.
+        delimiter = f"<{secrets.token_hex(8)}>"
+        fields = ",".join(names[0] for names in COLUMNS.values())
+        arguments = ["--allusers", "--duplicates", "--noheader", "--noconvert", "--parsable"]
+        arguments += [f"--delimiter={delimiter}", f"--format={fields}", *selection]
+        if cluster := cluster or self._config.cluster:
+            arguments.append(f"--clusters={cluster}")
+        *cells, rest = run_slurm(self._config, "sacct", arguments).split(delimiter)
+        if len(cells) % len(COLUMNS) or rest.strip():
+            raise UnavailableError("sacct's output stops in the middle of a record; try again")
+        rows = (
+            dict(zip(COLUMNS, (cell.strip() for cell in cells[first : first + len(COLUMNS)]), strict=True))
+            for first in range(0, len(cells), len(COLUMNS))
+        )
+        return jobs_from_rows(((f"sacct, job {row['job_id']}", row) for row in rows), UTC)
 
 
 def run_slurm(config: SlurmConfig, program: str, arguments: Sequence[str]) -> str:
     """The command's output, with times as Unix seconds."""
     executable = str(Path(config.bin_dir, program)) if config.bin_dir else program
     try:
-        done = subprocess.run(
-            [executable, *arguments],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=config.timeout,
-            env=os.environ | {"SLURM_TIME_FORMAT": "%s"},
-            check=False,
-        )
+        return output_of(program, run_limited(config, program, [executable, *arguments]))
     except (FileNotFoundError, PermissionError) as error:
         raise InputError(
             f"cannot run {executable}: {error.strerror}; put Slurm's commands on PATH or set slurm.bin_dir "
             "(saved job records can be read with --jobs FILE)"
         ) from error
+
+
+def run_limited(
+    config: SlurmConfig, name: str, command: Sequence[str], request: bytes = b""
+) -> subprocess.CompletedProcess[bytes]:
+    try:
+        return subprocess.run(
+            command,
+            input=request,
+            capture_output=True,
+            timeout=config.timeout,
+            env=os.environ | {"SLURM_TIME_FORMAT": "%s"},
+            check=False,
+        )
     except subprocess.TimeoutExpired as error:
         raise UnavailableError(
-            f"{program} gave no answer in {config.timeout:g} s; check slurmdbd, or raise slurm.timeout"
+            f"{name} gave no answer in {config.timeout:g} s; check slurmdbd, or raise slurm.timeout"
         ) from error
+
+
+def output_of(name: str, done: subprocess.CompletedProcess[bytes]) -> str:
     if done.returncode:
-        said = (done.stderr.strip() or done.stdout.strip()).decode(errors="replace").splitlines()
-        cause = said[-1].strip() if said else f"exit status {done.returncode}"
-        raise UnavailableError(f"{program} failed: {cause}; check that slurmdbd is up and lets this user in")
+        raise UnavailableError(f"{name} failed: {last_words(done)}; check that slurmdbd is up and lets this user in")
     return done.stdout.decode(errors="replace")
+
+
+def last_words(done: subprocess.CompletedProcess[bytes]) -> str:
+    said = (done.stderr.strip() or done.stdout.strip()).decode(errors="replace").splitlines()
+    return said[-1].strip() if said else f"exit status {done.returncode}"
+
+
+def _local(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).astimezone().strftime("%Y-%m-%dT%H:%M:%S")
