@@ -18,12 +18,12 @@ def open_source(location: str | Path, timezone: str | None = None, config: Sourc
         return _open_store(str(location), config)
     path = Path(location)
     if path.is_dir():
-        from aadhpc.telemetry.profiles import ProfileSource
+        from aadhpc.telemetry.folders import open_folder
 
-        return ProfileSource(path)
+        return open_folder(path, config, zone_named(timezone))
     if not path.exists():
         raise InputError(
-            f"the source {path} does not exist; give a folder of profiles, a CSV or Parquet file, "
+            f"the source {path} does not exist; give an archive, a folder of profiles, a CSV or Parquet file, "
             "or an address such as kairosdb://host:8083"
         )
     if path.suffix == ".h5":
@@ -46,6 +46,10 @@ def _open_store(location: str, config: SourceConfig) -> Source:
         from aadhpc.telemetry.prometheus import PrometheusSource
 
         return PrometheusSource(url, config)
-    from aadhpc.telemetry.kairosdb import KairosSource
+    from aadhpc.telemetry.grafana import GrafanaClient, datasource_name
+    from aadhpc.telemetry.http import HttpClient
+    from aadhpc.telemetry.kairosdb import DEFAULT_PORT, KairosSource
 
-    return KairosSource(url, config)
+    if name := datasource_name(url, config):
+        return KairosSource(GrafanaClient(url, config, name), config)
+    return KairosSource(HttpClient(url, config, DEFAULT_PORT), config)
