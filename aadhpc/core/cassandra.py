@@ -148,8 +148,11 @@ class CassandraClient:
             result = self._receive(request)
             if result.paging_state:
                 under_way.append((label, self._send(request.query, result.paging_state)))
-            if result.current_rows:
-                yield label, result.current_rows
+            # The driver's list hangs on a reference cycle, and hundreds of them can pile up between collections.
+            page = result.current_rows.copy()
+            result.current_rows.clear()
+            if page:
+                yield label, page
 
     def _send(self, query: Query, paging_state: bytes | None, retry: bool = True) -> _Request:
         current = self._connect()

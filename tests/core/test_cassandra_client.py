@@ -1,9 +1,11 @@
 """Logging in, TLS, and a store that fails, with a real Cassandra behind a relay."""
 
+import gc
 import logging
 import socket
 import subprocess
 import sys
+import tracemalloc
 from urllib.parse import urlsplit
 
 import pytest
@@ -163,3 +165,17 @@ for port in {free_port()}, {server.port}:
 def test_a_missing_driver_names_the_extra():
     done = _python("import sys; sys.modules['cassandra'] = None; import aadhpc.core.cassandra")
     assert "InputError: reading Cassandra needs the `cassandra` extra" in done.stderr
+
+
+def test_pages_are_freed_without_waiting_for_the_collector(server):
+    client, copies = connect(server.location("client"), **server.access), 200
+    assert numbers(client) == NUMBERS
+    gc.disable()
+    tracemalloc.start()
+    try:
+        read = sum(len(padding) for _, page in client.pages([(None, EVERY_ROW)] * copies) for _, padding in page)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert peak < read / 3
