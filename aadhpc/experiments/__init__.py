@@ -1,0 +1,1 @@
+"""Jobs that are run to be measured: labelled decoys."""
