@@ -28,13 +28,14 @@ def plan_parts(
     source: Source, selection: Selection, span: tuple[float, float], done: Sequence[Part], jobs: Callable[[], list[Job]]
 ) -> list[Part]:
     """The parts for what is selected and not among `done`."""
-    have = {metric.name for part in done for metric in part.metrics}
-    wanted = [metric for metric in selection.chosen if metric.name not in have]
+    copied = [metric for part in done for metric in part.metrics]
+    have = {(metric.name, bool(metric.query)) for metric in copied}
+    wanted = [metric for metric in selection.chosen if (metric.name, bool(metric.query)) not in have]
     if isinstance(source, ProfileSource):
         if any(map(holds_whole_profiles, done)) or not (wanted or selection.everything):
             return []
         part = (
-            Part("", profiles=True, leaves_out=tuple(sorted(have)))
+            Part("", profiles=True, leaves_out=tuple(sorted(metric.name for metric in copied)))
             if selection.everything
             else Part("", tuple(wanted), profiles=True)
         )
@@ -42,9 +43,9 @@ def plan_parts(
     if not isinstance(source, Store):
         raise InputError(f"{source.location} cannot be backed up")
     if selection.everything:
-        have |= {metric.name for metric in wanted}
+        have |= {(metric.name, bool(metric.query)) for metric in wanted}
         names = sorted(name for name in source.metric_names() if not name.startswith(_STORES_OWN_METRICS))
-        wanted += [Metric(name) for name in names if name not in have]
+        wanted += [Metric(name) for name in names if (name, False) not in have]
     parts = [part for metric in wanted if not metric.query for part in _by_time(source, metric, span)]
     if queries := tuple(metric for metric in wanted if metric.query):
         parts += _by_job(Part("", queries), jobs())

@@ -10,7 +10,7 @@ from aadhpc.core.config import BackupConfig
 from aadhpc.core.errors import InputError
 from aadhpc.core.metrics import Metric
 from aadhpc.telemetry.archive import ArchiveSource
-from aadhpc.telemetry.presets import PRESETS
+from aadhpc.telemetry.presets import preset_named
 from aadhpc.telemetry.profiles import ProfileSource
 from aadhpc.telemetry.source import Source
 
@@ -35,7 +35,7 @@ def digest(value: object) -> str:
 
 def select(entries: Sequence[str | Metric], preset: str | None) -> Selection:
     """A preset gives only its names: the tags that it leaves out of a series still belong in a backup."""
-    of_preset = [metric if metric.query else metric.name for metric in PRESETS[preset].metrics] if preset else []
+    of_preset = [metric if metric.query else metric.name for metric in preset_named(preset).metrics] if preset else []
     entries = [*of_preset, *entries]
     metrics = [Metric(entry) if isinstance(entry, str) else entry for entry in entries if entry != EVERYTHING]
     return Selection(tuple({metric.name: metric for metric in metrics}.values()), EVERYTHING in entries or not entries)

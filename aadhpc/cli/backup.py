@@ -1,6 +1,7 @@
 import logging
 import re
 import sys
+import time
 from collections.abc import Sequence
 from datetime import date, datetime
 from pathlib import Path
@@ -59,7 +60,10 @@ def command(
 
     if config.backup.archive is None:
         raise InputError("no archive; give --out, or set backup.archive in the configuration")
-    archive, today = Path(config.backup.archive), datetime.now(zone_named(config.timezone)).date()
+    archive, today = (
+        Path(config.backup.archive),
+        datetime.fromtimestamp(time.time(), zone_named(config.timezone)).date(),
+    )
     days = parse_days(day, today) if day else None
     if verify:
         rows = _verify(archive, days)
@@ -126,7 +130,7 @@ def _verify(archive: Path, days: Sequence[date] | None) -> list[Record]:
 def _prune(archive: Path, profiles: Path, age_days: float) -> list[Record]:
     from aadhpc.backup.prune import prune_day
 
-    rows = []
+    rows: list[Record] = []
     for folder in day_folders(archive):
         try:
             if removed := prune_day(folder, profiles, age_days):

@@ -12,7 +12,7 @@ from aadhpc import __version__
 from aadhpc.cli.output import StderrHandler, printable
 from aadhpc.core.errors import AadError, InputError
 
-COMMANDS = ("jobs", "series", "score", "worker", "backup", "dataset", "train", "evaluate")
+COMMANDS = ("jobs", "series", "score", "worker", "backup", "campaign", "metrics", "dataset", "train", "evaluate")
 
 _CONTEXT = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 

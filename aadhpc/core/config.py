@@ -42,6 +42,7 @@ class JobsConfig(Access, frozen=True):
 
     timezone: str | None = None
     columns: dict[str, str] = field(default_factory=dict)
+    longest_run_days: Annotated[float, Meta(gt=0, le=3660)] = 365
 
 
 class SeriesConfig(Section, frozen=True):

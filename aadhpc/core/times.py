@@ -1,5 +1,6 @@
 """Times as people write them in, Unix seconds inside, ISO 8601 in UTC out."""
 
+import math
 import re
 from datetime import UTC, datetime, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
@@ -81,6 +82,11 @@ def _parse_respelt(text: str) -> datetime:
         return datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}{clock}")
     except ValueError:
         raise unreadable from None
+
+
+def milliseconds(seconds: float) -> int:
+    """Rounded up, so that both ends of a half-open range keep the same points."""
+    return math.ceil(round(seconds * 1000, 2))
 
 
 def iso(seconds: float | None) -> str | None:

@@ -12,7 +12,7 @@ from aadhpc.core.config import SourceConfig
 from aadhpc.core.job import Job
 from aadhpc.core.metrics import Metric
 from aadhpc.telemetry.parquet_store import MetricFile, ParquetStore
-from aadhpc.telemetry.presets import PROFILE_METRICS
+from aadhpc.telemetry.presets import PROFILE_METRICS, describe_exporter_metric
 from aadhpc.telemetry.profile_rows import describe_column
 from aadhpc.telemetry.run_notes import RunNotes, read_run_notes
 from aadhpc.telemetry.source import BlindSpot
@@ -24,6 +24,7 @@ class _ArchivedDay:
     def __init__(self, folder: Path, day: Day) -> None:
         self.start, self.end = day.start, day.end
         self.has_profiles = any(part.profiles for part in day.parts)
+        self.from_prometheus = day.source.startswith("prometheus")
         self.files: dict[str, list[MetricFile]] = defaultdict(list)
         self.notes: list[Path] = []
         for part in day.parts:
@@ -54,29 +55,28 @@ class ArchiveSource(ParquetStore):
         return sorted({metric for day in self._days for metric in day.files})
 
     def default_metrics(self) -> tuple[Metric, ...]:
-        return (
-            PROFILE_METRICS
-            if self.has_profiles
-            else tuple(map(Metric, self.metric_names())) or super().default_metrics()
-        )
+        if any(day.has_profiles for day in self._days):
+            return PROFILE_METRICS
+        return tuple(map(self.describe, self.metric_names())) or super().default_metrics()
 
     def describe(self, name: str) -> Metric:
-        return describe_column(name) if self.has_profiles else Metric(name)
+        """As the source that was copied would."""
+        if any(day.has_profiles for day in self._days):
+            return describe_column(name)
+        return describe_exporter_metric(name) if any(day.from_prometheus for day in self._days) else Metric(name)
 
     @property
     def has_job_parts(self) -> bool:
         return any(file.by_job for day in self._days for files in day.files.values() for file in files)
 
-    @property
-    def has_profiles(self) -> bool:
-        return any(day.has_profiles for day in self._days)
-
-    def files(self, metric: str, start: float, end: float, job: Job | None) -> Sequence[MetricFile]:
+    def files(self, metric: Metric, start: float, end: float, job: Job | None) -> Sequence[MetricFile]:
+        """A PromQL template's results and the stored metric of the same name are different things."""
         return [
             file
             for day in self._days
-            for file in day.files.get(metric, ())
-            if (day.start <= (job.end or 0) < day.end if job and file.by_job else day.start < end and day.end > start)
+            for file in day.files.get(metric.name, ())
+            if (file.raw_profiles or file.by_job == bool(metric.query))
+            and (day.start <= (job.end or 0) < day.end if job and file.by_job else day.start < end and day.end > start)
         ]
 
     def nodes(self, job: Job) -> Sequence[str]:

@@ -1,6 +1,5 @@
 """KairosDB 1.2 and 1.3 over REST, as ExaMon runs it."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
@@ -13,6 +12,7 @@ from aadhpc.core.config import SourceConfig
 from aadhpc.core.errors import UnavailableError
 from aadhpc.core.job import Job
 from aadhpc.core.metrics import Metric, tag_filters
+from aadhpc.core.times import milliseconds
 from aadhpc.telemetry.chunks import Chunks
 from aadhpc.telemetry.http import Answer, AnswerTooLargeError, RefusedQueryError
 from aadhpc.telemetry.source import Filters, Points, Store, Stream, tags_match
@@ -78,7 +78,7 @@ class KairosSource(Store):
     def read(self, job: Job, node: str, metrics: Sequence[Metric], start: float, end: float) -> Iterator[Stream]:
         wanted = {metric.name: self._filters(metric, job, node) for metric in metrics}
         parts = defaultdict(list)
-        for queries in self._query_halving(wanted, _milliseconds(start), _milliseconds(end)):
+        for queries in self._query_halving(wanted, milliseconds(start), milliseconds(end)):
             for (name, filters), query in zip(wanted.items(), queries, strict=True):
                 for result in query.results:
                     if result.type == "number" and tags_match(tags := result.own_tags, filters):
@@ -92,11 +92,11 @@ class KairosSource(Store):
     def nodes_with(self, metric: Metric, start: float, end: float) -> Sequence[str]:
         """The first point of each node. `query/tags` would not show streams that have no node."""
         wanted = _metric_query(metric.name, self._filters(metric), {self._node_tag}) | {"limit": 1}
-        (query,) = self._request([wanted], _milliseconds(start), _milliseconds(end))
+        (query,) = self._request([wanted], milliseconds(start), milliseconds(end))
         return sorted({result.own_tags.get(self._node_tag, "") for result in query.results if result.type})
 
     def scan(self, metric: Metric, start: float, end: float, node: str | None = None) -> Iterator[Points]:
-        filters, chunks = self._filters(metric, node=node), Chunks(_milliseconds(start), _milliseconds(end))
+        filters, chunks = self._filters(metric, node=node), Chunks(milliseconds(start), milliseconds(end))
         for first, stop in chunks:
             try:
                 (query,) = self._query({metric.name: filters}, first, stop)
@@ -178,7 +178,3 @@ def _points(node: str, tags: dict[str, str], result: _Result) -> Iterator[Points
 
 def _text(value: object) -> str:
     return value if isinstance(value, str) else json.encode(value).decode()
-
-
-def _milliseconds(seconds: float) -> int:
-    return math.ceil(round(seconds * 1000, 2))

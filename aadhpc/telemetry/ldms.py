@@ -18,10 +18,10 @@ _COLUMNS = {
     "Time_usec": ("Time_usec",),
     "component_id": ("component_id",),
     "app_id": ("app_id",),
-    # Not `job_id`, which would make a row one job's alone. LDMS's describe the whole node, and often hold 0.
-    "ldms_job_id": ("job_id",),
+    "job_id": ("job_id",),
 }
-_TAGS = ("component_id", "app_id", "ldms_job_id")
+# A tag named `job_id` would make a row one job's alone. LDMS's rows describe the whole node, and often hold 0.
+_TAGS = {"component_id": "component_id", "app_id": "app_id", "ldms_job_id": "job_id"}
 _FILE_SUFFIXES = re.compile(r"(\.\d+)?(\.csv)?(\.gz)?$")
 
 
@@ -36,7 +36,7 @@ def open_ldms(path: Path) -> Table | None:
 def load(table: Table, store: PointStore) -> None:
     """Metrics are named `<schema>.<column>`, because schemas share names for their columns."""
     schema = _FILE_SUFFIXES.sub("", table.path.name, count=1)
-    tags = {tag: table.found[tag] for tag in _TAGS if tag in table.found}
+    tags = {tag: table.found[column] for tag, column in _TAGS.items() if column in table.found}
     for batch in read_batches(table, needed=table.found["Time"]):
         groups, group_of_row = batch.groups([table.found["ProducerName"], *tags.values()])
         times = batch.times(table.found["Time"], UTC)

@@ -76,15 +76,15 @@ class ParquetStore(Store):
         self._loaded: set[tuple[str, Path, int]] = set()
 
     @abstractmethod
-    def files(self, metric: str, start: float, end: float, job: Job | None) -> Sequence[MetricFile]:
+    def files(self, metric: Metric, start: float, end: float, job: Job | None) -> Sequence[MetricFile]:
         """The files that may have the metric's points in a range, for one job or for a copy of all."""
 
     def read(self, job: Job, node: str, metrics: Sequence[Metric], start: float, end: float) -> Iterator[Stream]:
         for metric in metrics:
             # Only what passes the metric's filters is kept, or `power` at 1 s would bring 1 ms along.
             kept = self._site_filters | metric.filters()
-            shelf = repr((metric.name, kept))
-            files = [file for file in self.files(metric.name, start, end, job) if file.node in (None, node)]
+            shelf = repr((metric.name, metric.query, kept))
+            files = [file for file in self.files(metric, start, end, job) if file.node in (None, node)]
             for file in files:
                 self._load(file, shelf, kept, start, end)
             wanted = metric.filters(job)
@@ -101,12 +101,12 @@ class ParquetStore(Store):
 
     def nodes_with(self, metric: Metric, start: float, end: float) -> Sequence[str]:
         nodes: set[str] = set()
-        for file in self.files(metric.name, start, end, None):
+        for file in self.files(metric, start, end, None):
             nodes |= {file.node} if file.node else {part.node for part in self._scan(file, {}, start, end)}
         return sorted(nodes)
 
     def scan(self, metric: Metric, start: float, end: float, node: str | None = None) -> Iterator[Points]:
-        for file in self.files(metric.name, start, end, None):
+        for file in self.files(metric, start, end, None):
             if node is None or file.node in (None, node):
                 parts = self._scan(file, self._site_filters | metric.filters(), start, end)
                 yield from (part for part in parts if node in (None, part.node))

@@ -46,8 +46,6 @@ _CGROUP_METRICS = (
     Metric("cgroup_memory_cache_bytes", unit="B", tags=_WHOLE_JOB, job_tag="jobid"),
 )
 
-EXPORTER_METRICS = _NODE_METRICS + _CGROUP_METRICS
-
 # GPU exporters before 0.2.2 have no `jobid` label, and tell whose a card is only by the value of nvidia_gpu_jobId.
 _JOBS_CARDS = '{$node_labels,jobid=~"$job|"}'
 
@@ -92,6 +90,12 @@ PRESETS = {
     "jobstats": Preset(_CGROUP_METRICS),
     "jobstats-gpu": Preset(_CGROUP_METRICS + _GPU_METRICS),
 }
+
+
+def describe_exporter_metric(name: str) -> Metric:
+    """How to treat a Prometheus metric that the user has only named."""
+    known = (metric for metric in _NODE_METRICS + _CGROUP_METRICS if metric.name == name)
+    return next(known, Metric(name, "counter" if name.endswith("_total") else "gauge"))
 
 
 def preset_named(name: str) -> Preset:

@@ -15,9 +15,10 @@ from aadhpc.core.config import SourceConfig
 from aadhpc.core.errors import InputError, suggestion
 from aadhpc.core.job import Job
 from aadhpc.core.metrics import Metric, tag_filters
+from aadhpc.core.times import milliseconds
 from aadhpc.telemetry import promql
 from aadhpc.telemetry.chunks import Chunks
-from aadhpc.telemetry.presets import EXPORTER_METRICS
+from aadhpc.telemetry.presets import describe_exporter_metric
 from aadhpc.telemetry.prometheus_api import PrometheusApi, Samples, TooManySamplesError
 from aadhpc.telemetry.source import Filters, Points, Store, Stream
 
@@ -46,21 +47,20 @@ class PrometheusSource(Store):
         return self._api.metric_names()
 
     def describe(self, name: str) -> Metric:
-        known = (metric for metric in EXPORTER_METRICS if metric.name == name)
-        return next(known, Metric(name, "counter" if name.endswith("_total") else "gauge"))
+        return describe_exporter_metric(name)
 
     def check_metrics(self, metrics: Sequence[Metric], advice: str = "") -> None:
         """Each query is also tried once, for a node and a job that do not exist."""
         super().check_metrics(metrics, advice)
         known = set(self.metric_names()) if any(metric.query for metric in metrics) else set()
-        now = _milliseconds(time.time())
+        now = milliseconds(time.time())
         for metric in metrics:
             if not metric.query:
                 continue
             with _naming(metric):
                 query = self._query(metric, Job("0", "0"), "no-such-node")
                 reading = promql.reading_of(query)
-                self._api.evaluated(query, now, now + 1, _milliseconds(metric.query_step))
+                self._api.evaluated(query, now, now + 1, milliseconds(metric.query_step))
                 unknown = [name for name in reading.names if name not in known]
                 # Either side of an `or` may name a metric that only other sites have.
                 if unknown and (not reading.has_fallback or known.isdisjoint(reading.names)):
@@ -69,7 +69,7 @@ class PrometheusSource(Store):
                     )
 
     def read(self, job: Job, node: str, metrics: Sequence[Metric], start: float, end: float) -> Iterator[Stream]:
-        first, stop = _milliseconds(start), _milliseconds(end)
+        first, stop = milliseconds(start), milliseconds(end)
         for metric in metrics:
             parts = defaultdict(list)
             with _naming(metric):
@@ -85,14 +85,14 @@ class PrometheusSource(Store):
                 yield Stream(metric.name, same[0].labels, times, np.concatenate([part.values for part in same]))
 
     def nodes_with(self, metric: Metric, start: float, end: float) -> Sequence[str]:
-        span = _milliseconds(start), _milliseconds(end)
+        span = milliseconds(start), milliseconds(end)
         nodes = set(map(short_name, self._api.label_values(self._node_label, self._selector(metric), *span)))
         if self._api.label_values("__name__", self._selector(metric, node=""), *span):
             nodes.add("")
         return sorted(nodes)
 
     def scan(self, metric: Metric, start: float, end: float, node: str | None = None) -> Iterator[Points]:
-        selector, chunks = self._selector(metric, node=node), Chunks(_milliseconds(start), _milliseconds(end))
+        selector, chunks = self._selector(metric, node=node), Chunks(milliseconds(start), milliseconds(end))
         for first, stop in chunks:
             try:
                 found = self._api.stored(selector, first, stop)
@@ -120,15 +120,15 @@ class PrometheusSource(Store):
             "job": job.raw_id,
             "cluster": job.cluster,
             "gpus": str(job.gpus),
-            "step": promql.Code(f"{_milliseconds(metric.query_step)}ms"),
+            "step": promql.Code(f"{milliseconds(metric.query_step)}ms"),
         }
         return promql.fill(metric.query or "", values)
 
     def _evaluate(self, metric: Metric, job: Job, node: str, start: int, end: int) -> Iterator[Samples]:
         """Steps count from the job's start, so that every piece of a long job is on one grid."""
-        query, step = self._query(metric, job, node), _milliseconds(metric.query_step)
+        query, step = self._query(metric, job, node), milliseconds(metric.query_step)
         reading = promql.reading_of(query)
-        began, reach = start if job.start is None else _milliseconds(job.start), _milliseconds(reading.reach)
+        began, reach = start if job.start is None else milliseconds(job.start), milliseconds(reading.reach)
         if start < began + reach + _LONGEST_LOOKBACK_MS + step:
             start = max(start, self._first_own_step(reading.selectors, began, end, step) + reach)
         start += (began - start) % step
@@ -192,7 +192,3 @@ def _naming(metric: Metric) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{'the query of ' if metric.query else ''}{metric.name}: {error}") from error
-
-
-def _milliseconds(seconds: float) -> int:
-    return math.ceil(round(seconds * 1000, 2))

@@ -34,8 +34,8 @@ class ThesisSource(ParquetStore):
     def metric_names(self) -> Sequence[str]:
         return sorted(self._files)
 
-    def files(self, metric: str, start: float, end: float, job: Job | None) -> Sequence[MetricFile]:
-        return [file for first, stop, file in self._files.get(metric, ()) if first < end and stop > start]
+    def files(self, metric: Metric, start: float, end: float, job: Job | None) -> Sequence[MetricFile]:
+        return [file for first, stop, file in self._files.get(metric.name, ()) if first < end and stop > start]
 
     def scan(self, metric: Metric, start: float, end: float, node: str | None = None) -> Iterator[Points]:
         """The thesis's queries included their end, so a point at midnight can be in the files of both days."""

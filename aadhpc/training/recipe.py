@@ -17,7 +17,7 @@ class Recipe:
     batch_size: int = 64
     batches: int = 600
     longest_window: int = 256
-    gain_spread: float = 0.3
+    gain_spread: float = 0.6
     swap_chance: float = 0.25
 
     def dilations(self, window: int) -> list[int]:

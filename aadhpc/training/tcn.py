@@ -18,6 +18,7 @@ def build_network(recipe: Recipe, inputs: int, labels: int, window: int, seed: i
 
     The thesis reads only the last step, and so misses whatever happens earlier.
     """
+    keras.utils.clear_session()  # layers are numbered, and their names end up in the exported file
     keras.utils.set_random_seed(seed)
     ops, layers = keras.ops, keras.layers
     with quietly():

@@ -38,7 +38,12 @@ class Slurm:
 
     def run(self, program, *arguments):
         done = subprocess.run(
-            [self.bin_dir / program, *arguments], cwd=self.folder / "out", capture_output=True, text=True, timeout=120
+            [self.bin_dir / program, *arguments],
+            cwd=self.folder / "out",
+            capture_output=True,
+            text=True,
+            timeout=120,
+            env=os.environ | {"SLURM_TIME_FORMAT": "%s"},
         )
         assert done.returncode == 0, done.stderr
         return done.stdout

@@ -1,21 +1,4 @@
-"""What every source must do. A source's tests subdef _scanned(parts):
-    return sorted(
-        (part.node, part.tags["step"], part.tags["task"], time / 1e6, value)
-        for part in parts
-        for time, value in zip(part.times.tolist(), part.values.tolist(), strict=True)
-    )
-
-
-def _recorded(metric, first, stop):
-    return sorted(
-        (node, one.tags["step"], one.tags["task"], time, value)
-        for node, one in RECORDING
-        for time, value in zip(one.times.tolist(), one.values.tolist(), strict=True)
-        if one.metric == metric and T0 + first <= time < T0 + stop
-    )
-
-
-class SourceContract, with a `source` fixture that holds RECORDING.
+"""What every source must do. A source's tests subclass a contract, with a `source` fixture that holds RECORDING.
 
 The recording is generated. It has the shape of Slurm's profiles, which is the narrowest that any source can hold.
 """

@@ -11,6 +11,7 @@ from aadhpc.core.config import SeriesConfig
 from aadhpc.core.metrics import SeriesSpec
 from aadhpc.telemetry.choice import choose_spec
 from aadhpc.telemetry.presets import PRESETS
+from tests.backup.archive import back_up
 from tests.services import wait_for
 from tests.services.prometheus import start_node_exporter, start_prometheus, start_victoria_metrics
 from tests.support import T0, MemorySource, aad, make_job, stream, whole_series
@@ -110,6 +111,18 @@ def test_jobstats_needs_no_promql(server):
 def test_each_job_gets_its_own_gpus(server, node, job_id, gpus, busy):
     row = [*cgroup_row(CORES[node, job_id]), busy, 10 * busy, 1000 * busy]
     np.testing.assert_allclose(series_of(server, "jobstats-gpu", node, job_id, gpus), [row] * 20)
+
+
+def test_a_backup_gives_the_same_series_without_prometheus(server, tmp_path):
+    """The templates' results are kept for each job, beside every raw sample."""
+    (tmp_path / "jobs").write_text(f"JobID|NodeList|Start|End|AllocTRES\n14|g2|{T0}|{T0 + 600}|gres/gpu=1\n")
+    chosen = ("--preset", "jobstats-gpu", "--metrics", "*")
+    assert back_up(server.location, tmp_path / "archive", *chosen, jobs=tmp_path / "jobs") == (0, "", "")
+    flags = ("series", 14, "--jobs", tmp_path / "jobs", *chosen[:2], "--format", "json")
+    live = aad(*flags, "--source", server.location).records
+    assert live[-1]["nvidia_gpu_duty_cycle"] > 0
+    assert aad(*flags, "--source", tmp_path / "archive").records == live
+    assert "nvidia_gpu_jobId" in open_source(tmp_path / "archive").metric_names()
 
 
 def test_gpu_series_carry_the_job_id_even_if_the_exporters_do_not(server):
