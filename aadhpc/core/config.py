@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 import yaml
@@ -20,6 +20,9 @@ CommentField = Literal["AdminComment", "SystemComment", "Comment", "none"]
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True):
     pass
+
+
+Schema = TypeVar("Schema", bound=Section)
 
 
 class Access(Section, frozen=True):
@@ -97,16 +100,27 @@ def load_config(path: str | Path | None = None) -> Config:
         if not os.path.lexists(SYSTEM_CONFIG):
             return Config()
         path = SYSTEM_CONFIG
-    settings = _read_yaml(Path(path))
-    if isinstance(version := settings.get("version"), int) and version > VERSION:
-        raise InputError(f"{path} has version {version}, and this release reads {VERSION}; upgrade aadhpc")
-    # A section whose keys are all commented out reads as null.
-    settings = {key: value for key, value in settings.items() if value is not None}
+    settings = read_settings(Path(path), VERSION, "the configuration", "etc/aadhpc.yaml")
     settings |= {key: {"location": settings[key]} for key in ("source", "jobs") if isinstance(settings.get(key), str)}
+    return validated(settings, Config, Path(path))
+
+
+def read_settings(path: Path, newest: int, what: str, example: str) -> dict[str, Any]:
+    """The keys of a YAML file whose version is at most `newest`. Messages call it `what`, and point to `example`."""
+    settings = _read_yaml(path, what)
+    if not isinstance(settings, dict):
+        raise InputError(f"{path} must hold `key: value` lines, as in {example}")
+    if isinstance(version := settings.get("version"), int) and version > newest:
+        raise InputError(f"{path} has version {version}, and this release reads {newest}; upgrade aadhpc")
+    # A section whose keys are all commented out reads as null.
+    return {key: value for key, value in settings.items() if value is not None}
+
+
+def validated(settings: dict[str, Any], schema: type[Schema], path: Path) -> Schema:
     try:
-        return msgspec.convert(settings, Config, strict=False)
+        return msgspec.convert(settings, schema, strict=False)
     except msgspec.ValidationError as error:
-        raise InputError(f"{path}: {_explain(str(error))}") from error
+        raise InputError(f"{path}: {_explain(str(error), schema)}") from error
 
 
 class _Loader(yaml.SafeLoader):
@@ -121,37 +135,35 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def _read_yaml(path: Path) -> dict[str, Any]:
+def _read_yaml(path: Path, what: str) -> object:
     try:
         settings = yaml.load(path.read_bytes(), _Loader)
     except OSError as error:
-        raise InputError(f"cannot read the configuration {path}: {error.strerror}") from error
+        raise InputError(f"cannot read {what} {path}: {error.strerror}") from error
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{path}{line}: not valid YAML: {error.problem}") from error
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not UTF-8 text: {first_line(error)}") from error
-    if not isinstance(settings, dict | None):
-        raise InputError(f"{path} must hold `key: value` lines, as in etc/aadhpc.yaml")
-    return settings or {}
+    return {} if settings is None else settings
 
 
-def _explain(message: str) -> str:
+def _explain(message: str, root: type[Section]) -> str:
     """Turn msgspec's message into one that uses the file's own words and offers a fix."""
     problem, _, place = message.partition(" - at `$")
     place = place.strip(".`")
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
         key = f"{place}.{unknown[1]}".lstrip(".")
-        return f"unknown key {key!r}. {suggestion(unknown[1], _choices_at(place), most=12)}"
+        return f"unknown key {key!r}. {suggestion(unknown[1], _choices_at(place, root), most=12)}"
     if invalid := re.fullmatch(r"Invalid enum value '(.*)'", problem, re.DOTALL):
-        return f"{place} cannot be {invalid[1]!r}. {suggestion(invalid[1], _choices_at(place))}"
+        return f"{place} cannot be {invalid[1]!r}. {suggestion(invalid[1], _choices_at(place, root))}"
     return f"{place or 'the file'}: {problem[0].lower()}{problem[1:]}"
 
 
-def _choices_at(place: str) -> list[str]:
+def _choices_at(place: str, root: type[Section]) -> list[str]:
     """The keys, or the values, that the schema allows at a path such as `series.metrics[0].kind`."""
     inspect = msgspec.inspect
-    schema = inspect.type_info(Config)
+    schema = inspect.type_info(root)
     for part in re.findall(r"\w+|\[\d+\]", place):
         if isinstance(schema, inspect.StructType):
             schema = next(entry.type for entry in schema.fields if entry.name == part)
