@@ -1,6 +1,7 @@
 PYTHON ?= $(firstword $(foreach name,python3.11 python3.12 python3.13,$(shell $(name) -c 'print("$(name)")' 2>/dev/null)) python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
+BENCHMARKS ?= hook cold_score long_job backup_memory backup_speed dataset_speed quality
 RECORDINGS := --source model/recordings/profile --jobs model/recordings/sacct.txt --timezone UTC
 
 .PHONY: help demo install install-dev test test-full lint model bench wheel clean
@@ -34,7 +35,7 @@ model: install-dev ## rebuild the starter model and the figures in its card
 	$(BIN)/python tools/install_starter.py build/starter.model
 
 bench: install-dev ## every benchmark; run it on a quiet machine
-	@set -e; for script in tools/bench/[!_]*.py; do echo "== $$script"; $(BIN)/python $$script; done
+	@set -e; for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python -m tools.bench.$$name; done
 
 wheel: install-dev ## build dist/aadhpc-*.whl
 	$(BIN)/python -m build --wheel

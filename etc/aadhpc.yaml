@@ -15,12 +15,22 @@ source:
   # token_file: /etc/aadhpc/token
   # ca_file: /etc/pki/tls/certs/site-ca.pem
   # timeout: 60
-  # node_tag: node
+  # grafana_datasource: kairosdb
+  # node_tag: node  # for Prometheus, instance
   # tags: {cluster: davide}
+
+# Job records for the commands, if not from sacct. The worker always asks Slurm.
+jobs:
+  # location: cassandra://examon:9042/e4_slurm/job_info_davide
+  # user: aadhpc
+  # password_file: /etc/aadhpc/password
+  # timezone: Europe/Rome
+  # columns: {nodes: vnode_list}
+  # longest_run_days: 365
 
 # What `aad series` and aad-dataset assemble. Scoring uses the model's own choice.
 series:
-  # preset: davide
+  # preset: davide  # or slurm-profile, node-exporter, jobstats, jobstats-gpu
   # step: 5
   # max_gap: 45
   # metrics:
@@ -28,6 +38,7 @@ series:
   #   - {name: UTIL_P0, tags: {cmp: CORE}, split: {occ: [1, 2]}, reduce: mean, unit: "%"}
 
 slurm:
+  # interface: commands  # or pyslurm
   # bin_dir: /opt/slurm/bin
   # cluster: davide
   # timeout: 60
@@ -41,3 +52,9 @@ verdicts:
 worker:
   # spool: /var/spool/aadhpc
   # telemetry_wait: 120
+
+backup:
+  # archive: /archive/aadhpc
+  # metrics: ["*"]
+  # catch_up_days: 31
+  # prune_profiles_after: 30  # days; by default, profile files are never removed

@@ -33,7 +33,7 @@ _OVERRIDES: dict[str, tuple[str, dict[str, Any]]] = {
     ),
     "jobs": (
         "jobs.location",
-        {"metavar": "FILE", "help": "Job records: a file, an archive or an address. Default: sacct."},
+        {"metavar": "FILE", "help": "Job records: a file, an archive, an address, or sacct (default)."},
     ),
     "out": ("backup.archive", {"metavar": "FOLDER", "help": "The archive."}),
     "prune_profiles": (

@@ -17,8 +17,6 @@ from aadhpc.slurm.examon_columns import PARTS, check_names, find_columns, id_tex
 from aadhpc.slurm.records import jobs_from_rows
 
 _DAY = 86_400
-# A table in order of start time is read from this long before a range. Slurm counts "unlimited" as a year too.
-LONGEST_RUN = 365 * _DAY
 
 _INTEGER_BITS = {"smallint": 15, "int": 31, "bigint": 63, "varint": 63}
 _TEXT_TYPES = ("text", "ascii")
@@ -44,16 +42,14 @@ class ExamonJobs:
     applies only to times that are stored as text without a zone.
     """
 
-    def __init__(
-        self, url: SplitResult, config: JobsConfig, timezone: str | None, longest_run: float = LONGEST_RUN
-    ) -> None:
+    def __init__(self, url: SplitResult, config: JobsConfig, timezone: str | None) -> None:
         self._keyspace, self._table = path_names(url, "keyspace", "table")
         self._from = f"FROM {quoted(self._keyspace)}.{quoted(self._table)}"
         check_names(config.columns)
         self._chosen = config.columns
         self._wall_clock = config.timezone is not None
         self._zone = zone_named(config.timezone or timezone)
-        self._longest_run = longest_run
+        self._longest_run = config.longest_run_days * _DAY
         self._client = CassandraClient(url, config, "jobs")
         self.location = self._client.location
 

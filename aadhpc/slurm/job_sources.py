@@ -16,7 +16,7 @@ from aadhpc.slurm.selection import JobIndex
 def open_jobs(config: Config, columns: Sequence[str] = ()) -> JobSource:
     """A file must have `columns`."""
     location = config.jobs.location
-    if location is None:
+    if location is None or (location == "sacct" and not Path(location).exists()):
         return open_accounting(config.slurm)
     if "://" not in location:
         return _SavedJobs(Path(location), config.jobs.timezone or config.timezone, columns)

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from urllib.parse import SplitResult
@@ -14,6 +13,7 @@ from aadhpc.core.config import SourceConfig
 from aadhpc.core.errors import InputError, first_line
 from aadhpc.core.job import Job
 from aadhpc.core.metrics import Metric, tag_filters
+from aadhpc.core.times import milliseconds
 from aadhpc.telemetry.kairos_index import KairosIndex
 from aadhpc.telemetry.kairos_rows import NUMBER_TYPES, TEXT, Integers, RowKey, Values
 from aadhpc.telemetry.source import Points, Store, Stream, tags_match
@@ -71,7 +71,7 @@ class CassandraSource(Store):
     ) -> Iterator[RowKey]:
         filters = self._filters | metric.filters(job)
         with self._decoding(f"the index of {metric.name}"):
-            for key in self._index.row_keys(metric.name, _milliseconds(start), _milliseconds(end), node):
+            for key in self._index.row_keys(metric.name, milliseconds(start), milliseconds(end), node):
                 if tags_match(dict(key.tags), filters):
                     yield key
 
@@ -83,7 +83,7 @@ class CassandraSource(Store):
             yield from ((key, times, values) for times, values in decoded)
 
     def _slice(self, key: RowKey, start: float, end: float) -> Query:
-        bounds = (self._index.row_format.column_from(key.time, _milliseconds(moment)) for moment in (start, end))
+        bounds = (self._index.row_format.column_from(key.time, milliseconds(moment)) for moment in (start, end))
         return Query(
             f"SELECT column1, value FROM {quoted(self._keyspace)}.data_points "
             "WHERE key = ? AND column1 >= ? AND column1 < ?",
@@ -106,7 +106,3 @@ class CassandraSource(Store):
                 f"{self.location}: {what} is in no format that aadhpc knows ({first_line(error)}); "
                 "read it through KairosDB, with kairosdb://"
             ) from error
-
-
-def _milliseconds(seconds: float) -> int:
-    return math.ceil(round(seconds * 1000, 2))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from aadhpc.core.series import Floats
 
-_KEPT_IN_MEMORY = 16 << 20
+KEPT_IN_MEMORY = 16 << 20
 _POINT_BYTES = 16
 
 
@@ -30,7 +30,7 @@ class PointStore:
     """Points go to an unnamed temporary file once they outgrow memory; only their index stays."""
 
     def __init__(self) -> None:
-        self._points = tempfile.SpooledTemporaryFile(_KEPT_IN_MEMORY)  # noqa: SIM115 - lives as long as the store
+        self._points = tempfile.SpooledTemporaryFile(KEPT_IN_MEMORY)  # noqa: SIM115 - lives as long as the store
         self._size = 0
         # Four numbers for each block of a stream's points: offset, count, first time, last time.
         self._blocks: dict[StreamKey, array[float]] = {}

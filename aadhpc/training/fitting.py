@@ -1,7 +1,7 @@
 """From training jobs to a model: its window, scaling, familiar range and network."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +29,7 @@ class Fitted(NamedTuple):
     settings: Settings
     network: bytes
     export_difference: float
-    keras_network: object
+    keras_network: Any
 
 
 def fit_model(

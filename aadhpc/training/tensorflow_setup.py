@@ -1,6 +1,7 @@
 """Importing TensorFlow without its chatter, or saying how to get it."""
 
 import contextlib
+import logging
 import os
 import sys
 import tempfile
@@ -17,11 +18,11 @@ def quietly() -> Iterator[None]:
     """TensorFlow's C++ writes straight to the descriptors, whatever the log level. Failures still show it."""
     sys.stdout.flush()
     sys.stderr.flush()
+    handlers = logging.root.handlers[:]
     saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
     with (
         tempfile.TemporaryFile("w+", errors="replace") as sink,
         contextlib.redirect_stdout(sink),
-        contextlib.redirect_stderr(sink),
         warnings.catch_warnings(action="ignore"),
     ):
         try:
@@ -33,6 +34,8 @@ def quietly() -> Iterator[None]:
             error.add_note(sink.read()[-2000:])
             raise
         finally:
+            sys.stderr.flush()
+            logging.root.handlers = handlers  # it adds one, which would print our messages twice
             for descriptor, original in saved.items():
                 os.dup2(original, descriptor)
                 os.close(original)

@@ -1,0 +1,55 @@
+"""What the benchmarks share. Run each from the checkout, as `python -m tools.bench.<name>`."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+RECORDINGS = CHECKOUT / "model/recordings"
+RECORDED = ("--source", RECORDINGS / "profile", "--jobs", RECORDINGS / "sacct.txt", "--timezone", "UTC")
+AAD = Path(sys.executable).with_name("aad")
+
+# A child inherits its parent's peak memory, so the command is started from a process that is small.
+_LAUNCHER = """
+import os, sys, time
+began = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(time.perf_counter() - began, usage.ru_maxrss, status)
+"""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def cost_of(*command: object) -> Cost:
+    """The wall time and peak resident memory of a command, which must succeed."""
+    done = subprocess.run([sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)], capture_output=True, text=True)
+    seconds, kibibytes, status = done.stdout.splitlines()[-1].split()
+    if int(status):
+        sys.exit(f"{command} failed:\n{done.stderr}")
+    return Cost(float(seconds), int(kibibytes) * 1024 / 1e6)
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="aadhpc-bench-") as folder:
+        yield Path(folder)
+
+
+def starter_dataset(folder: Path) -> Path:
+    labels = ("--labels", RECORDINGS / "labels.csv", "--group-column", "program")
+    cost_of(AAD, "dataset", *RECORDED, *labels, "--out", folder / "dataset")
+    return folder / "dataset"
