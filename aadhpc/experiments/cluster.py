@@ -1,0 +1,69 @@
+"""What a campaign asks of Slurm."""
+
+import math
+import os
+import re
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from aadhpc.core.config import SlurmConfig
+from aadhpc.core.errors import AadError, InputError
+from aadhpc.core.job import Job
+from aadhpc.slurm.accounting import open_accounting
+from aadhpc.slurm.commands import last_words, run_limited, run_slurm
+
+CLOCK_SLACK = 600
+"""Seconds by which this machine's clock may differ from the controller's."""
+
+
+class RefusedError(AadError):
+    """sbatch answered with an error."""
+
+
+class Cluster:
+    def __init__(self, config: SlurmConfig) -> None:
+        self._config = config
+        self._where = [f"--clusters={config.cluster}"] if config.cluster else []
+
+    def submit(self, flags: Sequence[str], script: str) -> str:
+        sbatch = str(Path(self._config.bin_dir or "", "sbatch"))
+        try:
+            done = run_limited(self._config, "sbatch", [sbatch, *flags, *self._where, "--parsable"], script.encode())
+        except (FileNotFoundError, PermissionError) as error:
+            raise InputError(
+                f"cannot run {sbatch}: {error.strerror}; put Slurm's commands on PATH or set slurm.bin_dir"
+            ) from error
+        # A site's submit filter may print lines of its own.
+        job_ids: list[bytes] = re.findall(rb"^(\d+)(?:;\S+)?$", done.stdout, re.MULTILINE)
+        if done.returncode or not job_ids:
+            raise RefusedError(last_words(done))
+        return job_ids[-1].decode()
+
+    def runs_of(self, job_ids: Sequence[str]) -> list[Job]:
+        return open_accounting(self._config).runs_of(job_ids)
+
+    def queued_as(self, name: str) -> str | None:
+        """The id of this user's job of that name, while it waits or runs."""
+        return self._job_id("squeue", name, "--format=%A")
+
+    def known_as(self, name: str, since: float) -> str | None:
+        """The same, even after it has ended."""
+        start = f"--starttime=now-{math.ceil(time.time() - since) + CLOCK_SLACK}"
+        return self._job_id("squeue", name, "--format=%A", "--states=all") or self._job_id(
+            "sacct", name, "--format=JobIDRaw", "--allocations", "--parsable2", start
+        )
+
+    def node_cores(self, partition: str | None) -> int | None:
+        """Of the largest node that a job could get. None if Slurm does not say."""
+        flags = ["--noheader", "--exact", "--format=%c", *([f"--partition={partition}"] if partition else [])]
+        try:
+            answer = run_slurm(self._config, "sinfo", [*flags, *self._where])
+        except AadError:
+            return None
+        return max(map(int, re.findall(r"^\d+", answer, re.MULTILINE)), default=None)
+
+    def _job_id(self, program: str, name: str, *flags: str) -> str | None:
+        selection = ["--noheader", f"--name={name}", f"--user={os.getuid()}", *self._where]
+        found = re.search(r"^\d+$", run_slurm(self._config, program, [*selection, *flags]), re.MULTILINE)
+        return found[0] if found else None
