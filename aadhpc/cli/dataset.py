@@ -1,45 +1,75 @@
+import contextlib
 import logging
+import os
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from aadhpc.cli import options
 from aadhpc.cli.output import print_records, progress_bar
 from aadhpc.core.config import Config
-from aadhpc.core.errors import listing
+from aadhpc.core.errors import InputError, listing
 from aadhpc.core.job import Job
+
+if TYPE_CHECKING:
+    from aadhpc.training.labels import Label
 
 log = logging.getLogger(__name__)
 
 
 @click.command("dataset")
-@click.option("--labels", type=options.PATH, required=True, metavar="FILE", help="job_id,label[,group]")
+@click.option("--labels", type=options.PATH, metavar="FILE", help="job_id,label[,group]")
 @click.option("--group-column", metavar="NAME", help="The column of the labels to use as the group.")
+@click.option("--unlabelled-normal", is_flag=True, help="Take the other jobs of --since to --until as normal.")
+@click.option(
+    "--label-by",
+    type=click.Choice(["account", "user", "partition", "name"]),
+    help="Label jobs by this, for a classifier.",
+)
+@options.time_range
 @click.option("--out", type=options.PATH, required=True, metavar="FOLDER", help="The dataset to write.")
-@options.configured("source", "jobs", *options.SERIES_FLAGS, "model", "timezone", "cluster")
+@options.configured("source", "jobs", *options.SERIES_FLAGS, "model", "timezone", "cluster", "store")
 @options.output_format
-def command(config: Config, labels: Path, group_column: str | None, out: Path, form: str) -> None:
+def command(
+    config: Config,
+    labels: Path | None,
+    group_column: str | None,
+    unlabelled_normal: bool,
+    label_by: str | None,
+    since: str | None,
+    until: str | None,
+    out: Path,
+    form: str,
+) -> None:
     """Assemble the series of labelled jobs into a dataset, for training or evaluation.
 
-    With --model, the dataset has that model's metrics and step.
+    Judgements that `aad label` recorded are added, and override the file. With --model, the dataset has that
+    model's metrics and step.
 
     \b
     Example:
       aad-dataset --source /shared/profile --labels labels.csv --out site.dataset
     """
-    from aadhpc.cli.inputs import PLACEMENT, job_source, series_spec
+    from aadhpc.cli.inputs import PLACEMENT, find_jobs, series_spec
     from aadhpc.training.dataset import write_dataset
-    from aadhpc.training.labels import Label, label_runs, read_labels
+    from aadhpc.training.labels import label_by_field, read_labels
     from aadhpc.training.sampler import unbroken_runs
 
-    source, labelled = options.source_of(config), read_labels(labels, group_column)
-    runs = label_runs(labelled, job_source(config, PLACEMENT).runs_of(list(labelled)))
+    if label_by and (labels or unlabelled_normal):
+        raise InputError("--label-by gives every job its label; leave out --labels and --unlabelled-normal")
+    source = options.source_of(config)
+    history = find_jobs(config, (), since, until, PLACEMENT) if label_by or unlabelled_normal else []
+    if label_by:
+        runs = label_by_field(history, label_by)
+    else:
+        runs = _labelled_runs(config, read_labels(labels, group_column) if labels else {}, history)
     spec = series_spec(config, source, [job for job, _ in runs])
     with progress_bar("Assembling", len(runs)) as bar:
 
-        def counted() -> Iterator[tuple[Job, Label]]:
+        def counted() -> Iterator[tuple[Job, "Label"]]:
             for run in runs:
                 yield run
                 bar.advance()
@@ -50,7 +80,25 @@ def command(config: Config, labels: Path, group_column: str | None, out: Path, f
         log.warning("too little telemetry to train on for job %s", listing(example.job_id for example in unusable))
     log.info("%s has %d channels, with a step of %g s", out, len(spec.channel_names), spec.step)
     every, lacking = (Counter(example.label for example in part) for part in (dataset.examples, unusable))
-    print_records(
-        ({"label": label, "jobs": count, "usable": count - lacking[label]} for label, count in sorted(every.items())),
-        form,
-    )
+    rows = ({"label": label, "jobs": count, "usable": count - lacking[label]} for label, count in sorted(every.items()))
+    print_records(rows, form)
+
+
+def _labelled_runs(config: Config, of_file: dict[str, "Label"], history: list[Job]) -> list[tuple[Job, "Label"]]:
+    from aadhpc.cli.inputs import PLACEMENT, job_source
+    from aadhpc.scoring.model import DETECTOR_LABELS
+    from aadhpc.scoring.store import VerdictStore
+    from aadhpc.training.labels import label_runs, with_judgements, with_unlabelled_normal
+
+    noted, store_path = [], config.verdicts.store
+    for_detector = all(label.name in DETECTOR_LABELS for label in of_file.values())
+    if for_detector and (os.access(store_path, os.R_OK) or options.was_given("store")):
+        with contextlib.closing(VerdictStore(Path(store_path), create=False)) as store:
+            noted = [stored.record for stored in store.judged_or_suspect()]
+    judged = [record for record in noted if record["reviewer"]]
+    jobs = job_source(config, PLACEMENT).runs_of([*of_file, *(record["raw_id"] for record in judged)])
+    runs = with_judgements(label_runs(of_file, jobs), jobs, judged)
+    runs = with_unlabelled_normal(runs, history, suspects=[record for record in noted if not record["reviewer"]])
+    if not runs:
+        raise InputError("no job has a label; give --labels, --label-by or --unlabelled-normal, or use `aad label`")
+    return runs

@@ -6,7 +6,6 @@ import click
 from aadhpc.cli import options
 from aadhpc.cli.output import print_records
 from aadhpc.core.config import Config
-from aadhpc.core.files import bundled
 
 log = logging.getLogger(__name__)
 
@@ -19,20 +18,21 @@ log = logging.getLogger(__name__)
 def command(config: Config, folder: Path, by: str | None, form: str) -> None:
     """Measure a model on a dataset's labelled jobs.
 
-    Only `suspect` counts as a positive. Unsure and unscored jobs stay in every denominator.
+    Only `suspect` counts as a positive. Unsure and unscored jobs stay in every denominator. A classifier's
+    figures are averages over its labels.
 
     \b
     Example:
       aad evaluate site.dataset --model site.model
     """
-    from aadhpc.scoring.model import load_model
+    from aadhpc.scoring.model import load_model, model_folder
     from aadhpc.training.dataset import Dataset
     from aadhpc.training.evaluation import by_group, check_compatible, evaluate, figures
     from aadhpc.training.train import trained_runs
 
     model, dataset = load_model(config.model), Dataset(folder)
     check_compatible(dataset, model)
-    trained_on = trained_runs(Path(config.model) if config.model else bundled("model"))
+    trained_on = trained_runs(model_folder(config.model))
     if seen := sum(example.job.key in trained_on for example in dataset.examples):
         log.warning(
             "the model was trained on %d of these %d jobs, so the figures flatter it",
@@ -40,12 +40,16 @@ def command(config: Config, folder: Path, by: str | None, form: str) -> None:
             len(dataset.examples),
         )
     results = evaluate(dataset, dataset.examples, model)
+    is_detector = model.settings.is_detector
     if by == "job":
         rows = (
             {"job_id": example.job_id, "group": example.group, "label": example.label}
+            | ({} if is_detector else {"predicted": verdict.label})
             | {"verdict": verdict.verdict, "score": verdict.score, "reason": verdict.reason}
             for example, verdict in results
         )
         print_records(rows, form)
+    elif by == "group":
+        print_records(by_group(results, is_detector=is_detector), form)
     else:
-        print_records(by_group(results) if by else [{"model": model.id} | figures(results)], form)
+        print_records([{"model": model.id} | figures(results, is_detector=is_detector)], form)

@@ -12,7 +12,20 @@ from aadhpc import __version__
 from aadhpc.cli.output import StderrHandler, printable
 from aadhpc.core.errors import AadError, InputError
 
-COMMANDS = ("jobs", "series", "score", "worker", "backup", "campaign", "metrics", "dataset", "train", "evaluate")
+COMMANDS = (
+    "jobs",
+    "series",
+    "score",
+    "worker",
+    "backup",
+    "campaign",
+    "label",
+    "metrics",
+    "dataset",
+    "train",
+    "evaluate",
+    "model",
+)
 
 _CONTEXT = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 

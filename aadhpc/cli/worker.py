@@ -1,6 +1,7 @@
 import contextlib
 import logging
 import signal
+from functools import partial
 from pathlib import Path
 
 import click
@@ -25,25 +26,23 @@ def command(config: Config, once: bool) -> None:
     Example:
       aad worker --source /shared/profile --field none
     """
-    from aadhpc.scoring.model import load_model
+    from aadhpc.scoring.live_model import LiveModel
+    from aadhpc.scoring.scorer import check_source
     from aadhpc.scoring.store import VerdictStore
     from aadhpc.service.publisher import Publisher
     from aadhpc.service.spool import Spool
     from aadhpc.service.worker import Worker
     from aadhpc.slurm.accounting import open_accounting
 
-    model, source, spool = (
-        load_model(config.model),
-        options.source_of(config),
-        Spool(Path(config.worker.spool)),
-    )
+    source = options.source_of(config)
+    model, spool = LiveModel(config.model, partial(check_source, source)), Spool(Path(config.worker.spool))
     accounting = open_accounting(config.slurm)
     with contextlib.closing(VerdictStore(Path(config.verdicts.store))) as store:
         publisher = Publisher(store, accounting, config.verdicts)
-        worker = Worker(spool, accounting, source, model, store, publisher, config.worker.telemetry_wait)
+        worker = Worker(spool, accounting, source, model.current, store, publisher, config.worker.telemetry_wait)
         signal.signal(signal.SIGTERM, lambda *_: worker.stop())
         if not once:
-            log.info("watching %s, with model %s on %s", config.worker.spool, model.id, source.location)
+            log.info("watching %s, with model %s on %s", config.worker.spool, model.current().id, source.location)
             worker.serve()
         elif errors := worker.drain():
             click.get_current_context().exit(2 if all(isinstance(error, InputError) for error in errors) else 1)

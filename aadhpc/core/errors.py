@@ -16,6 +16,13 @@ class UnavailableError(AadError):
     """Slurm or a telemetry store did not answer properly. Trying again later may help."""
 
 
+def missing_extra(purpose: str, extra: str, error: ModuleNotFoundError) -> InputError:
+    return InputError(
+        f"{purpose} needs the `{extra}` extra, and {error.name} is missing; "
+        f"run `make install-dev`, or `pip install '.[{extra}]'` in the checkout"
+    )
+
+
 def suggestion(wrong: str, known: Iterable[str], most: int = 8) -> str:
     """A sentence that points from a mistyped name to the right one, or else lists the choices."""
     by_lower = {name.lower(): name for name in known}

@@ -65,6 +65,14 @@ def write_atomically(path: Path, content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
+def point_link(link: Path, target: Path) -> None:
+    """Make or replace a symbolic link, with no moment at which it is missing."""
+    draft = _draft_name(link)
+    draft.symlink_to(os.path.relpath(target.resolve(), link.parent.resolve()))
+    draft.replace(link)
+    sync(link.parent)
+
+
 @contextmanager
 def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
     """Hold a lock that ends with the process, however that ends. Yields whether it was had."""

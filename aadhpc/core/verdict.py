@@ -1,5 +1,6 @@
 """What aadhpc says about one run."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
@@ -12,6 +13,7 @@ Outcome = Literal["normal", "suspect", "unsure", "unscored"]
 Reason = Literal[
     "too-short", "no-data", "partial-data", "too-coarse", "never-ran",  # why a run is unscored
     "unfamiliar", "gpu-job",  # why the model is unsure
+    "reviewed",  # a person has judged it
 ]  # fmt: skip
 
 
@@ -20,7 +22,8 @@ class Verdict:
     """`score` is the probability of abuse. `node` and the window say where it was highest.
 
     `coverage` is the share of the run for which the least covered node had every channel, and `detail` is a
-    sentence for a person.
+    sentence for a person. A classifier gives `confidences` by label, the likeliest `label`, and the confidence in
+    that as `score`. A `reviewer` gives a `label` too.
     """
 
     job: Job
@@ -33,6 +36,9 @@ class Verdict:
     node: str | None = None
     window_start: float | None = None
     window_end: float | None = None
+    label: str | None = None
+    reviewer: str | None = None
+    confidences: Mapping[str, float] | None = None
 
     def comment(self) -> str:
         """The text for the job's comment. It holds nothing that a user wrote, and no capitals or quotes."""
@@ -58,3 +64,9 @@ class Verdict:
             "start": iso(job.start),
             "end": iso(job.end),
         }
+
+
+def judgement(job: Job, label: Literal["normal", "abuse"], reviewer: str, why: str) -> Verdict:
+    """A person's verdict. It has no model and no score."""
+    outcome: Outcome = "suspect" if label == "abuse" else "normal"
+    return Verdict(job, outcome, model="", reason="reviewed", detail=why, label=label, reviewer=reviewer)

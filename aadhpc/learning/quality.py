@@ -1,6 +1,6 @@
 """Quality figures. A figure that the data cannot give, such as recall without positives, is None."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -25,6 +25,29 @@ def detector_figures(is_abuse: Sequence[bool], verdicts: Sequence[str], scores: 
         "false_alarm_rate": _ratio(false_alarms, len(truth) - abusive),
         "coverage": _ratio(sum(verdict != "unscored" for verdict in verdicts), len(truth)),
         "unsure_rate": _ratio(list(verdicts).count("unsure"), len(truth)),
+    }
+
+
+def classifier_figures(
+    truth: Sequence[str], verdicts: Sequence[str], confidences: Sequence[Mapping[str, float]]
+) -> Figures:
+    """Each true label against the rest, averaged over labels. An unscored job has no confidences, and is wrong."""
+    labels = [max(shares, key=shares.__getitem__, default=None) for shares in confidences]
+    each = [
+        detector_figures(
+            [true == label for true in truth],
+            ["suspect" if given == label else "normal" for given in labels],
+            [shares.get(label) for shares in confidences],
+        )
+        for label in sorted(set(truth))
+    ]
+    overall = detector_figures([False] * len(truth), verdicts, [None] * len(truth))
+    for name in ("precision", "recall", "f1", "auc", "false_alarm_rate"):
+        values = [figures[name] for figures in each]
+        known = any(value is not None for value in values)
+        overall[name] = round(sum(value or 0 for value in values) / len(values), 4) if known else None
+    return overall | {
+        "accuracy": _ratio(sum(true == given for true, given in zip(truth, labels, strict=True)), len(truth))
     }
 
 

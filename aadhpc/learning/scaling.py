@@ -40,6 +40,13 @@ class Scaling(Struct, frozen=True):
         return np.asarray(np.clip(scaled, -_CLIP, _CLIP))
 
 
+def standardise_each(windows: Floats) -> Floats:
+    """The thesis's scaling: each series by its own mean and deviation."""
+    values = np.clip(windows, -1e30, 1e30).astype(np.float32).astype(float)
+    mean, deviation = values.mean(axis=1, keepdims=True), values.std(axis=1, keepdims=True)
+    return np.asarray((values - mean) / np.where(deviation > 1e-6 * np.abs(mean), deviation, np.inf), np.float32)
+
+
 def _levels_and_changes(windows: Floats) -> Floats:
     # Single precision throughout, so that rounding noise from one source is not a change that another lacks.
     levels = np.clip(windows, -1e30, 1e30).astype(np.float32)

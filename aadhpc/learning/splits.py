@@ -30,3 +30,16 @@ def assign_folds(units: Sequence[str], labels: Sequence[str], kinds: Sequence[st
             by_label[fold, labels[item]] += 1
             by_kind[fold, kinds[item]] += 1
     return fold_of_item
+
+
+def folds_by_time(units: Sequence[str], labels: Sequence[str], times: Sequence[float], folds: int) -> list[int]:
+    """Fold 0 has the latest units of each label. One cut for all would put a day's decoys wholly on one side."""
+    latest: dict[str, dict[str, float]] = defaultdict(dict)
+    for unit, label, time in zip(units, labels, times, strict=True):
+        latest[label][unit] = max(time, latest[label].get(unit, time))
+    fold_of_unit = {
+        unit: rank * folds // len(of_label)
+        for of_label in latest.values()
+        for rank, unit in enumerate(sorted(of_label, key=of_label.__getitem__, reverse=True))
+    }
+    return [fold_of_unit[unit] for unit in units]

@@ -1,20 +1,22 @@
 """What a model made of one node's windows, summed up as they go by."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from aadhpc.core.series import Floats
 from aadhpc.learning.windows import Windows
 from aadhpc.scoring.model import Model
 
 
 @dataclass
 class Evidence:
-    """Odds of abuse are kept as logarithms of their sum over windows."""
+    """Odds of abuse are kept as logarithms of their sum over windows. `logits` is a plain sum, for a classifier."""
 
     node: str
     windows: int = 0
     unfamiliar_windows: int = 0
+    logits: Floats = field(default_factory=lambda: np.zeros(1))
     odds: float = -np.inf
     familiar_odds: float = -np.inf
     peak: float = -np.inf
@@ -28,6 +30,7 @@ class Evidence:
         log_odds = logits[:, 1] - logits[:, 0]
         outside = settings.familiar.outside(windows.values)
         unfamiliar = outside.any(axis=1)
+        self.logits = self.logits + logits.sum(axis=0)
         self.windows += len(log_odds)
         self.unfamiliar_windows += int(unfamiliar.sum())
         self.odds = float(np.logaddexp.reduce(log_odds, initial=self.odds))

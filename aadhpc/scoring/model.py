@@ -1,9 +1,10 @@
-"""A model folder: the network, and everything else that scoring needs. Nothing in it is pickled."""
+"""A model folder: the network or forest, and everything else that scoring needs. Nothing in it is pickled."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
@@ -15,20 +16,25 @@ from aadhpc.core.manifest import read_manifest, write_manifest
 from aadhpc.core.metrics import SeriesSpec
 from aadhpc.core.series import Floats
 from aadhpc.learning.familiarity import FamiliarRange
-from aadhpc.learning.scaling import Scaling
+from aadhpc.learning.features import summary_statistics
+from aadhpc.learning.forest import Forest
+from aadhpc.learning.scaling import Scaling, standardise_each
 from aadhpc.scoring.network import Network
 
 VERSION = 1
 MANIFEST = "model.json"
 NETWORK = "network.tflite"
+FOREST = "forest.npz"
 DETECTOR_LABELS = ("normal", "abuse")
 
 _FIX = "give --model a folder that aad-train wrote, or copy it again"
 _STEPS_A_BATCH = 4096
+# Added to a forest's shares of the vote, so that a unanimous one has finite odds.
+_SMOOTHING = 0.005
 
 
-class Settings(Struct, frozen=True):
-    """All that decides a score besides the network. `periods` are the training data's, by channel."""
+class Settings(Struct, frozen=True, omit_defaults=True):
+    """All that decides a score besides the predictor. `periods` are the training data's, by channel."""
 
     series: SeriesSpec
     labels: tuple[str, ...]
@@ -38,10 +44,23 @@ class Settings(Struct, frozen=True):
     scaling: Scaling
     familiar: FamiliarRange
     threshold: Annotated[float, Meta(gt=0, lt=1)]
+    kind: Literal["tcn", "thesis", "forest"] = "tcn"
+
+    @property
+    def is_detector(self) -> bool:
+        return self.labels == DETECTOR_LABELS
+
+    @property
+    def file_name(self) -> str:
+        return FOREST if self.kind == "forest" else NETWORK
+
+    def inputs(self, windows: Floats) -> Floats:
+        """What the predictor takes, from raw windows × steps × channels."""
+        return {"tcn": self.scaling.apply, "thesis": standardise_each, "forest": summary_statistics}[self.kind](windows)
 
 
 class Manifest(Struct, frozen=True):
-    """`id` is a checksum of the network and the settings. `training` is for people, and scoring ignores it."""
+    """`id` is a checksum of the predictor and the settings. `training` is for people, and scoring ignores it."""
 
     version: int
     id: str
@@ -53,48 +72,58 @@ class Manifest(Struct, frozen=True):
 class Model:
     id: str
     settings: Settings
-    network: Network
+    predict: Callable[[Floats], Floats]
     training: dict[str, Any]
 
     def logits(self, windows: Floats) -> Floats:
         """Windows × labels, for raw windows × steps × channels."""
         size = max(_STEPS_A_BATCH // windows.shape[1], 1)
         batches = (windows[first : first + size] for first in range(0, len(windows), size))
-        logits = np.concatenate([self.network(self.settings.scaling.apply(batch)) for batch in batches])
+        logits = np.concatenate([self.predict(self.settings.inputs(batch)) for batch in batches])
         if not np.isfinite(logits).all():
             raise InputError(f"model {self.id} gives no number for valid input; train it again")
         return logits
 
 
-def build_model(settings: Settings, network: bytes) -> Model:
-    return Model(_checksum(msgspec.json.encode(settings), network), settings, Network(network), {})
+def build_model(settings: Settings, predictor: bytes) -> Model:
+    return Model(_checksum(msgspec.json.encode(settings), predictor), settings, _open(settings, predictor), {})
 
 
-def save_model(folder: Path, settings: Settings, network: bytes, training: dict[str, Any]) -> None:
+def save_model(folder: Path, settings: Settings, predictor: bytes, training: dict[str, Any]) -> None:
     encoded = msgspec.json.encode(settings)
-    (folder / NETWORK).write_bytes(network)
-    write_manifest(folder / MANIFEST, Manifest(VERSION, _checksum(encoded, network), msgspec.Raw(encoded), training))
+    (folder / settings.file_name).write_bytes(predictor)
+    write_manifest(folder / MANIFEST, Manifest(VERSION, _checksum(encoded, predictor), msgspec.Raw(encoded), training))
+
+
+def model_folder(path: str | Path | None) -> Path:
+    """The starter's by default. A model's own file stands for its folder."""
+    path = bundled("model") if path is None else Path(path)
+    return path.parent if path.name in (MANIFEST, NETWORK, FOREST) and path.is_file() else path
 
 
 def load_model(folder: str | Path | None = None) -> Model:
     """The model in `folder`; by default, the starter model."""
-    folder = bundled("model") if folder is None else Path(folder)
-    if folder.name in (MANIFEST, NETWORK) and folder.is_file():
-        folder = folder.parent
+    folder = model_folder(folder)
     manifest = read_manifest(folder / MANIFEST, Manifest, newest=VERSION, what="model", fix=_FIX)
     try:
-        content = (folder / NETWORK).read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read the model's {folder / NETWORK}: {error.strerror}; {_FIX}") from error
-    if _checksum(bytes(manifest.settings), content) != manifest.id:
-        raise InputError(f"the model in {folder} is damaged or was edited: its checksum does not match; {_FIX}")
-    try:
         settings = msgspec.json.decode(manifest.settings, type=Settings)
-        return Model(manifest.id, settings, Network(content), manifest.training)
+        content = (folder / settings.file_name).read_bytes()
+        if _checksum(bytes(manifest.settings), content) != manifest.id:
+            raise InputError(f"the model in {folder} is damaged or was edited: its checksum does not match; {_FIX}")
+        return Model(manifest.id, settings, _open(settings, content), manifest.training)
+    except OSError as error:
+        raise InputError(f"cannot read the model's {error.filename}: {error.strerror}; {_FIX}") from error
     except (ValueError, RuntimeError) as error:
         raise InputError(f"the model in {folder} cannot be loaded ({first_line(error)}); {_FIX}") from error
 
 
-def _checksum(settings: bytes, network: bytes) -> str:
+def _open(settings: Settings, predictor: bytes) -> Callable[[Floats], Floats]:
+    if settings.kind != "forest":
+        return Network(predictor)
+    forest = Forest(predictor)
+    return lambda features: np.log(forest.probabilities(features) + _SMOOTHING)
+
+
+def _checksum(settings: bytes, predictor: bytes) -> str:
     """Over the settings as they were written, so that keys added by a later release leave an id alone."""
-    return hashlib.sha256(msgspec.json.format(settings, indent=-1) + network).hexdigest()[:8]
+    return hashlib.sha256(msgspec.json.format(settings, indent=-1) + predictor).hexdigest()[:8]

@@ -23,7 +23,6 @@ class Network:
             self._interpreter.get_input_details(),
             self._interpreter.get_output_details(),
         )
-        self.inputs = int(self._input["shape"][-1])
         self._shape: tuple[int, ...] = ()
 
     def __call__(self, windows: Floats) -> Floats:

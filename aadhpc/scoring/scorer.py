@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from aadhpc.core.errors import InputError
+from aadhpc.core.errors import InputError, listing
 from aadhpc.core.job import Job
 from aadhpc.core.series import Series
 from aadhpc.core.verdict import Verdict
@@ -39,6 +39,15 @@ def check_source(source: Source, model: Model) -> None:
     """Refuse a source that lacks one of the model's metrics altogether: every job would be unscored."""
     advice = f" Model {model.id} reads that metric; for other metrics, train your own with aad-train."
     source.check_metrics(model.settings.series.metrics, advice)
+
+
+def check_detector(model: Model) -> None:
+    """A stored verdict's score is read as the probability of abuse, which a classifier's is not."""
+    if not model.settings.is_detector:
+        raise InputError(
+            f"model {model.id} tells {listing(model.settings.labels)} apart, so its results are no verdicts to "
+            "store; use a model trained on normal and abuse"
+        )
 
 
 def verdict_without_telemetry(job: Job, model: Model) -> Verdict | None:
@@ -84,25 +93,30 @@ def judge(job: Job, series: Mapping[str, Iterable[Series]], model: Model) -> Ver
 
 
 def _weigh(job: Job, found: Sequence[Evidence], model: Model) -> Verdict:
-    settings, worst = model.settings, max(found, key=lambda evidence: evidence.peak)
+    settings, verdict = model.settings, Verdict(job, "normal", model.id)
     windows = sum(evidence.windows for evidence in found)
-    score = _probability([evidence.odds for evidence in found], windows)
-    verdict = Verdict(
-        job,
-        "normal",
-        model.id,
-        score,
-        node=worst.node,
-        window_start=worst.peak_start,
-        window_end=worst.peak_end,
-    )
+    strangest = max(found, key=lambda evidence: evidence.unfamiliar_windows / evidence.windows)
+    doubtful = 2 * strangest.unfamiliar_windows > strangest.windows
+    if settings.is_detector:
+        worst = max(found, key=lambda evidence: evidence.peak)
+        score = _probability([evidence.odds for evidence in found], windows)
+        verdict = replace(
+            verdict, score=score, node=worst.node, window_start=worst.peak_start, window_end=worst.peak_end
+        )
+        # Only windows like the training data can accuse.
+        accused = _probability([evidence.familiar_odds for evidence in found], windows) >= settings.threshold
+        doubtful |= score >= settings.threshold
+    else:
+        logits = np.sum([evidence.logits for evidence in found], axis=0) / windows
+        shares = np.exp(logits - np.logaddexp.reduce(logits))
+        score, confidences = round(float(shares.max()), 6), dict(zip(settings.labels, shares.tolist(), strict=True))
+        verdict = replace(verdict, score=score, label=settings.labels[logits.argmax()], confidences=confidences)
+        accused = verdict.label == "abuse" and score >= settings.threshold and not doubtful
     if job.gpus and not any(map(_GPU_METRIC.search, settings.series.channel_names)):
         return replace(verdict, verdict="unsure", reason="gpu-job", detail="the model has no GPU metrics")
-    # Only windows like the training data can accuse.
-    if _probability([evidence.familiar_odds for evidence in found], windows) >= settings.threshold:
+    if accused:
         return replace(verdict, verdict="suspect")
-    strangest = max(found, key=lambda evidence: evidence.unfamiliar_windows / evidence.windows)
-    if score >= settings.threshold or 2 * strangest.unfamiliar_windows > strangest.windows:
+    if doubtful:
         return replace(verdict, verdict="unsure", reason="unfamiliar", detail=strangest.unfamiliar_example)
     return verdict
 

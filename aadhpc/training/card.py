@@ -20,13 +20,17 @@ def model_card(model: Model) -> str:
 
 def card_facts(model: Model) -> str:
     settings, training = model.settings, model.training
-    jobs = " and ".join(f"{count} {label}" for label, count in sorted(training["jobs"].items()))
+    *most, last = (f"{count} {_text(label)}" for label, count in sorted(training["jobs"].items()))
+    jobs = f"{', '.join(most)} and {last}"
     channels = ", ".join(_text(name) for name in settings.series.channel_names)
+    outcome = "It gives each job the likeliest of its labels, and its figures are averages over labels."
+    if settings.is_detector:
+        outcome = f"It says `suspect` from a score of {settings.threshold:g}."
     return f"""\
 Model `{model.id}` was trained on {jobs} jobs, with seed {training["seed"]}.
 It reads {channels} on a {settings.series.step:g} s grid, \
 in windows of {settings.shortest_window} to {settings.window} steps.
-It says `suspect` from a score of {settings.threshold:g}.
+{outcome}
 
 These are its figures on the jobs that were held out from training, split by {training["split_by"]}:
 

@@ -14,7 +14,7 @@ from aadhpc.core.job import Job
 from aadhpc.core.manifest import read_manifest, write_manifest
 from aadhpc.core.metrics import SeriesSpec
 from aadhpc.core.series import Floats, Series
-from aadhpc.scoring.coverage import Coverage
+from aadhpc.scoring.coverage import MIN_SAMPLES, Coverage
 from aadhpc.telemetry.assembly import PIECE_STEPS, assemble
 from aadhpc.telemetry.source import Source
 from aadhpc.training.labels import Label
@@ -35,6 +35,10 @@ class NodeSeries(Struct, frozen=True):
     steps: int
     samples: tuple[int, ...]
     periods: tuple[float | None, ...]
+
+    @property
+    def is_usable(self) -> bool:
+        return min(self.samples) >= MIN_SAMPLES
 
 
 class Example(Struct, frozen=True):

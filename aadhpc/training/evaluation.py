@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from aadhpc.core.errors import InputError, listing
 from aadhpc.core.verdict import Verdict
-from aadhpc.learning.quality import Figures, detector_figures
+from aadhpc.learning.quality import Figures, classifier_figures, detector_figures
 from aadhpc.scoring.model import Model
 from aadhpc.scoring.scorer import judge, verdict_without_telemetry
 from aadhpc.training.dataset import Dataset, Example
@@ -45,21 +45,24 @@ def evaluate(dataset: Dataset, examples: Iterable[Example], model: Model) -> lis
     return results
 
 
-def figures(results: Sequence[Result]) -> Figures:
-    return detector_figures(
-        [example.label == "abuse" for example, _ in results],
-        [verdict.verdict for _, verdict in results],
-        [verdict.score for _, verdict in results],
-    )
+def figures(results: Sequence[Result], *, is_detector: bool = True) -> Figures:
+    truth = [example.label for example, _ in results]
+    verdicts, scores = [verdict.verdict for _, verdict in results], [verdict.score for _, verdict in results]
+    if is_detector:
+        return detector_figures([label == "abuse" for label in truth], verdicts, scores)
+    return classifier_figures(truth, verdicts, [verdict.confidences or {} for _, verdict in results])
 
 
-def by_group(results: Sequence[Result]) -> list[dict[str, Any]]:
-    """How many jobs of each group and label got each verdict."""
+def by_group(results: Sequence[Result], *, is_detector: bool = True) -> list[dict[str, Any]]:
+    """How many jobs of each group and label got each verdict; for a classifier, how many got their own label."""
     counts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for example, verdict in results:
-        counts[example.label, example.group][verdict.verdict] += 1
+        outcome: str = verdict.verdict
+        if not is_detector and verdict.label:
+            outcome = "right" if verdict.label == example.label else "wrong"
+        counts[example.label, example.group][outcome] += 1
+    outcomes = ("normal", "suspect", "unsure", "unscored") if is_detector else ("right", "wrong", "unscored")
     return [
-        {"group": group, "label": label, "n": count.total()}
-        | {outcome: count[outcome] for outcome in ("normal", "suspect", "unsure", "unscored")}
+        {"group": group, "label": label, "n": count.total()} | {outcome: count[outcome] for outcome in outcomes}
         for (label, group), count in sorted(counts.items())
     ]

@@ -1,21 +1,21 @@
-"""From training jobs to a model: its window, scaling, familiar range and network."""
+"""From training jobs to a model: its window, scaling, familiar range and predictor."""
 
-from collections.abc import Callable, Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from aadhpc.core.errors import InputError
-from aadhpc.core.series import Floats
 from aadhpc.learning.familiarity import FamiliarRange
 from aadhpc.learning.scaling import Scaling
 from aadhpc.scoring.coverage import MIN_SAMPLES, median_periods
 from aadhpc.scoring.model import DETECTOR_LABELS, Settings
 from aadhpc.training.augment import augment
 from aadhpc.training.dataset import Dataset, Example
+from aadhpc.training.forest import fit_forest
 from aadhpc.training.recipe import Recipe
-from aadhpc.training.sampler import Sampler
+from aadhpc.training.sampler import Batch, Sampler
 
 MIN_JOBS_A_LABEL = 2
 
@@ -24,12 +24,18 @@ _LENGTHS = 4
 
 
 class Fitted(NamedTuple):
-    """`keras_network` is kept for benchmarks; only the TFLite `network` is ever saved."""
+    """`keras_network` is kept for benchmarks; only the exported `predictor` is ever saved."""
 
     settings: Settings
-    network: bytes
+    predictor: bytes
     export_difference: float
-    keras_network: Any
+    keras_network: Any = None
+
+
+def labels_of(examples: Iterable[Example]) -> tuple[str, ...]:
+    """`normal` and `abuse` make a detector, and any other labels a classifier."""
+    labels = {example.label for example in examples}
+    return DETECTOR_LABELS if labels == set(DETECTOR_LABELS) else tuple(sorted(labels))
 
 
 def fit_model(
@@ -40,41 +46,52 @@ def fit_model(
     progress: Callable[[float], None] = lambda loss: None,
 ) -> Fitted:
     """Nothing but `examples` is looked at. Training runs a fixed number of batches, so no epoch is chosen."""
-    labels, random = DETECTOR_LABELS, np.random.default_rng(seed)
+    labels, random = labels_of(dataset.examples), np.random.default_rng(seed)
     sampler = Sampler(dataset, examples, labels)
-    lengths = _window_lengths(sampler, labels, recipe)
+    lengths = _common_lengths(sampler, labels, recipe)
     samples = [sampler.draw(_WINDOWS_FOR_SCALING, steps, random)[0] for steps in (lengths[0], lengths[-1])]
     scaling = Scaling.fit(samples[-1])
     periods = median_periods(
         [np.array(series.periods, float) for example in examples for series in example.series],
         len(dataset.spec.channel_names),
     )
+    # A detector's labels come from decoys, whose lengths say nothing of real abuse. A classifier may use length.
+    whole_jobs = recipe.name == "thesis" or labels != DETECTOR_LABELS
     settings = Settings(
         series=dataset.spec,
         labels=labels,
         periods=tuple(np.nan_to_num(periods, nan=dataset.spec.step).tolist()),
-        window=lengths[-1],
+        window=recipe.longest_window if whole_jobs else lengths[-1],
         shortest_window=lengths[0],
         scaling=scaling,
         familiar=FamiliarRange.fit(np.concatenate([sample.mean(axis=1) for sample in samples]), scaling),
         threshold=0.5,
+        kind="tcn" if recipe.name == "default" else recipe.name,
     )
+    if recipe.name == "forest":
+        return Fitted(settings, *fit_forest(dataset, examples, settings, seed))
 
-    def batches() -> Iterator[tuple[Floats, NDArray[np.int64]]]:
-        for batch in range(recipe.batches):
-            windows, truth = sampler.draw(recipe.batch_size, lengths[batch % len(lengths)], random)
-            yield scaling.apply(augment(windows, truth, recipe, random)), truth
+    def varied_windows() -> Iterator[Batch]:
+        for steps in itertools.cycle(lengths):
+            if whole_jobs:
+                windows, truth = sampler.draw_nearly_whole(recipe.batch_size, settings.window, random)
+            else:
+                windows, truth = sampler.draw(recipe.batch_size, steps, random)
+            yield augment(windows, truth, recipe, random), truth
 
     # TensorFlow takes seconds to import, and bad input has been refused by now.
     from aadhpc.training.export import export_network
     from aadhpc.training.tcn import build_network, fit_network
 
-    network = build_network(recipe, len(scaling.knee), len(labels), settings.window, seed)
-    fit_network(network, batches(), recipe, progress)
-    return Fitted(settings, *export_network(network, scaling.apply(samples[-1][:16])), network)
+    trial = settings.inputs(samples[-1][:16])
+    network = build_network(recipe, trial.shape[-1], len(labels), settings.window, seed)
+    batches = sampler.oversampled_epochs(settings.window, random) if recipe.name == "thesis" else varied_windows()
+    scaled = ((settings.inputs(windows), truth) for windows, truth in itertools.islice(batches, recipe.batches))
+    fit_network(network, scaled, recipe, progress)
+    return Fitted(settings, *export_network(network, trial), network)
 
 
-def _window_lengths(sampler: Sampler, labels: Sequence[str], recipe: Recipe) -> list[int]:
+def _common_lengths(sampler: Sampler, labels: Sequence[str], recipe: Recipe) -> list[int]:
     """Ascending. The longest fits in half the jobs of every label, so that length gives no label away."""
     medians = []
     for number, label in enumerate(labels):
@@ -85,6 +102,6 @@ def _window_lengths(sampler: Sampler, labels: Sequence[str], recipe: Recipe) -> 
                 f"every metric, and has {len(runs)}; label more jobs, or look at theirs with `aad series`"
             )
         medians.append(int(np.median(runs)))
-    longest = min(*medians, recipe.longest_window)
+    longest = min(*medians, recipe.longest_window, Recipe.longest_window)
     shortest = max(min(MIN_SAMPLES, longest // 3), 1)
     return sorted(set(np.geomspace(shortest, longest, _LENGTHS).round().astype(int).tolist()))

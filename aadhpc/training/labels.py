@@ -1,16 +1,20 @@
-"""The labels file: `job_id,label[,group]`."""
+"""Where labels come from: a file of `job_id,label[,group]`, people's judgements, or the job records."""
 
 import logging
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from aadhpc.core.errors import InputError, listing
 from aadhpc.core.job import Job
 from aadhpc.core.tables import open_table, read_rows
+from aadhpc.core.times import iso
 from aadhpc.scoring.model import DETECTOR_LABELS
 from aadhpc.slurm.records import clean_job_id
 from aadhpc.slurm.selection import JobIndex
+
+_JOBS_A_CLASS = 10
 
 log = logging.getLogger(__name__)
 
@@ -18,6 +22,10 @@ log = logging.getLogger(__name__)
 class Label(NamedTuple):
     name: str
     group: str = ""
+
+
+Labelled = list[tuple[Job, Label]]
+Record = Mapping[str, Any]
 
 
 def read_labels(path: Path, group_column: str | None = None) -> dict[str, Label]:
@@ -42,7 +50,7 @@ def read_labels(path: Path, group_column: str | None = None) -> dict[str, Label]
     return labels
 
 
-def label_runs(labels: dict[str, Label], jobs: Sequence[Job]) -> list[tuple[Job, Label]]:
+def label_runs(labels: dict[str, Label], jobs: Sequence[Job]) -> Labelled:
     """The finished runs that have a label. A task's own label overrides its array's."""
     index = JobIndex(job for job in jobs if job.finished)
     labelled: dict[Job, Label] = {}
@@ -54,3 +62,49 @@ def label_runs(labels: dict[str, Label], jobs: Sequence[Job]) -> list[tuple[Job,
             raise InputError(f"{problem}; check that the labels and the job records are of the same cluster")
         log.warning("%s", problem)
     return [(job, labelled[job]) for job in jobs if job in labelled]
+
+
+def with_judgements(runs: Labelled, jobs: Sequence[Job], judgements: Sequence[Record]) -> Labelled:
+    """A person's judgement overrides a file's label. The tasks of an array that was judged stay together."""
+    judged, labelled = {_run_of_record(record): record["label"] for record in judgements}, dict(runs)
+    for job in jobs:
+        if label := judged.get(_run_of_job(job)):
+            labelled[job] = Label(label, labelled[job].group if job in labelled else _array_of(job))
+    return list(labelled.items())
+
+
+def with_unlabelled_normal(runs: Labelled, history: Sequence[Job], suspects: Sequence[Record]) -> Labelled:
+    """Take the rest of `history` as normal, as the thesis does, but not a suspect that nobody has judged."""
+    labelled, doubtful = {job.key for job, _ in runs}, set(map(_run_of_record, suspects))
+    rest = [job for job in history if job.finished and job.span and job.key not in labelled]
+    if left_out := [job.job_id for job in rest if _run_of_job(job) in doubtful]:
+        log.warning("job %s is suspect, so it is left out until `aad label` settles it", listing(left_out))
+    return [*runs, *((job, Label("normal", _array_of(job))) for job in rest if _run_of_job(job) not in doubtful)]
+
+
+def label_by_field(jobs: Sequence[Job], field: str) -> Labelled:
+    """Values that too few jobs have are left out, as in section 8.1 of the thesis."""
+    ran = [job for job in jobs if job.finished and job.span and getattr(job, field)]
+    counts = Counter(getattr(job, field) for job in ran)
+    if len(common := {value for value, count in counts.items() if count >= _JOBS_A_CLASS}) < 2:
+        raise InputError(
+            f"fewer than two values of {field} have {_JOBS_A_CLASS} finished jobs; "
+            "check that the job records have that column, or reach further back with --since"
+        )
+    if rare := sorted(counts.keys() - common):
+        log.warning("with under %d jobs, the %s %s is left out", _JOBS_A_CLASS, field, listing(rare))
+    return [(job, Label(getattr(job, field), _array_of(job))) for job in ran if getattr(job, field) in common]
+
+
+def _array_of(job: Job) -> str:
+    """As a group: an array's tasks are near-copies, which must not lie on both sides of a split."""
+    return f"job {job.parent_id}" if job.parent_id != job.job_id else ""
+
+
+def _run_of_job(job: Job) -> tuple[str, str | None]:
+    """Without the cluster, which a file of job records may not name."""
+    return job.raw_id, iso(job.start)
+
+
+def _run_of_record(record: Record) -> tuple[str, str | None]:
+    return record["raw_id"], record["start"]

@@ -1,12 +1,16 @@
-"""The choices that make a network."""
+"""The choices that make a model."""
 
 from dataclasses import dataclass
+from typing import Literal
+
+RecipeName = Literal["default", "thesis", "forest"]
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """The TCN's own settings are those of section 8.2 of Berti's thesis, except where noted."""
+    """The defaults are for a small detector, with the TCN of section 8.2 of Berti's thesis."""
 
+    name: RecipeName = "default"
     filters: int = 8
     kernel_size: int = 4
     dropout: float = 0.3
@@ -22,4 +26,40 @@ class Recipe:
 
     def dilations(self, window: int) -> list[int]:
         """The thesis doubles them up to 1024. Those that reach back past the window would see only padding."""
-        return [1 << power for power in range(11) if power == 0 or (self.kernel_size - 1) << power < window]
+        powers = range(11)
+        if self.name != "thesis":
+            powers = range(sum((self.kernel_size - 1) << power < window for power in powers) or 1)
+        return [1 << power for power in powers]
+
+
+# Many labels take a larger network, and their levels tell them apart, so those are varied less.
+_CLASSIFIER = Recipe(
+    filters=48,
+    dropout=0.1,
+    head_units=128,
+    learning_rate=3e-3,
+    label_smoothing=0.05,
+    batches=2000,
+    longest_window=48,
+    gain_spread=0.3,
+    swap_chance=0,
+)
+_THESIS_EPOCHS = 40
+_EIGHT_HOURS_AT_5_SECONDS = 5760
+
+
+def recipe_for(name: RecipeName, *, is_detector: bool, balanced_jobs: int) -> Recipe:
+    """`balanced_jobs` is how many there are once every label has as many as the commonest."""
+    if name == "thesis":
+        return Recipe(
+            name,
+            learning_rate=1e-3,
+            weight_decay=0,
+            label_smoothing=0,
+            batch_size=1,
+            batches=_THESIS_EPOCHS * balanced_jobs,
+            longest_window=_EIGHT_HOURS_AT_5_SECONDS,
+        )
+    if name == "forest":
+        return Recipe(name)
+    return Recipe() if is_detector else _CLASSIFIER

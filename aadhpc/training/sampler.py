@@ -1,19 +1,26 @@
 """Random windows from a dataset's training jobs, with every label equally likely."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from aadhpc.core.series import Floats, true_runs
-from aadhpc.scoring.coverage import MIN_SAMPLES
 from aadhpc.training.dataset import Dataset, Example
+from aadhpc.training.oversample import choose_originals, synthesise
+
+# Windows × steps × channels, and each window's label.
+Batch = tuple[Floats, NDArray[np.int64]]
+
+# How much of a job a window must cover to count as nearly all of it.
+_NEARLY_WHOLE = 0.6
 
 
 def unbroken_runs(dataset: Dataset, example: Example) -> Iterator[tuple[int, int]]:
     """The offset and length of each stretch of a job that can be learnt from."""
     for series in example.series:
-        if min(series.samples) >= MIN_SAMPLES:
+        if series.is_usable:
             complete = np.concatenate([piece.complete for piece in dataset.pieces(example, series)])
             yield from ((series.offset + first, stop - first) for first, stop in true_runs(complete))
 
@@ -37,17 +44,44 @@ class Sampler:
         np.maximum.at(longest, self._jobs[self._labels == label], self._lengths[self._labels == label])
         return longest[longest > 0]
 
-    def draw(self, count: int, steps: int, random: np.random.Generator) -> tuple[Floats, NDArray[np.int64]]:
-        """Windows × steps × channels, and each window's label."""
+    def draw(self, count: int, steps: int, random: np.random.Generator) -> Batch:
         if steps not in self._chances:
-            self._chances[steps] = self._cumulative_chances(steps)
-        runs = self._chances[steps].searchsorted(random.random(count), "right")
+            self._chances[steps] = self._chances_of(self._lengths >= steps)
+        return self._crops(self._chances[steps], count, steps, random)
+
+    def draw_nearly_whole(self, count: int, window: int, random: np.random.Generator) -> Batch:
+        """A batch has one length, so it is drawn from jobs of about that length. Longer ones give a `window`."""
+        if 0 not in self._chances:
+            self._chances[0] = self._chances_of(self._lengths > 0)
+        chances, lengths = self._chances[0], np.minimum(self._lengths, window / _NEARLY_WHOLE**0.5)
+        anchor = lengths[random.choice(len(chances), p=chances)]
+        steps = min(math.ceil(anchor * random.uniform(_NEARLY_WHOLE, 1)), window)
+        alike = chances * (lengths >= steps) * (lengths * _NEARLY_WHOLE <= steps)
+        return self._crops(alike / alike.sum(), count, steps, random)
+
+    def oversampled_epochs(self, window: int, random: np.random.Generator) -> Iterator[Batch]:
+        """Whole series one at a time, for ever, with synthetic ones until every label has as many as the commonest."""
+        lengths, counts = np.minimum(self._lengths, window), np.bincount(self._labels)
+        # A synthetic series is made anew from its seed each time, so that none is kept in memory.
+        epoch: list[tuple[int, int, int | None]] = [(run, steps, None) for run, steps in enumerate(lengths)]
+        for label, count in enumerate(counts):
+            runs = np.flatnonzero(self._labels == label)
+            for original, steps in choose_originals(lengths[runs].tolist(), counts.max() - count, random):
+                epoch.append((runs[original], min(steps, window), int(random.integers(2**32))))
+        while True:
+            for run, steps, seed in (epoch[index] for index in random.permutation(len(epoch))):
+                (series,) = self._dataset.read([self._offsets[run]], lengths[run])
+                values = series if seed is None else synthesise(series, steps, np.random.default_rng(seed))
+                yield values[None], self._labels[[run]]
+
+    def _crops(self, chances: Floats, count: int, steps: int, random: np.random.Generator) -> Batch:
+        cumulative = np.cumsum(chances)
+        runs = (cumulative / cumulative[-1]).searchsorted(random.random(count), "right")
         offsets = self._offsets[runs] + random.integers(self._lengths[runs] - steps + 1)
         return self._dataset.read(offsets.tolist(), steps), self._labels[runs]
 
-    def _cumulative_chances(self, steps: int) -> Floats:
-        usable = np.where(self._lengths >= steps, self._lengths, 0)
+    def _chances_of(self, eligible: NDArray[np.bool_]) -> Floats:
+        usable = self._lengths * eligible
         share_of_job = usable / np.maximum(np.bincount(self._jobs, usable)[self._jobs], 1)
-        jobs_of_label = np.bincount(self._labels, share_of_job)
-        chances = np.cumsum(share_of_job / np.maximum(jobs_of_label[self._labels], 1))
-        return np.asarray(chances / chances[-1])
+        chances = share_of_job / np.maximum(np.bincount(self._labels, share_of_job)[self._labels], 1)
+        return np.asarray(chances / chances.sum())

@@ -3,14 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from aadhpc.core.series import Floats
 from aadhpc.training.recipe import Recipe
+from aadhpc.training.sampler import Batch
 from aadhpc.training.tensorflow_setup import TCN, keras, quietly, tf
-
-Batch = tuple[Floats, NDArray[np.int64]]
 
 
 def build_network(recipe: Recipe, inputs: int, labels: int, window: int, seed: int) -> Any:
@@ -29,8 +24,10 @@ def build_network(recipe: Recipe, inputs: int, labels: int, window: int, seed: i
             dilations=recipe.dilations(window),
             dropout_rate=recipe.dropout,
             use_layer_norm=True,
-            return_sequences=True,
+            return_sequences=recipe.name != "thesis",
         )(series)
+        if recipe.name == "thesis":
+            return keras.Model(series, layers.Dense(labels)(steps))
         mean = ops.mean(series, axis=1, keepdims=True)
         summary = layers.concatenate(
             [
@@ -48,10 +45,9 @@ def build_network(recipe: Recipe, inputs: int, labels: int, window: int, seed: i
 
 def fit_network(network: Any, batches: Iterable[Batch], recipe: Recipe, progress: Callable[[float], None]) -> None:
     """One pass over `recipe.batches` batches. `progress` gets each one's loss."""
-    optimizer = keras.optimizers.AdamW(
-        keras.optimizers.schedules.CosineDecay(recipe.learning_rate, recipe.batches),
-        weight_decay=recipe.weight_decay,
-    )
+    decaying = keras.optimizers.schedules.CosineDecay(recipe.learning_rate, recipe.batches)
+    rate = recipe.learning_rate if recipe.name == "thesis" else decaying
+    optimizer = keras.optimizers.AdamW(rate, weight_decay=recipe.weight_decay)
     loss_of = keras.losses.CategoricalCrossentropy(from_logits=True, label_smoothing=recipe.label_smoothing)
     signature = [tf.TensorSpec((None, None, network.input_shape[-1])), tf.TensorSpec((None,), tf.int64)]
 

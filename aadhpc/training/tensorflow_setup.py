@@ -8,7 +8,7 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 
-from aadhpc.core.errors import InputError
+from aadhpc.core.errors import missing_extra
 
 __all__ = ["TCN", "keras", "quietly", "tf"]
 
@@ -51,8 +51,5 @@ try:
 
         tf.config.list_physical_devices()  # the search for a GPU complains too
 except ModuleNotFoundError as error:
-    raise InputError(
-        f"training needs the `train` extra, and {error.name} is missing; "
-        "run `make install-dev`, or `pip install '.[train]'` in the checkout"
-    ) from error
+    raise missing_extra("training", "train", error) from error
 tf.get_logger().setLevel("ERROR")

@@ -111,7 +111,7 @@ def test_labels_for_unknown_jobs_are_reported(tmp_path):
 @pytest.mark.parametrize(
     ("rows", "words"),
     [
-        ("6,normal 9,normal", "jobs labelled abuse"),
+        ("6,normal 9,normal", "two labels or more"),
         ("4,abuse,a 8,abuse,a 6,normal,b 9,normal,c", "only one group is labelled abuse"),
         ("4,abuse 8,abuse 6,normal 9,normal", "label more jobs"),
     ],

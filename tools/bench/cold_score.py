@@ -15,7 +15,7 @@ with scratch_folder() as folder:
     # The starter's Keras form is not kept, so both sides get a network of its shape, barely trained.
     dataset = Dataset(starter_dataset(folder))
     fitted = fit_model(dataset, dataset.examples, Recipe(batches=5), seed=0)
-    save_model(folder, fitted.settings, fitted.network, {})
+    save_model(folder, fitted.settings, fitted.predictor, {})
     fitted.keras_network.save(folder / "network.keras")
     commands = [
         (AAD, "score", 42, *RECORDED, "--model", folder),

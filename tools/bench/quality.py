@@ -21,7 +21,7 @@ def cross_validate(dataset: Dataset, split_by: SplitBy, seed: int) -> list[Resul
     results = []
     for held_out in sorted({fold for _, fold in dealt}):
         fitted = fit_model(dataset, [example for example, fold in dealt if fold != held_out], Recipe(), seed)
-        model = build_model(fitted.settings, fitted.network)
+        model = build_model(fitted.settings, fitted.predictor)
         results += evaluate(dataset, [example for example, fold in dealt if fold == held_out], model)
     return results
 

@@ -1,0 +1,43 @@
+import getpass
+import os
+from typing import Literal
+
+import click
+
+from aadhpc.cli import options
+from aadhpc.cli.output import print_records
+from aadhpc.core.config import Config
+from aadhpc.core.errors import InputError
+from aadhpc.core.verdict import judgement
+
+_TABLE = ("job_id", "user", "label", "verdict", "reviewer", "detail")
+
+
+@click.command("label")
+@click.argument("job_id", metavar="JOB")
+@click.argument("label", type=click.Choice(["normal", "abuse"]))
+@click.option("--why", required=True, metavar="TEXT", help="The grounds, for whoever reads the verdict later.")
+@click.option("--by", "reviewer", metavar="NAME", help="Who judged it. Default: the user who runs this.")
+@options.configured("jobs", "timezone", "cluster", *options.VERDICT_FLAGS)
+@options.output_format
+def command(
+    config: Config, job_id: str, label: Literal["normal", "abuse"], why: str, reviewer: str | None, form: str
+) -> None:
+    """Record a person's judgement of a job, or of a whole array.
+
+    It replaces the verdict and the comment, no model overrides it, and aad-dataset trains on it.
+
+    \b
+    Example:
+      aad label 1234 normal --why "a lattice code; its owner showed the input"
+    """
+    from aadhpc.cli.inputs import PLACEMENT, find_jobs, finished_only
+    from aadhpc.service.publisher import record_verdicts
+
+    if not why.strip():
+        raise InputError("--why is blank; say what the judgement rests on")
+    reviewer = reviewer or os.environ.get("SUDO_USER") or getpass.getuser()
+    jobs = finished_only(find_jobs(config, [job_id], columns=PLACEMENT), asked_for=True)
+    verdicts = [judgement(job, label, reviewer, why) for job in jobs]
+    record_verdicts(config, verdicts)
+    print_records((verdict.as_record() for verdict in verdicts), form, _TABLE)

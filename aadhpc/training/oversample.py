@@ -1,0 +1,39 @@
+"""The oversampler of Berti's thesis (section 7.3): synthetic series that follow real ones."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from aadhpc.core.series import Floats
+
+# The thesis gives only the first of these; the others are from its code.
+LENGTH_WINDOW = 60
+LENGTH_JITTER = 8
+TIME_SPREAD = 10 / 3
+RADIUS = 0.01
+
+
+def choose_originals(lengths: Sequence[int], count: int, random: np.random.Generator) -> list[tuple[int, int]]:
+    """For each synthetic series, the real one that it follows and its own length.
+
+    Windows of length are drawn as often as real series fall in them, and a pair shares its window.
+    """
+    real = np.array(lengths)
+    originals = random.integers(len(real), size=count)
+    window_start = real[originals] // LENGTH_WINDOW * LENGTH_WINDOW
+    jittered = real[originals] + random.integers(-LENGTH_JITTER, LENGTH_JITTER + 1, count)
+    steps = np.clip(jittered, np.maximum(window_start, 1), window_start + LENGTH_WINDOW - 1)
+    return list(zip(originals.tolist(), steps.tolist(), strict=True))
+
+
+def synthesise(original: Floats, steps: int, random: np.random.Generator) -> Floats:
+    """Each step is a real one from near that time, moved within a small ball, and then averaged with its neighbours."""
+    channels = original.shape[1]
+    times = np.clip(random.normal(np.arange(steps), TIME_SPREAD), 0, len(original) - 1).astype(np.intp)
+    # Muller's method: a direction from normal draws, and a distance that makes the ball uniform.
+    offsets = random.standard_normal((steps, channels), np.float32)
+    distances = random.random(steps, np.float32) ** (1 / channels)
+    offsets *= (RADIUS * distances / np.sqrt(np.einsum("tc,tc->t", offsets, offsets)))[:, None]
+    moved = original[times] * (1 + offsets)
+    padded = np.concatenate([moved[:1], moved, moved[-1:]])
+    return np.asarray((padded[:-2] + padded[1:-1] + padded[2:]) / 3)
