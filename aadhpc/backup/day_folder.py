@@ -28,6 +28,8 @@ class DayFolder:
         self.folder, self.blank, self._provisional = folder, blank, provisional
         self._work = folder / _WORK / ("provisional" if provisional else "final")
         self._manifest_read: tuple[int, dict[str, Part]] = 0, {}
+        # Parts of the manifest that the source now has more of.
+        self.outdated: list[Part] = []
 
     def finished_parts(self) -> dict[str, Part]:
         """Those in the manifest, by name."""
@@ -48,7 +50,8 @@ class DayFolder:
         receipt = None
         with contextlib.suppress(FileNotFoundError):
             receipt = msgspec.json.decode(self._path(part, "json").read_bytes(), type=Part)
-        copied = receipt or self.finished_parts().get(part.name)
+        finished = self.finished_parts().get(part.name)
+        copied = receipt or (None if finished in self.outdated else finished)
         return copied if copied and self.is_intact(copied) else None
 
     def plan(self, request: str, make: Callable[[], Sequence[Part]]) -> Sequence[Part]:
@@ -97,9 +100,11 @@ class DayFolder:
             except AadError:
                 self._forget(request, [part for part in copied if part and not any(file.metric for file in part.files)])
                 raise
-            if merged != self.finished_parts():
-                name = PROVISIONAL if self._provisional else MANIFEST
-                write_manifest(self.folder / name, replace(self.blank, parts=tuple(merged.values())))
+            earlier = read_day(self.folder / MANIFEST)
+            everything = self.blank.everything or bool(earlier and earlier.everything)
+            day = replace(self.blank, parts=tuple(merged.values()), everything=everything)
+            if day != earlier:
+                write_manifest(self.folder / (PROVISIONAL if self._provisional else MANIFEST), day)
             if not self._provisional:
                 (self.folder / PROVISIONAL).unlink(missing_ok=True)
             self._forget(request, parts)
@@ -113,10 +118,15 @@ class DayFolder:
 
     def _refuse_to_shrink(self, copied: Part) -> None:
         """The source may have expired what the archive still has most of."""
-        earlier = self.finished_parts().get(copied.name)
+        provisional = read_day(self.folder / PROVISIONAL)
+        known = {part.name: part for part in provisional.parts} if provisional else self.finished_parts()
+        earlier = known.get(copied.name)
         before, now = (sum(file.rows for file in part.files) for part in (earlier or copied, copied))
         if now < before:
-            raise AadError(f"a file is lost, and the source now has only {now:,} of its {before:,} rows; restore it")
+            fix = f"remove {PROVISIONAL} to replace them" if provisional else "restore any lost file from elsewhere"
+            raise AadError(
+                f"the source now has only {now:,} of its {before:,} rows, so the copy is left as it is; {fix}"
+            )
 
     @contextlib.contextmanager
     def _exclusive(self) -> Iterator[None]:

@@ -1,5 +1,7 @@
 """Calendar days in a time zone, and which of them an archive is still owed."""
 
+import contextlib
+from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
 
@@ -43,10 +45,19 @@ def days_due(archive: Path, today: date, catch_up: int) -> list[date]:
     return days_between(max(first, yesterday - catch_up * _DAY), yesterday)
 
 
+def days_given_up(archive: Path, due: Sequence[date]) -> list[date]:
+    """Those between the archive's last day and the first that is `due`, which no run will catch up."""
+    last = max((date.fromisoformat(folder.name) for folder in day_folders(archive)), default=due[0])
+    return days_between(last + _DAY, due[0] - _DAY)
+
+
 def check_neighbours(archive: Path, day: date, zone: Zone) -> None:
     """Days cut in different zones would overlap or leave a gap."""
     for other in (day - _DAY, day, day + _DAY):
-        if (stored := readable_day(archive / other.isoformat())) and stored.start != span_of(other, zone)[0]:
+        stored = None
+        with contextlib.suppress(InputError):  # a damaged manifest is that day's own trouble
+            stored = readable_day(archive / other.isoformat())
+        if stored and stored.start != span_of(other, zone)[0]:
             raise InputError(
                 f"{archive / other.isoformat()} begins at {iso(stored.start)}, which is not midnight in this time "
                 "zone; give the --timezone that the archive was made with"

@@ -1,5 +1,6 @@
 """Dividing a day's copy into parts that can be done, resumed and shared out one by one."""
 
+import contextlib
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -12,6 +13,7 @@ from aadhpc.core.archive import Part
 from aadhpc.core.errors import InputError
 from aadhpc.core.job import Job
 from aadhpc.core.metrics import Metric
+from aadhpc.telemetry.http import RefusedQueryError
 from aadhpc.telemetry.profiles import ProfileSource
 from aadhpc.telemetry.source import Source, Store
 
@@ -28,11 +30,9 @@ def plan_parts(
     source: Source, selection: Selection, span: tuple[float, float], done: Sequence[Part], jobs: Callable[[], list[Job]]
 ) -> list[Part]:
     """The parts for what is selected and not among `done`."""
-    copied = [metric for part in done for metric in part.metrics]
-    have = {(metric.name, bool(metric.query)) for metric in copied}
-    wanted = [metric for metric in selection.chosen if (metric.name, bool(metric.query)) not in have]
+    copied, wanted = [metric for part in done for metric in part.metrics], not_yet_copied(selection, done)
     if isinstance(source, ProfileSource):
-        if any(map(holds_whole_profiles, done)) or not (wanted or selection.everything):
+        if not wanted and (any(map(holds_whole_profiles, done)) or not selection.everything):
             return []
         part = (
             Part("", profiles=True, leaves_out=tuple(sorted(metric.name for metric in copied)))
@@ -43,13 +43,21 @@ def plan_parts(
     if not isinstance(source, Store):
         raise InputError(f"{source.location} cannot be backed up")
     if selection.everything:
-        have |= {(metric.name, bool(metric.query)) for metric in wanted}
+        have = {metric.name for metric in copied + wanted if not metric.query}
         names = sorted(name for name in source.metric_names() if not name.startswith(_STORES_OWN_METRICS))
-        wanted += [Metric(name) for name in names if (name, False) not in have]
+        wanted += [Metric(name) for name in names if name not in have]
     parts = [part for metric in wanted if not metric.query for part in _by_time(source, metric, span)]
     if queries := tuple(metric for metric in wanted if metric.query):
         parts += _by_job(Part("", queries), jobs())
     return parts
+
+
+def not_yet_copied(selection: Selection, done: Sequence[Part]) -> list[Metric]:
+    """Of the metrics that were named. A PromQL template is not the stored metric of the same name."""
+    if any(map(holds_whole_profiles, done)):
+        return []
+    have = {(metric.name, bool(metric.query)) for part in done for metric in part.metrics}
+    return [metric for metric in selection.chosen if (metric.name, bool(metric.query)) not in have]
 
 
 def holds_whole_profiles(part: Part) -> bool:
@@ -65,8 +73,9 @@ def _by_job(part: Part, jobs: Sequence[Job]) -> list[Part]:
 
 
 def _by_time(store: Store, metric: Metric, span: tuple[float, float]) -> list[Part]:
-    if _is_high_rate(store, metric, span):
-        nodes = store.nodes_with(metric, *span)
+    # A metric that the store refuses is left to fail as a part of its own, which holds up no other.
+    with contextlib.suppress(RefusedQueryError, InputError):
+        nodes = store.nodes_with(metric, *span) if _is_high_rate(store, metric, span) else ()
         # Streams without a node can be had only by asking for all.
         if nodes and "" not in nodes:
             return [Part(f"metric {metric.name} on {node}", (metric,), node) for node in nodes]

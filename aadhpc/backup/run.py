@@ -14,9 +14,21 @@ import msgspec
 from aadhpc.backup.copying import copy_by_job, copy_by_time, copy_jobs
 from aadhpc.backup.day_folder import DayFolder
 from aadhpc.backup.days import check_neighbours, span_of
-from aadhpc.backup.plan import JOBS_PART, plan_parts
+from aadhpc.backup.plan import JOBS_PART, not_yet_copied, plan_parts
+from aadhpc.backup.revisit import ended_on, outdated_parts
 from aadhpc.backup.selection import Selection
-from aadhpc.core.archive import JOBS_FILE, MARKER, VERSION, ArchivedFile, Day, Part, is_archive, readable_day
+from aadhpc.core.archive import (
+    JOBS_FILE,
+    MANIFEST,
+    MARKER,
+    VERSION,
+    ArchivedFile,
+    Day,
+    Part,
+    is_archive,
+    read_day,
+    readable_day,
+)
 from aadhpc.core.errors import AadError, InputError, UnavailableError, listing
 from aadhpc.core.job import Job
 from aadhpc.core.manifest import read_manifest, write_manifest
@@ -79,18 +91,22 @@ class Backup:
     def back_up(self, day: date, *, revisit: bool) -> Outcome:
         """Problems with single parts are logged, and leave the day incomplete.
 
-        Metrics that the source has gained since a day was completed are looked for only with `revisit`.
+        What the source has gained since a day was completed is looked for only with `revisit`.
         """
         check_neighbours(self.archive, day, self.zone)
         start, end = span_of(day, self.zone)
         provisional = time.time() < end + _SETTLING_SECONDS
-        blank = Day(VERSION, day.isoformat(), start, end, min(end, int(time.time())), self.source.location, ())
+        until = min(end, int(time.time()))
+        blank = Day(VERSION, day.isoformat(), start, end, until, self.source.location, (), self.selection.everything)
         folder = DayFolder(self.archive / day.isoformat(), blank, provisional=provisional)
-        finished = list(folder.finished_parts().values())
-        if finished and not revisit and all(map(folder.is_intact, finished)):
+        manifest = read_day(folder.folder / MANIFEST)
+        finished = manifest.parts if manifest else ()
+        if manifest and not revisit and self._is_covered_by(manifest) and all(map(folder.is_intact, finished)):
             return Outcome("complete", finished)
+        if manifest and revisit:
+            folder.outdated = outdated_parts(folder.folder, manifest, self.source, self.jobs)
 
-        records = [JOBS_PART] if self.jobs else []
+        records = [JOBS_PART] if self.jobs or JOBS_PART.name in folder.finished_parts() else []
         whole = all(self._copy(folder, part, self._copy_jobs, wait=True) for part in records)
 
         @cache
@@ -100,7 +116,7 @@ class Backup:
             return read_archived_jobs(folder.folder / JOBS_FILE)
 
         def make_plan() -> list[Part]:
-            lost = [part for part in finished if not folder.is_intact(part) and part.name != JOBS_PART.name]
+            lost = [part for part in finished if not folder.done(part) and part.name != JOBS_PART.name]
             return lost + _retrying(lambda: plan_parts(self.source, self.selection, _span(blank), finished, jobs))
 
         parts = folder.plan(self.selection.digest, make_plan)
@@ -113,6 +129,14 @@ class Backup:
             log.error("%s: %s", day, error)
             whole = False
         return Outcome("waiting for other shards" if whole else "incomplete", ())
+
+    def _is_covered_by(self, manifest: Day) -> bool:
+        has_records = any(part.name == JOBS_PART.name for part in manifest.parts)
+        return (
+            (has_records or not self.jobs)
+            and (manifest.everything or not self.selection.everything)
+            and not not_yet_copied(self.selection, manifest.parts)
+        )
 
     def _copy_share(self, folder: DayFolder, parts: Sequence[Part], jobs: Callable[[], list[Job]]) -> bool:
         def write(part: Part, day: Day, scratch: Path) -> list[ArchivedFile]:
@@ -138,20 +162,19 @@ class Backup:
             copied = _retrying(lambda: folder.copy(part, partial(write, part, folder.blank), wait=wait))
         except AadError as error:
             is_records = part.name == JOBS_PART.name
-            self._failures_in_a_row += isinstance(error, UnavailableError) and not is_records
-            if (isinstance(error, InputError) and not is_records) or self._failures_in_a_row >= _FAILURES_IN_A_ROW:
+            self._failures_in_a_row += not is_records
+            if self._failures_in_a_row >= _FAILURES_IN_A_ROW:
                 raise
-            advice = " (--no-jobs copies metrics alone)" if is_records else ""
+            advice = " (--no-jobs copies metrics alone)" if is_records and self.jobs else ""
             log.error("%s, %s: %s%s", folder.blank.day, part.name, error, advice)
             return False
         self._failures_in_a_row = 0
         return copied or None
 
     def _copy_jobs(self, part: Part, day: Day, scratch: Path) -> list[ArchivedFile]:
-        """A run is filed under the day on which it ended, so one that is still running is picked up later."""
-        assert self.jobs
-        runs = self.jobs.runs_between(day.start, day.until)
-        return copy_jobs([run for run in runs if run.finished and day.start <= (run.end or 0) < day.until], scratch)
+        if self.jobs is None:
+            raise AadError(f"{JOBS_FILE} is lost; restore it, or run again with job records")
+        return copy_jobs(ended_on(day, self.jobs), scratch)
 
     def _check(self, earlier: Sequence[Part], jobs: Callable[[], list[Job]], parts: list[Part]) -> None:
         """A store that has lost a day answers just as one that was asked about a quiet one."""

@@ -56,7 +56,7 @@ def command(
     Example:
       aad-backup --source kairosdb://examon:8083 --out /archive/aadhpc
     """
-    from aadhpc.backup.days import days_due, parse_days
+    from aadhpc.backup.days import days_due, days_given_up, parse_days
 
     if config.backup.archive is None:
         raise InputError("no archive; give --out, or set backup.archive in the configuration")
@@ -69,7 +69,11 @@ def command(
         rows = _verify(archive, days)
     else:
         backup = _prepare(config, archive, no_jobs, shard, accept_empty)
-        rows = _back_up(backup, days or days_due(archive, today, config.backup.catch_up_days), revisit=bool(day))
+        due, rows = days or days_due(archive, today, config.backup.catch_up_days), []
+        if not days and (old := days_given_up(archive, due)):
+            log.error("%d days are too old to be caught up; copy them with --day %s..%s", len(old), old[0], old[-1])
+            rows = [_row(missed.isoformat(), "incomplete", ()) for missed in old]
+        rows += _back_up(backup, due, revisit=bool(days))
         if config.backup.prune_profiles_after is not None:
             rows += _prune(archive, Path(backup.source.location), config.backup.prune_profiles_after)
     if form or sys.stdout.isatty():
@@ -93,21 +97,27 @@ def _prepare(config: Config, archive: Path, no_jobs: bool, shard: tuple[int, int
 
 
 def _back_up(backup: "Backup", days: Sequence[date], *, revisit: bool) -> list[Record]:
-    rows = []
+    """The newest day comes first, so that trouble with an old one cannot cost it."""
+    rows, last_error = [], None
     with progress_bar("Planning", None) as bar:
         backup.report = bar.show
-        for day in days:
+        for day in reversed(days):
             try:
-                outcome = backup.back_up(day, revisit=revisit)
+                state, parts = backup.back_up(day, revisit=revisit)
             except OSError as error:
                 raise AadError(
                     f"cannot write {day} to {backup.archive}: {error.strerror or error}; "
                     "what was copied is kept, and the next run completes it"
                 ) from error
-            if outcome.state == "provisional":
+            except AadError as error:
+                if len(days) == 1 or str(error) == last_error:  # then the fault is not one day's
+                    raise
+                log.error("%s: %s", day, last_error := str(error))
+                state, parts = "incomplete", ()
+            if state == "provisional":
                 log.warning("%s is not over, so its copy is provisional; the next run after it replaces it", day)
-            rows.append(_row(day.isoformat(), outcome.state, outcome.parts))
-    return rows
+            rows.append(_row(day.isoformat(), state, parts))
+    return rows[::-1]
 
 
 def _verify(archive: Path, days: Sequence[date] | None) -> list[Record]:

@@ -29,10 +29,10 @@ log = logging.getLogger(__name__)
 
 def job_source(config: Config, columns: Sequence[str] = ()) -> JobSource:
     """Unless told otherwise, an archive that is the source also gives the job records. A file must have `columns`."""
-    return open_jobs(replace(config, jobs=replace(config.jobs, location=_jobs_location(config))), columns)
+    return open_jobs(replace(config, jobs=replace(config.jobs, location=jobs_location(config))), columns)
 
 
-def _jobs_location(config: Config) -> str | None:
+def jobs_location(config: Config) -> str | None:
     source = config.source.location
     from_archive = source and "://" not in source and (is_archive(Path(source)) or (Path(source) / "Jobs").is_dir())
     return config.jobs.location or (source if from_archive else None)
@@ -47,13 +47,13 @@ def find_jobs(
 ) -> list[Job]:
     """The runs of `job_ids`, or of all jobs."""
     job_ids = [job_id for listed in job_ids for job_id in listed.split(",") if job_id]
-    first, last = _time("--since", since, config), _time("--until", until, config)
+    first, last = time_flag("--since", since, config), time_flag("--until", until, config)
     records = job_source(config, columns)
     jobs = records.runs_of(job_ids) if job_ids else records.runs_between(first, last)
     if job_ids:
         index = JobIndex(jobs)
         if unknown := [job_id for job_id in job_ids if not index.find(job_id)]:
-            where = re.sub("://.*@", "://", _jobs_location(config) or "accounting")
+            where = re.sub("://.*@", "://", jobs_location(config) or "accounting")
             raise InputError(f"job {listing(unknown)} is not in {where}; check the id with `aad jobs`")
         jobs = list(dict.fromkeys(job for job_id in job_ids for job in index.find(job_id)))
     return [
@@ -84,7 +84,7 @@ def series_spec(config: Config, source: Source, jobs: Sequence[Job]) -> SeriesSp
     return choose_spec(source, SeriesConfig(None, spec.metrics, spec.step, spec.max_gap), jobs)
 
 
-def _time(flag: str, text: str | None, config: Config) -> float | None:
+def time_flag(flag: str, text: str | None, config: Config) -> float | None:
     try:
         return None if text is None else parse_time(text, zone_named(config.timezone))
     except ValueError as error:

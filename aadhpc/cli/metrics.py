@@ -105,14 +105,14 @@ def _draw(
     *,
     needs_jobs: bool,
 ) -> list["Stretch"]:
-    from aadhpc.cli.inputs import PLACEMENT, _jobs_location, _time, find_jobs, finished_only
+    from aadhpc.cli.inputs import PLACEMENT, find_jobs, finished_only, jobs_location, time_flag
     from aadhpc.telemetry.source import Store
 
-    first, last = _time("--since", since, config), _time("--until", until, config)
+    first, last = time_flag("--since", since, config), time_flag("--until", until, config)
     sampling = replace(sampling, since=first or sampling.since, until=last or sampling.until)
     if sampling.since >= sampling.until:
         raise InputError("--since must be before --until")
-    if needs_jobs or _jobs_location(config) or not isinstance(source, Store):
+    if needs_jobs or jobs_location(config) or not isinstance(source, Store):
         jobs = finished_only(find_jobs(config, (), since, until, PLACEMENT), asked_for=False)
         if not (stretches := sampling.of_jobs(source, jobs)):
             raise InputError("no finished job ran in that time; check --jobs, --since and --until")

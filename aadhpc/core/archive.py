@@ -53,7 +53,10 @@ class Part(Struct, frozen=True, omit_defaults=True):
 
 
 class Day(Struct, frozen=True):
-    """[start, end) is the calendar day in Unix seconds. `until` is where the copy stops."""
+    """[start, end) is the calendar day in Unix seconds. `until` is where the copy stops.
+
+    `everything` says that all the source's metrics were asked for.
+    """
 
     version: int
     day: str
@@ -62,6 +65,7 @@ class Day(Struct, frozen=True):
     until: float
     source: str
     parts: tuple[Part, ...]
+    everything: bool = False
 
 
 def is_archive(folder: Path) -> bool:

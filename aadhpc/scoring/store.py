@@ -54,10 +54,16 @@ class Stored(NamedTuple):
     comment_note: str
     logged: int
 
+    @property
+    def is_published(self) -> bool:
+        return self.comment_state != "pending" and self.logged == Logged.YES
+
 
 class VerdictStore:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, create: bool = True) -> None:
         self._path = path
+        if not create and not path.is_file():
+            raise InputError(f"there is no verdict store {path}; give --store, or set verdicts.store")
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             # Verdicts concern people. SQLite gives its journal the same mode.
@@ -80,22 +86,27 @@ class VerdictStore:
         """Keep other processes from publishing the same verdicts at the same time."""
         return locked(Path(f"{self._path}.lock"))
 
-    def add(self, verdict: Verdict, *, supersede: bool = False) -> None:
-        """A run's present verdict stands, unless `supersede` is set and this one differs. Old ones are kept."""
-        record = json.dumps(verdict.as_record())
+    def add(self, verdict: Verdict) -> None:
+        """A verdict that the run already has stands."""
         with self._transaction() as database:
-            if supersede:
-                database.execute(
-                    "UPDATE verdicts SET current = 0 WHERE run = ? AND current AND record != ?",
-                    (verdict.job.key, record),
-                )
-            database.execute(
-                "INSERT OR IGNORE INTO verdicts (run, scored_at, record, comment) VALUES (?, ?, ?, ?)",
-                (verdict.job.key, time.time(), record, verdict.comment()),
-            )
+            _insert(database, verdict)
+
+    def supersede(self, verdict: Verdict) -> None:
+        """Make this the run's verdict, keeping the old one, and have its comment written anew."""
+        with self._transaction() as database:
+            run, record = verdict.job.key, json.dumps(verdict.as_record())
+            database.execute("UPDATE verdicts SET current = 0 WHERE run = ? AND record != ?", (run, record))
+            database.execute("UPDATE verdicts SET comment_state = 'pending' WHERE run = ? AND current", (run,))
+            _insert(database, verdict)
 
     def current(self, run: str) -> Stored | None:
         return next(iter(self._select("run = ? AND current", run)), None)
+
+    def recent(self, since: float, limit: int) -> list[Stored]:
+        return self._select("current AND scored_at >= ? ORDER BY id DESC LIMIT ?", since, limit)
+
+    def judged_or_suspect(self) -> list[Stored]:
+        return self._select("current AND (comment LIKE '%reason=reviewed' OR comment LIKE 'aad:suspect%')")
 
     def not_in_log(self) -> list[Stored]:
         return self._select("logged < 2")
@@ -125,3 +136,10 @@ class VerdictStore:
             raise UnavailableError(f"cannot use the verdict store {self._path}: {error}") from error
         except sqlite3.DatabaseError as error:
             raise InputError(f"{self._path} is not a verdict store, or is damaged: {error}") from error
+
+
+def _insert(database: sqlite3.Connection, verdict: Verdict) -> None:
+    database.execute(
+        "INSERT OR IGNORE INTO verdicts (run, scored_at, record, comment) VALUES (?, ?, ?, ?)",
+        (verdict.job.key, time.time(), json.dumps(verdict.as_record()), verdict.comment()),
+    )

@@ -1,21 +1,48 @@
 """Taking stored verdicts to the jobs' comments and to the log. Every step is safe to repeat."""
 
+import contextlib
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from aadhpc.core.config import VerdictsConfig
-from aadhpc.core.errors import UnavailableError, listing
+from aadhpc.core.config import Config, VerdictsConfig
+from aadhpc.core.errors import AadError, InputError, UnavailableError, listing
 from aadhpc.core.job import Job
+from aadhpc.core.verdict import Verdict
 from aadhpc.scoring.store import Stored, VerdictStore
 from aadhpc.scoring.verdict_log import flush_to_log
-from aadhpc.slurm.accounting import Accounting
+from aadhpc.slurm.accounting import Accounting, open_accounting
 from aadhpc.slurm.comments import newest_run, reason_to_skip
 
 _IDS_A_COMMAND = 50
+# After this many refusals the fault is not one job's, and the rest would fail too.
+_FAILED_WRITES = 3
 
 log = logging.getLogger(__name__)
+
+
+def record_verdicts(config: Config, verdicts: Sequence[Verdict]) -> None:
+    """Store, comment and log verdicts that a command has reached, in place of the runs' present ones."""
+    if not all(verdict.job.cluster for verdict in verdicts):
+        raise InputError("a stored verdict needs its job's cluster; leave out --jobs, or add a Cluster column")
+    with contextlib.closing(VerdictStore(Path(config.verdicts.store))) as store:
+        for verdict in verdicts:
+            if why := _reason_to_keep(store.current(verdict.job.key), verdict):
+                log.warning("job %s keeps its stored verdict, because %s", verdict.job.job_id, why)
+            else:
+                store.supersede(verdict)
+        Publisher(store, open_accounting(config.slurm), config.verdicts).publish([verdict.job for verdict in verdicts])
+
+
+def _reason_to_keep(stored: Stored | None, new: Verdict) -> str | None:
+    if stored is None or new.reviewer:
+        return None
+    if stored.record["reviewer"]:
+        return f"{stored.record['reviewer']} judged it"
+    if stored.record["score"] is not None and new.reason in ("no-data", "partial-data"):
+        return "that was scored on telemetry which is missing now"
+    return None
 
 
 class Publisher:
@@ -53,17 +80,19 @@ class Publisher:
                 by_text[stored.comment].append(newest_run(run, before[run.raw_id]) or run)
         if not by_text:
             return
-        try:
-            for text, runs in by_text.items():
-                for first in range(0, len(runs), _IDS_A_COMMAND):
-                    self._accounting.write_comment(runs[first : first + _IDS_A_COMMAND], self._field, text)
-        finally:
-            after = self._rows(cluster, list(pending))
-            unwritten = [
-                run.job_id for run, stored in pending.items() if not self._settle(run, stored, after[run.raw_id])
-            ]
+        failures: list[AadError] = []
+        for text, runs in by_text.items():
+            for first in range(0, len(runs), _IDS_A_COMMAND):
+                if len(failures) < _FAILED_WRITES:
+                    try:
+                        self._accounting.write_comment(runs[first : first + _IDS_A_COMMAND], self._field, text)
+                    except AadError as error:
+                        failures.append(error)
+        after = self._rows(cluster, list(pending))
+        unwritten = [run.job_id for run, stored in pending.items() if not self._settle(run, stored, after[run.raw_id])]
         if unwritten:
-            raise UnavailableError(f"sacctmgr reported no error, but job {listing(unwritten)} has no comment")
+            silent = UnavailableError(f"sacctmgr reported no error, but job {listing(unwritten)} has no comment")
+            raise failures[0] if failures else silent
 
     def _settle(self, run: Job, stored: Stored, rows: Sequence[Job]) -> bool:
         """Record what accounting shows of the run's comment. False if it has yet to be written."""

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from aadhpc.core.errors import AadError, UnavailableError, listing
@@ -19,7 +19,7 @@ from aadhpc.telemetry.source import Source
 
 ACCOUNTING_WAIT = 60
 _POLL_SECONDS = 0.2
-_LONGEST_RECHECK = 10
+_TICKS = (1, 2, 4, 8)
 _LONGEST_RETRY = 600
 # After this long, what has been scored is published before the rest of a backlog is begun.
 _BATCH_SECONDS = 10
@@ -34,6 +34,7 @@ class _Progress:
     due: float = 0
     first_looked_up: float | None = None
     failures: int = 0
+    alone: bool = False
     error: Exception | None = None
 
 
@@ -42,7 +43,7 @@ class Worker:
     spool: Spool
     accounting: Accounting
     source: Source
-    model: Model
+    model: Callable[[], Model]
     store: VerdictStore
     publisher: Publisher
     telemetry_wait: float
@@ -79,10 +80,14 @@ class Worker:
             time.sleep(_POLL_SECONDS)
             return
         batch = [entry for entry in due if entry.cluster == due[0].cluster][:IDS_PER_QUERY]
+        if self._progress[batch[0]].alone:
+            batch = batch[:1]
         try:
             self._work(batch)
         except Exception as error:  # noqa: BLE001 - whatever it was, the entries stay and are tried again
-            self._fail([entry for entry in batch if self._progress[entry].due <= now], error)
+            self._fail(
+                [entry for entry in batch if entry in self._progress and self._progress[entry].due <= now], error
+            )
 
     def _work(self, batch: Sequence[Entry]) -> None:
         rows = defaultdict(list)
@@ -90,7 +95,7 @@ class Worker:
             rows[row.raw_id].append(row)
         deadline = time.monotonic() + _BATCH_SECONDS
         scored: dict[str, Job] = {}
-        finished: list[Entry] = []
+        finished: dict[Entry, list[Job]] = {}
         outage: UnavailableError | None = None
         for entry in batch:
             if self._stopping or time.monotonic() > deadline:
@@ -110,27 +115,37 @@ class Worker:
                 self._fail([entry], UnavailableError(f"{awaited}; check that slurmctld reaches slurmdbd"))
             elif awaited or len(ready) < len(runs):
                 waited = time.monotonic() - progress.first_looked_up
-                progress.due = time.monotonic() + min(0.5 + waited / 4, _LONGEST_RECHECK)
+                # On ticks that all entries share, so that one call to sacct serves them.
+                tick = max((tick for tick in _TICKS if tick <= waited / 4), default=_TICKS[0])
+                progress.due = (time.monotonic() // tick + 1) * tick
             else:
-                finished.append(entry)
-        self.publisher.publish(list(scored.values()))
-        for entry in finished:
-            self.spool.remove(entry)
+                finished[entry] = ready
+        try:
+            self.publisher.publish(list(scored.values()))
+        finally:
+            for entry, runs in finished.items():
+                if all((stored := self.store.current(run.key)) and stored.is_published for run in runs):
+                    self.spool.remove(entry)
+                    del self._progress[entry]
+                else:
+                    # Runs with equal comments share a command, which one of them may be making fail.
+                    self._progress[entry].alone = True
 
     def _score(self, run: Job, outage: UnavailableError | None) -> bool:
         """See that the run has a stored verdict. False while its telemetry is still on its way."""
         if self.store.current(run.key):
             return True
-        if not (verdict := verdict_without_telemetry(run, self.model)):
+        model = self.model()
+        if not (verdict := verdict_without_telemetry(run, model)):
             if outage:
                 raise outage  # rather than wait out the same time limit for every job in the batch
-            spec = self.model.settings.series
+            spec = model.settings.series
             if time.time() < (run.end or 0) + self.telemetry_wait and not self.source.has_arrived(run, spec):
                 return False
             if not self._metrics_checked:
-                check_source(self.source, self.model)
+                check_source(self.source, model)
                 self._metrics_checked = True
-            verdict = score_job(run, self.source, self.model)
+            verdict = score_job(run, self.source, model)
         self.store.add(verdict)
         return True
 

@@ -56,7 +56,7 @@ class CommandAccounting:
             dict(zip(COLUMNS, (cell.strip() for cell in cells[first : first + len(COLUMNS)]), strict=True))
             for first in range(0, len(cells), len(COLUMNS))
         )
-        return jobs_from_rows(((f"sacct, job {row['job_id']}", row) for row in rows), UTC)
+        return jobs_from_rows(((f"sacct, job {row['job_id']}", row) for row in rows), UTC, live=True)
 
 
 def run_slurm(config: SlurmConfig, program: str, arguments: Sequence[str]) -> str:

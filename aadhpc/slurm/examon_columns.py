@@ -76,8 +76,6 @@ def id_texts(cells: Mapping[str, object]) -> dict[str, str]:
 def text_row(cells: Mapping[str, object], wall_clock: bool) -> dict[str, str]:
     row = {column: _text(cell) for column, cell in cells.items()} | id_texts(cells)
     row |= {column: time_text(cells, column, wall_clock) for column in _TIMES}
-    if row.get("gpus"):
-        row["tres"] = f"gres/gpu={row['gpus']}"
     return row
 
 

@@ -36,7 +36,7 @@ def _files_of_archive(folder: Path) -> list[Path]:
 
 
 def _read(path: Path, zone: Zone, required: Sequence[str]) -> list[Job]:
-    table = open_table(path, COLUMNS, required=["job_id", *required])
+    table = open_table(path, {**COLUMNS, "gpus": ("gpus", "num_gpus", "ngpus")}, required=["job_id", *required])
     if table.parquet and "steps" in table.header:
         from aadhpc.slurm.job_archive import is_archived_jobs, read_archived_jobs  # imports Arrow
 

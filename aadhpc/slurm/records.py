@@ -31,22 +31,27 @@ COLUMNS: Mapping[str, tuple[str, ...]] = {
     "nodes": ("NodeList", "nodes", "node", "hosts", "host"),
     "cpus": ("NCPUS", "AllocCPUS", "cpus", "cpu_cnt", "num_cpus"),
     "tres": ("AllocTRES",),
-    "cpu_seconds": ("TotalCPU",),
+    "cpu_seconds": ("TotalCPU", "cpu_seconds"),
     "name": ("JobName", "name"),
     **{field: (field,) for field in COMMENT_FIELDS + _KEPT},
 }
-_PARSED = COLUMNS.keys() - {*_KEPT, "tres", "elapsed"}
+_PARSED = {*COLUMNS, "gpus"} - {*_KEPT, "tres", "elapsed"}
 
 _STEP_ID = re.compile(r"(\d+(?:[_+]\d+)?)\.(batch|extern|interactive|\d+)(?:\+\d+)?")
 _DURATION = re.compile(r"(?:(\d+)-)?(?:(\d+):)??(?:(\d+):)?(\d+(?:\.\d+)?)")
 _GPUS = re.compile(r"gres/gpu(:[^=]*)?=(\d+)")
+_GPU_SHARES = re.compile(r"gres/(shard|mps)(:[^=]*)?=[1-9]")
 
 Row = Mapping[str, str]
 Value = TypeVar("Value")
 
 
-def jobs_from_rows(rows: Iterable[tuple[str, Row]], zone: Zone) -> list[Job]:
-    """Each row comes with where it is from, for messages. A step joins the latest run of its job."""
+def jobs_from_rows(rows: Iterable[tuple[str, Row]], zone: Zone, *, live: bool = False) -> list[Job]:
+    """Each row comes with where it is from, for messages. A step joins the latest run of its job.
+
+    Clocks that differ can make something end before it starts. For a step, or in `live` accounting, which nobody
+    can be asked to mend, it then took no time.
+    """
     jobs: list[Job] = []
     steps: dict[int, list[Step]] = {}
     latest: dict[tuple[str, str], int] = {}
@@ -55,9 +60,9 @@ def jobs_from_rows(rows: Iterable[tuple[str, Row]], zone: Zone) -> list[Job]:
             step_id = _STEP_ID.fullmatch(row["job_id"])
             owner = latest.get((row.get("cluster", ""), step_id[1])) if step_id else None
             if step_id and owner is not None:
-                steps.setdefault(owner, []).append(Step(step_id[2], *_placement(row, zone)))
+                steps.setdefault(owner, []).append(Step(step_id[2], *_placement(row, zone, lenient=True)))
             elif not step_id or step_id[2].isdigit():
-                jobs.append(_job(row, zone))
+                jobs.append(_job(row, zone, lenient=live))
                 latest[jobs[-1].cluster, row["job_id"]] = len(jobs) - 1
         except ValueError as error:
             raise InputError(f"{where}: {error}") from error
@@ -71,11 +76,11 @@ def clean_job_id(text: str) -> str:
     return text.removesuffix(".0")
 
 
-def _job(row: Row, zone: Zone) -> Job:
+def _job(row: Row, zone: Zone, *, lenient: bool) -> Job:
     job_id = clean_job_id(row["job_id"])
     if not job_id:
         raise ValueError("the job id is blank")
-    nodes, start, end = _placement(row, zone)
+    nodes, start, end = _placement(row, zone, lenient=lenient)
     return Job(
         job_id=job_id,
         raw_id=clean_job_id(row.get("raw_id") or job_id),
@@ -91,14 +96,14 @@ def _job(row: Row, zone: Zone) -> Job:
         qos=row.get("qos", ""),
         name=row.get("name", ""),
         cpus=_cell(row, "cpus", _count),
-        gpus=_gpus(row.get("tres", "")),
+        gpus=_cell(row, "gpus", _count) or _gpus(row.get("tres", "")),
         cpu_seconds=_cell(row, "cpu_seconds", _seconds),
         comments={field: row[field] for field in COMMENT_FIELDS if row.get(field)},
         extra={COLUMNS.get(name, [name])[0]: text for name, text in row.items() if text and name not in _PARSED},
     )
 
 
-def _placement(row: Row, zone: Zone) -> tuple[tuple[str, ...], float | None, float | None]:
+def _placement(row: Row, zone: Zone, *, lenient: bool) -> tuple[tuple[str, ...], float | None, float | None]:
     nodes = _cell(row, "nodes", expand_hosts) or ()
     start = _cell(row, "start", lambda text: parse_time(text, zone))
     end = _cell(row, "end", lambda text: parse_time(text, zone))
@@ -107,9 +112,9 @@ def _placement(row: Row, zone: Zone) -> tuple[tuple[str, ...], float | None, flo
     elapsed = _seconds(row.get("elapsed", ""))
     if end < start or (elapsed is not None and abs(end - start - elapsed) > 1):
         start, end = _through_repeated_hour(row, zone, start, end, elapsed)
-    if end < start:
+    if end < start and not lenient:
         raise ValueError(f"it ends ({row['end']}) before it starts ({row['start']})")
-    return nodes, start, end
+    return nodes, start, max(start, end)
 
 
 def _through_repeated_hour(
@@ -146,6 +151,6 @@ def _seconds(text: str) -> float | None:
 
 
 def _gpus(tres: str) -> int:
-    """The total if it is listed, else the sum over GPU types."""
+    """The total if it is listed, else the sum over GPU types. A share of a GPU counts as one."""
     counts = {kind: int(count) for kind, count in _GPUS.findall(tres)}
-    return counts.get("", sum(counts.values()))
+    return counts.get("", sum(counts.values())) or int(bool(_GPU_SHARES.search(tres)))

@@ -113,7 +113,8 @@ class HttpClient:
         if status == 404 or 300 <= status < 400:
             return InputError(f"{self.location} has no such API (HTTP {status}); check the port and the path prefix")
         return RefusedQueryError(
-            f"{self.location} answered HTTP {status}: {first_line(body or 'no reason given')}", body
+            f"{self.location} answered HTTP {status}: {first_line(body or 'no reason given')}; check the store's log",
+            body,
         )
 
 

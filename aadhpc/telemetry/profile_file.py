@@ -1,6 +1,7 @@
 """One of Slurm's HDF5 profile files: the tables of one step on one node."""
 
 import bisect
+import errno
 import fcntl
 import os
 import stat
@@ -12,10 +13,12 @@ from typing import Any
 import h5py
 import numpy as np
 
-from aadhpc.core.errors import InputError, first_line
+from aadhpc.core.errors import InputError, UnavailableError, first_line
 from aadhpc.core.series import Floats
 
 _ROWS_READ_WHOLE = 4096
+# Faults of the file system or of this process, which say nothing about the job.
+_OUTAGES = (errno.EIO, errno.ESTALE, errno.ETIMEDOUT, errno.ENOTCONN, errno.ESHUTDOWN, errno.EMFILE, errno.ENFILE)
 _ROWS_A_PART = 1 << 16
 _TIME_COLUMNS = ("EpochTime", "ElapsedTime")
 
@@ -66,6 +69,7 @@ def _node_group(path: Path, node: str) -> Iterator[Any]:
     except PermissionError as error:
         raise unreadable(path) from error
     except OSError as error:
+        _raise_if_outage(path, error)
         raise UnusableProfileError(f"cannot be opened ({error.strerror})") from error
     try:
         if not stat.S_ISREG(os.fstat(descriptor).st_mode):
@@ -75,9 +79,15 @@ def _node_group(path: Path, node: str) -> Iterator[Any]:
         with os.fdopen(descriptor, "rb", closefd=False) as file, h5py.File(file, "r") as profile:
             yield _member(profile, node)
     except (OSError, KeyError, ValueError, TypeError, AttributeError, IndexError, RuntimeError) as error:
+        _raise_if_outage(path, error)
         raise UnusableProfileError(f"is unfinished or damaged ({first_line(error)})") from error
     finally:
         os.close(descriptor)
+
+
+def _raise_if_outage(path: Path, error: Exception) -> None:
+    if isinstance(error, OSError) and error.errno in _OUTAGES:
+        raise UnavailableError(f"cannot read {path}: {error.strerror}; check its file system") from error
 
 
 def unreadable(path: Path) -> InputError:

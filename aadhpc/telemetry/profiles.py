@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from aadhpc.core.errors import UnavailableError
 from aadhpc.core.job import Job, Step
 from aadhpc.core.metrics import Metric, SeriesSpec
 from aadhpc.telemetry.presets import PROFILE_METRICS
@@ -37,6 +38,7 @@ class ProfileSource(Source):
     def __init__(self, folder: Path) -> None:
         self.location = str(folder)
         self.folder = folder
+        self._has_had_files = not self._is_empty()
         self._listings: dict[Path, tuple[int, dict[tuple[str, str], list[str]]]] = {}
 
     def metric_names(self) -> Sequence[str]:
@@ -111,11 +113,22 @@ class ProfileSource(Source):
 
     def _folders(self, job: Job) -> list[Path]:
         """Only the owner's folder, where that is known: anyone can put a file of any name in their own."""
-        if job.user and not job.user.isdigit() and "/" not in job.user:
-            own = self.folder / job.user
-            return [own if own.is_dir() else self.folder]
-        with os.scandir(self.folder) as entries:
-            return [self.folder, *sorted(Path(entry) for entry in entries if entry.is_dir())]
+        named = job.user and not job.user.isdigit() and "/" not in job.user
+        if named and (self.folder / job.user).is_dir():
+            self._has_had_files = True
+            return [self.folder / job.user]
+        if self._is_empty() and self._has_had_files:
+            raise UnavailableError(f"{self.folder} has become empty; check that it is mounted")
+        return [self.folder] if named else [self.folder, *sorted(filter(Path.is_dir, self.folder.iterdir()))]
+
+    def _is_empty(self) -> bool:
+        try:
+            with os.scandir(self.folder) as entries:
+                return not any(entries)
+        except PermissionError:
+            return False  # it may be entered although it cannot be listed
+        except OSError as error:
+            raise UnavailableError(f"cannot read {self.folder}: {error.strerror}; check that it is mounted") from error
 
     def _listing(self, folder: Path) -> dict[tuple[str, str], list[str]]:
         """The steps in a folder, by raw job id and node."""

@@ -39,7 +39,13 @@ class ChannelBuilder:
         self._value = np.full(grid.size, np.nan)
         self._weight = np.zeros(grid.size)
         self.sample_times: Floats = np.empty(0)
-        self.period = np.nan
+        # The longest of the streams' periods; and of those with so few samples that theirs is a guess.
+        self._period = self._guessed_period = np.nan
+        self._broken = np.zeros(grid.size, bool)
+
+    @property
+    def period(self) -> float:
+        return self._guessed_period if np.isnan(self._period) else self._period
 
     def add(self, stream: Stream) -> None:
         kind, grid = self._metric.kind, self._grid
@@ -47,7 +53,9 @@ class ChannelBuilder:
         if not (real := np.isfinite(stream.values)).any():
             return
         period = stream.period
-        self.period = float(np.fmax(self.period, period))
+        self._guessed_period = float(np.fmax(self._guessed_period, period))
+        if len(stream.times) > 3:
+            self._period = float(np.fmax(self._period, period))
         self.sample_times = np.union1d(self.sample_times, stream.times[real])
         times, longest = stream.times - grid.start, grid.longest_filled(period)
         if kind == "gauge":
@@ -64,7 +72,8 @@ class ChannelBuilder:
         with np.errstate(invalid="ignore", divide="ignore"):
             values = self._value / self._weight
         # Only the combined channel is held out to the job's ends: a task that has exited uses nothing.
-        return _fill(values, self._grid.longest_filled(self.period) / self._grid.step, hold_ends=True)
+        values = _fill(values, self._grid.longest_filled(self.period) / self._grid.step, hold_ends=True)
+        return np.where(self._broken, np.nan, values)
 
     def _combine(self, values: Floats, share: Floats) -> None:
         present = ~np.isnan(values) & (share > 0)
@@ -77,6 +86,9 @@ class ChannelBuilder:
                 # look like ten at once.
                 self._value = np.nansum([self._value, values * share], axis=0)
                 self._weight = np.maximum(self._weight, share * present)
+                # A long gap in one term is a gap in the sum, and not a pause in that task's work.
+                if len(known := np.flatnonzero(~np.isnan(values))):
+                    self._broken[known[0] : known[-1]] |= np.isnan(values[known[0] : known[-1]])
             case extreme:
                 self._value = (np.fmax if extreme == "max" else np.fmin)(self._value, values)
                 self._weight[:] = 1

@@ -211,3 +211,37 @@ def test_bad_flags_write_nothing(table, out, flags, words):
 
 def test_a_folder_of_other_things_is_not_made_an_archive(table, tmp_path):
     back_up(table, tmp_path).fails_with(2, "is no archive")
+
+
+def test_a_damaged_old_day_does_not_cost_the_others(week, out, today_is):
+    back_up(week, out, day="2026-12-20..2026-12-21")
+    (out / "2026-12-21/manifest.json").write_text("")
+    today_is("2026-12-24")
+    back_up(week, out, day=None).fails_with(1, "2026-12-21", "is damaged")
+    assert aad("backup", "--verify", "--out", out, "--day", "2026-12-22..2026-12-23").status == 0
+
+
+def test_a_day_that_was_copied_in_part_by_hand_is_finished_by_the_nightly_run(table, out, tmp_path, today_is):
+    (tmp_path / "jobs.csv").write_text(f"job_id,end\n1,{T0}\n")
+    today_is("2026-12-21")
+    back_up(table, out, "--metrics", "RSS")
+    assert back_up(table, out, *JSON, day=None).records[0]["points"] == 660
+    assert back_up(table, out, *JSON, day=None, jobs=tmp_path / "jobs.csv").records[0]["jobs"] == 1
+    (tmp_path / "jobs.csv").write_text(f"job_id,end\n1,{T0}\n2,{T0}\n")
+    assert back_up(table, out, *JSON, jobs=tmp_path / "jobs.csv").records[0]["jobs"] == 2
+    (out / DAY / "jobs.parquet").unlink()
+    back_up(table, out, day=None).fails_with(1, "jobs.parquet is lost")
+
+
+def test_days_too_old_to_catch_up_are_reported(week, out, tmp_path, today_is):
+    back_up(week, out)
+    (tmp_path / "aadhpc.yaml").write_text("backup: {catch_up_days: 1}")
+    today_is("2026-12-26")
+    back_up(week, out, "--config", tmp_path / "aadhpc.yaml", day=None).fails_with(1, "--day 2026-12-21..2026-12-23")
+
+
+def test_a_provisional_copy_is_not_replaced_by_a_smaller_one(week, out, today_is):
+    today_is(DAY)
+    back_up(week, out)
+    today_is("2026-12-21")
+    back_up(write_long_csv(week, [("n1", stream("m", [0], 1))]), out).fails_with(1, "only 1 of its 9 rows")

@@ -230,3 +230,11 @@ def test_shards_as_a_job_array_on_the_real_slurm(slurm, tmp_path, monkeypatch):
     assert (out / DAY / "jobs.parquet").is_file()
     assert aad("backup", "--verify", "--out", out) == (0, "", "")
     assert all(archived(out / DAY, name) == recorded(RECORDING, name) for name in NAMES)
+
+
+def test_a_metric_that_the_store_always_refuses_holds_up_no_other(store, tmp_path):
+    with serving(
+        lambda request: request.reply(500) if b"fault_0" in request.body else request.forward(store.port)
+    ) as port:
+        back_up(f"kairosdb://127.0.0.1:{port}", tmp_path, *CHOSEN).fails_with(1, "fault_0", "HTTP 500")
+    assert len(snapshot(tmp_path)) == 5

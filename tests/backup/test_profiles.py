@@ -98,3 +98,12 @@ def test_nothing_is_removed_if_the_archive_does_not_verify(profiles):
 def test_an_unmounted_profile_folder_is_a_gap(profiles):
     shutil.rmtree(profiles / "user1")
     back_up_profiles(profiles).fails_with(1, "no points of any metric")
+
+
+def test_profiles_that_turn_up_later_are_copied_when_the_day_is_asked_for_again(profiles):
+    away = (profiles / "user1/42_0_n2.h5").rename(profiles.with_name("away"))
+    back_up_profiles(profiles)
+    away.rename(profiles / "user1/42_0_n2.h5")
+    assert back_up_profiles(profiles) == (0, "", "")
+    assert aad("score", 42, "--source", profiles.with_name("archive"), *JSON).records[0]["coverage"] == 1
+    assert aad("backup", "--verify", "--out", profiles.with_name("archive")).status == 0

@@ -148,3 +148,13 @@ def test_from_hook_to_sacct_with_the_metrics_in_kairosdb(slurm, kairosdb, record
         )
         comment = wait_for(lambda: slurm.rows([job_id], "AdminComment")[0][0], "the verdict")
     assert comment.startswith("aad:suspect score=")
+
+
+def test_a_judgement_corrects_the_comments_of_a_whole_array(slurm, tmp_path):
+    config = write_config(tmp_path, slurm, slurm.profiles, wait=0)
+    array = slurm.submit("true", "--array=1-3")
+    slurm.wait_for_accounting([array])
+    assert aad("worker", "--once", "--config", config).status == 0
+    assert slurm.rows([array], "AdminComment") == [["aad:unscored reason=too-short"]] * 3
+    assert aad("label", array, "normal", "--why", "it's `true`; nothing else", "--config", config).status == 0
+    assert slurm.rows([array], "AdminComment") == [["aad:normal reason=reviewed"]] * 3

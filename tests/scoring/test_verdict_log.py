@@ -27,7 +27,7 @@ def store(tmp_path):
 
 def test_a_run_keeps_its_verdict_unless_it_is_superseded_by_a_different_one(store, tmp_path):
     for score, supersede in [(0.1, False), (0.2, False), (0.1, True), (0.3, True)]:
-        store.add(verdict(score=score), supersede=supersede)
+        (store.supersede if supersede else store.add)(verdict(score=score))
         flush_to_log(store, tmp_path / "log")
     assert logged(tmp_path / "log") == [("1", 0.1), ("1", 0.3)]
     assert store.current(verdict().job.key).record["score"] == 0.3

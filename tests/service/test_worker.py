@@ -12,6 +12,7 @@ import pytest
 
 from aadhpc.core.config import VerdictsConfig
 from aadhpc.core.errors import UnavailableError
+from aadhpc.scoring.scorer import verdict_without_telemetry
 from aadhpc.scoring.store import VerdictStore
 from aadhpc.service import worker as worker_module
 from aadhpc.service.publisher import Publisher
@@ -60,7 +61,7 @@ class Site:
 
     def worker(self, field="AdminComment"):
         publisher = Publisher(self.store, self, VerdictsConfig(field, log=str(self.folder / "log")))
-        return Worker(Spool(self.folder / "spool"), self, self.source, self.model, self.store, publisher, 120)
+        return Worker(Spool(self.folder / "spool"), self, self.source, lambda: self.model, self.store, publisher, 120)
 
     @property
     def comments(self):
@@ -199,3 +200,40 @@ def test_a_stray_file_in_the_spool_is_left_alone(site, caplog):
     (site.folder / "spool/v2.something").touch()
     assert (site.worker().drain(), site.spooled) == ([], 1)
     assert "left alone" in caplog.text
+
+
+def test_a_requeued_run_is_waited_for_however_late_accounting_is(site):
+    first, second = short_job(state="REQUEUED", submit=T0), short_job(start=T0 + 20, submit=T0 + 3)
+    site.ends(first)
+    site.ends(second, known=False)
+    worker = site.worker()
+    site.at(T0 + 900, lambda: site.rows.append(second))
+    site.at(T0 + 2000, worker.stop)
+    worker.serve()
+    assert (site.comments, site.spooled) == ([None, TOO_SHORT], 0)
+
+
+def test_an_old_job_with_the_same_id_is_not_taken_for_the_new_one(site):
+    site.rows = [short_job(start=T0 - 400 * 86_400)]
+    site.ends(short_job(), known=False)
+    site.at(T0 + 8, lambda: site.rows.append(short_job()))
+    site.worker().drain()
+    assert (site.comments, len(site.log)) == ([None, TOO_SHORT], 1)
+
+
+def test_a_job_whose_comment_is_refused_holds_up_no_other(site):
+    for job_id in "12345":
+        site.ends(short_job(job_id=job_id))
+    write, worker = site.write_comment, site.worker()
+    site.write_comment = lambda runs, *rest: fail() if "2" in [run.job_id for run in runs] else write(runs, *rest)
+    site.at(T0 + 60, worker.stop)
+    worker.serve()
+    assert (site.comments, site.spooled) == ([TOO_SHORT, None, TOO_SHORT, TOO_SHORT, TOO_SHORT], 1)
+
+
+def test_a_trials_verdict_can_be_written_later(site):
+    site.ends(short_job())
+    site.worker("none").drain()
+    site.store.supersede(verdict_without_telemetry(site.rows[0], site.model))
+    site.worker().publisher.publish(site.rows)
+    assert (site.comments, len(site.log)) == ([TOO_SHORT], 1)

@@ -8,7 +8,7 @@ import pytest
 from aadhpc import read_jobs
 from aadhpc.core.errors import InputError
 from aadhpc.slurm.selection import JobIndex
-from tests.support import T0
+from tests.support import T0, aad
 
 RECORDED = Path(__file__).parent / "recorded"
 CLEAN = "job_id,nodes,start,end\n7,n[1-2],2026-12-20T12:00:00,2026-12-20T12:01:00\n"
@@ -89,3 +89,13 @@ def test_elapsed_settles_the_hour_that_the_clocks_repeat(tmp_path):
 def test_a_bad_file_is_refused_with_the_cause(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, text, required=["start"])
+
+
+def test_gpus_survive_being_printed_and_read_again(tmp_path):
+    read(tmp_path, "JobID|AllocTRES\n1|gres/shard=4\n")
+    assert read(tmp_path, aad("jobs", "--jobs", tmp_path / "jobs", "--format", "csv").out)[0].gpus == 1
+
+
+def test_a_step_on_a_node_with_a_slow_clock_took_no_time(tmp_path):
+    (job,) = read(tmp_path, f"JobID|Start|End\n1|{T0}|{T0 + 9}\n1.0|{T0}|{T0 - 1}\n")
+    assert job.steps[0].end == T0

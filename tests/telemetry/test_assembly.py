@@ -113,3 +113,14 @@ def test_the_step_defaults_to_the_median_period_despite_jitter():
 def test_a_bad_choice_of_metrics(choice, message):
     with pytest.raises(InputError, match=message):
         choose_spec(MemorySource([("n1", stream("power", [0], 1))]), choice, [make_job()])
+
+
+def test_a_long_gap_in_one_term_of_a_sum_is_a_gap():
+    task, batch = stream("m", [*range(5), *range(15, 20)], 5, task="0"), stream("m", range(20), 1, task="batch")
+    check(series([task, batch], 20, 1, reduce="sum"), [6] * 5 + [NAN] * 10 + [6] * 5)
+
+
+def test_two_stray_samples_do_not_set_a_channels_period():
+    source = MemorySource([("n1", stream("m", range(60), 1)), ("n1", stream("m", [0, 9], 1, task="short"))])
+    (piece,) = assembly.assemble(source, make_job(), "n1", SeriesSpec((Metric("m"),), 1))
+    assert piece.periods.tolist() == [1]

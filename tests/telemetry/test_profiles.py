@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from aadhpc import open_source, score_job
+from aadhpc.core.errors import UnavailableError
 from aadhpc.core.job import Step
 from aadhpc.core.metrics import SeriesSpec
 from aadhpc.telemetry.presets import PROFILE_METRICS
@@ -125,3 +126,12 @@ def test_a_file_has_not_arrived_while_it_is_open_for_writing(tmp_path):
     with h5py.File(path, "r+", locking=True):
         assert not source.has_arrived(job, SPEC)
     assert source.has_arrived(job, SPEC)
+
+
+@pytest.mark.parametrize("mount_point_stays", [True, False])
+def test_a_folder_that_is_unmounted_is_an_outage_and_no_verdict(tmp_path, starter, mount_point_stays):
+    write_profile(tmp_path / "profile/ada", 1, "batch", "n1", {"0": BUSY})
+    source = open_source(tmp_path / "profile")
+    (tmp_path / ("profile/ada" if mount_point_stays else "profile")).rename(tmp_path / "away")
+    with pytest.raises(UnavailableError, match="mounted"):
+        score_job(job_with_steps(("batch", "n1")), source, starter)
