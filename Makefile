@@ -31,7 +31,7 @@ lint: install-dev ## ruff, mypy and the layers
 model: install-dev ## rebuild the starter model and the figures in its card
 	$(BIN)/aad-dataset $(RECORDINGS) --labels model/recordings/labels.csv --group-column program \
 		--preset slurm-profile --step 1 --out build/starter.dataset
-	$(BIN)/aad-train build/starter.dataset --split-by job --seed 0 --out build/starter.model
+	$(BIN)/aad-train build/starter.dataset --split-by job --threshold 0.5 --seed 0 --out build/starter.model
 	$(BIN)/python tools/install_starter.py build/starter.model
 
 bench: install-dev ## every benchmark; run it on a quiet machine

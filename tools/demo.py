@@ -4,8 +4,8 @@ from pathlib import Path
 
 from aadhpc import load_model, open_source, read_jobs, score_job
 from aadhpc.cli.output import print_records
+from aadhpc.training.folds import trained_runs
 from aadhpc.training.labels import read_labels
-from aadhpc.training.train import trained_runs
 
 STARTER = Path(__file__).resolve().parents[1] / "model"
 RECORDINGS = STARTER / "recordings"

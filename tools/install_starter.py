@@ -6,7 +6,7 @@ from pathlib import Path
 
 from aadhpc.scoring.model import MANIFEST, NETWORK, load_model
 from aadhpc.training.card import card_facts
-from aadhpc.training.train import SPLIT
+from aadhpc.training.folds import SPLIT
 
 STARTER = Path(__file__).resolve().parents[1] / "model"
 BEGIN, END = "<!-- written by make model -->\n", "<!-- end -->\n"

@@ -28,7 +28,7 @@ def command(config: Config, folder: Path, by: str | None, form: str) -> None:
     from aadhpc.scoring.model import load_model, model_folder
     from aadhpc.training.dataset import Dataset
     from aadhpc.training.evaluation import by_group, check_compatible, evaluate, figures
-    from aadhpc.training.train import trained_runs
+    from aadhpc.training.folds import trained_runs
 
     model, dataset = load_model(config.model), Dataset(folder)
     check_compatible(dataset, model)

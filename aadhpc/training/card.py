@@ -6,6 +6,9 @@ from typing import Any
 
 from aadhpc.scoring.model import Model
 
+CARD = "card.md"
+CURVES = "curves.png"
+
 _LIMITS = """\
 ## Limits
 
@@ -14,28 +17,43 @@ A `suspect` verdict is a lead for a person, never proof.
 """
 
 
-def model_card(model: Model) -> str:
-    return f"# Model {model.id}\n\n{card_facts(model)}\n{_LIMITS}"
+def model_card(model: Model, *, with_curves: bool) -> str:
+    curves = f"![Learning, ROC and precision-recall curves]({CURVES})\n\n" if with_curves else ""
+    return f"# Model {model.id}\n\n{card_facts(model)}\n{curves}{_LIMITS}"
 
 
 def card_facts(model: Model) -> str:
     settings, training = model.settings, model.training
     *most, last = (f"{count} {_text(label)}" for label, count in sorted(training["jobs"].items()))
-    jobs = f"{', '.join(most)} and {last}"
     channels = ", ".join(_text(name) for name in settings.series.channel_names)
-    outcome = "It gives each job the likeliest of its labels, and its figures are averages over labels."
-    if settings.is_detector:
-        outcome = f"It says `suspect` from a score of {settings.threshold:g}."
+    bounds = {name: f"{low:.3f} to {high:.3f}" for name, (low, high) in training["test_intervals"].items()}
+    figures = [
+        {"figure": name, "value": value, "95% interval": bounds.get(name, "")}
+        for name, value in training["test"].items()
+        if name != "n"
+    ]
     return f"""\
-Model `{model.id}` was trained on {jobs} jobs, with seed {training["seed"]}.
+Model `{model.id}` was trained on {", ".join(most)} and {last} jobs, with seed {training["seed"]}.
 It reads {channels} on a {settings.series.step:g} s grid, \
 in windows of {settings.shortest_window} to {settings.window} steps.
-{outcome}
+{_outcome(model)}
 
-These are its figures on the jobs that were held out from training, split by {training["split_by"]}:
+These are its figures on the {training["test"]["n"]} jobs that were held out, split by {training["split_by"]}:
 
-{markdown_table([training["test"]])}
+{markdown_table(figures)}
 {markdown_table(training["test_by_group"])}"""
+
+
+def _outcome(model: Model) -> str:
+    if not model.settings.is_detector:
+        return "It gives each job the likeliest of its labels, and its figures are averages over labels."
+    says = f"It says `suspect` from a score of {model.settings.threshold:g}"
+    if not (calibration := model.training["calibration"]):
+        return f"{says}, which was not set for any false-alarm budget."
+    return (
+        f"{says}. That was set on {calibration['normal_jobs']} normal validation jobs, which support a false-alarm "
+        f"budget of {calibration['supported']:.2%}; {calibration['budget']:.2%} was asked for."
+    )
 
 
 def markdown_table(rows: Sequence[Mapping[str, Any]]) -> str:

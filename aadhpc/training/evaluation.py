@@ -1,11 +1,14 @@
 """A model's verdicts on labelled jobs, reached as the worker would reach them."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from aadhpc.core.errors import InputError, listing
 from aadhpc.core.verdict import Verdict
+from aadhpc.learning.intervals import Intervals, bootstrap_intervals, detector_intervals
 from aadhpc.learning.quality import Figures, classifier_figures, detector_figures
 from aadhpc.scoring.model import Model
 from aadhpc.scoring.scorer import judge, verdict_without_telemetry
@@ -46,11 +49,36 @@ def evaluate(dataset: Dataset, examples: Iterable[Example], model: Model) -> lis
 
 
 def figures(results: Sequence[Result], *, is_detector: bool = True) -> Figures:
-    truth = [example.label for example, _ in results]
-    verdicts, scores = [verdict.verdict for _, verdict in results], [verdict.score for _, verdict in results]
+    """`loss` is the mean cross-entropy of the jobs that have a score."""
+    truth, verdicts = [example.label for example, _ in results], [verdict.verdict for _, verdict in results]
+    losses = _losses(results)
+    loss = {"loss": round(fmean(losses), 4) if losses else None}
     if is_detector:
-        return detector_figures([label == "abuse" for label in truth], verdicts, scores)
-    return classifier_figures(truth, verdicts, [verdict.confidences or {} for _, verdict in results])
+        scores = [verdict.score for _, verdict in results]
+        return detector_figures([label == "abuse" for label in truth], verdicts, scores) | loss
+    return classifier_figures(truth, verdicts, [verdict.confidences or {} for _, verdict in results]) | loss
+
+
+def intervals(results: Sequence[Result], *, is_detector: bool) -> Intervals:
+    if not is_detector:
+        resampled = bootstrap_intervals(
+            lambda rows: figures([results[row] for row in rows], is_detector=False), len(results)
+        )
+        return {name: bounds for name, bounds in resampled.items() if name != "n"}
+    is_abuse = [example.label == "abuse" for example, _ in results]
+    found = detector_intervals(figures(results), is_abuse, [verdict.verdict == "suspect" for _, verdict in results])
+    if losses := _losses(results):
+        found |= bootstrap_intervals(lambda rows: {"loss": fmean(losses[row] for row in rows)}, len(losses))
+    return found
+
+
+def _losses(results: Sequence[Result]) -> list[float]:
+    chances = [
+        verdict.confidences[example.label] if verdict.confidences else abs((example.label != "abuse") - verdict.score)
+        for example, verdict in results
+        if verdict.score is not None
+    ]
+    return [-math.log(max(chance, 1e-6)) for chance in chances]
 
 
 def by_group(results: Sequence[Result], *, is_detector: bool = True) -> list[dict[str, Any]]:

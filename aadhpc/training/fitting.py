@@ -1,26 +1,34 @@
 """From training jobs to a model: its window, scaling, familiar range and predictor."""
 
 import itertools
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from aadhpc.core.errors import InputError
+from aadhpc.core.errors import InputError, listing
+from aadhpc.core.series import Floats
 from aadhpc.learning.familiarity import FamiliarRange
 from aadhpc.learning.scaling import Scaling
 from aadhpc.scoring.coverage import MIN_SAMPLES, median_periods
 from aadhpc.scoring.model import DETECTOR_LABELS, Settings
 from aadhpc.training.augment import augment
+from aadhpc.training.checkpoint import Checkpoint
 from aadhpc.training.dataset import Dataset, Example
 from aadhpc.training.forest import fit_forest
 from aadhpc.training.recipe import Recipe
 from aadhpc.training.sampler import Batch, Sampler
+from aadhpc.training.threshold import EVEN_ODDS
 
 MIN_JOBS_A_LABEL = 2
 
 _WINDOWS_FOR_SCALING = 2048
 _LENGTHS = 4
+_VALIDATION_BATCHES = 24
+_THESIS_EPOCHS = 40
+
+log = logging.getLogger(__name__)
 
 
 class Fitted(NamedTuple):
@@ -29,6 +37,7 @@ class Fitted(NamedTuple):
     settings: Settings
     predictor: bytes
     export_difference: float
+    history: Sequence[dict[str, Any]] = ()
     keras_network: Any = None
 
 
@@ -43,13 +52,16 @@ def fit_model(
     examples: Sequence[Example],
     recipe: Recipe,
     seed: int,
-    progress: Callable[[float], None] = lambda loss: None,
+    validation: Sequence[Example] = (),
+    checkpoint: Checkpoint | None = None,
+    show: Callable[[str, int, int], None] = lambda *_: None,
 ) -> Fitted:
-    """Nothing but `examples` is looked at. Training runs a fixed number of batches, so no epoch is chosen."""
+    """All is fitted on `examples`. The `validation` jobs only say when a network has trained long enough."""
     labels, random = labels_of(dataset.examples), np.random.default_rng(seed)
     sampler = Sampler(dataset, examples, labels)
     lengths = _common_lengths(sampler, labels, recipe)
     samples = [sampler.draw(_WINDOWS_FOR_SCALING, steps, random)[0] for steps in (lengths[0], lengths[-1])]
+    _check_channels(samples[-1], dataset)
     scaling = Scaling.fit(samples[-1])
     periods = median_periods(
         [np.array(series.periods, float) for example in examples for series in example.series],
@@ -65,30 +77,48 @@ def fit_model(
         shortest_window=lengths[0],
         scaling=scaling,
         familiar=FamiliarRange.fit(np.concatenate([sample.mean(axis=1) for sample in samples]), scaling),
-        threshold=0.5,
+        threshold=EVEN_ODDS,
         kind="tcn" if recipe.name == "default" else recipe.name,
     )
     if recipe.name == "forest":
         return Fitted(settings, *fit_forest(dataset, examples, settings, seed))
 
-    def varied_windows() -> Iterator[Batch]:
-        for steps in itertools.cycle(lengths):
-            if whole_jobs:
-                windows, truth = sampler.draw_nearly_whole(recipe.batch_size, settings.window, random)
-            else:
-                windows, truth = sampler.draw(recipe.batch_size, steps, random)
-            yield augment(windows, truth, recipe, random), truth
+    def windows_of(jobs: Sampler, random: np.random.Generator) -> Iterator[Batch]:
+        count = Recipe.batch_size if recipe.name == "thesis" else recipe.batch_size
+        for steps in itertools.cycle([steps for steps in lengths if steps <= jobs.longest_run]):
+            yield (
+                jobs.draw_nearly_whole(count, settings.window, random)
+                if whole_jobs
+                else jobs.draw(count, steps, random)
+            )
+
+    held_out = windows_of(Sampler(dataset, validation, labels), np.random.default_rng(seed))
+    checks = [(settings.inputs(windows), truth) for windows, truth in itertools.islice(held_out, _VALIDATION_BATCHES)]
+    batches: Iterator[Batch] = (
+        sampler.oversampled_epochs(settings.window, random)
+        if recipe.name == "thesis"
+        else ((augment(windows, truth, recipe, random), truth) for windows, truth in windows_of(sampler, random))
+    )
 
     # TensorFlow takes seconds to import, and bad input has been refused by now.
     from aadhpc.training.export import export_network
-    from aadhpc.training.tcn import build_network, fit_network
+    from aadhpc.training.loop import fit_network
+    from aadhpc.training.tcn import build_network
 
-    trial = settings.inputs(samples[-1][:16])
+    trial, total = settings.inputs(samples[-1][:16]), recipe.batches or _THESIS_EPOCHS * sampler.oversampled_epoch_size
     network = build_network(recipe, trial.shape[-1], len(labels), settings.window, seed)
-    batches = sampler.oversampled_epochs(settings.window, random) if recipe.name == "thesis" else varied_windows()
-    scaled = ((settings.inputs(windows), truth) for windows, truth in itertools.islice(batches, recipe.batches))
-    fit_network(network, scaled, recipe, progress)
-    return Fitted(settings, *export_network(network, trial), network)
+    scaled = ((settings.inputs(windows), truth) for windows, truth in batches)
+    history = fit_network(network, scaled, checks, recipe, total, checkpoint, show)
+    return Fitted(settings, *export_network(network, trial), history, network)
+
+
+def _check_channels(windows: Floats, dataset: Dataset) -> None:
+    names, spans = dataset.spec.channel_names, np.ptp(windows, axis=(0, 1))
+    if constant := [name for name, span in zip(names, spans, strict=True) if not span]:
+        problem = f"{listing(constant)} never changes in the training jobs"
+        if len(constant) == len(names):
+            raise InputError(f"{problem}; choose other metrics, perhaps with `aad metrics`")
+        log.warning("%s, so any other value will be unfamiliar; consider leaving it out", problem)
 
 
 def _common_lengths(sampler: Sampler, labels: Sequence[str], recipe: Recipe) -> list[int]:

@@ -8,7 +8,10 @@ RecipeName = Literal["default", "thesis", "forest"]
 
 @dataclass(frozen=True)
 class Recipe:
-    """The defaults are for a small detector, with the TCN of section 8.2 of Berti's thesis."""
+    """The defaults are for a small detector, with the TCN of section 8.2 of Berti's thesis.
+
+    Without a number of `batches`, training takes the thesis's 40 epochs.
+    """
 
     name: RecipeName = "default"
     filters: int = 8
@@ -19,7 +22,7 @@ class Recipe:
     weight_decay: float = 0.05
     label_smoothing: float = 0.01
     batch_size: int = 64
-    batches: int = 600
+    batches: int | None = 600
     longest_window: int = 256
     gain_spread: float = 0.6
     swap_chance: float = 0.25
@@ -44,12 +47,10 @@ _CLASSIFIER = Recipe(
     gain_spread=0.3,
     swap_chance=0,
 )
-_THESIS_EPOCHS = 40
 _EIGHT_HOURS_AT_5_SECONDS = 5760
 
 
-def recipe_for(name: RecipeName, *, is_detector: bool, balanced_jobs: int) -> Recipe:
-    """`balanced_jobs` is how many there are once every label has as many as the commonest."""
+def recipe_for(name: RecipeName, *, is_detector: bool) -> Recipe:
     if name == "thesis":
         return Recipe(
             name,
@@ -57,7 +58,7 @@ def recipe_for(name: RecipeName, *, is_detector: bool, balanced_jobs: int) -> Re
             weight_decay=0,
             label_smoothing=0,
             batch_size=1,
-            batches=_THESIS_EPOCHS * balanced_jobs,
+            batches=None,
             longest_window=_EIGHT_HOURS_AT_5_SECONDS,
         )
     if name == "forest":

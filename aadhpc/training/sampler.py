@@ -38,6 +38,10 @@ class Sampler:
         self._offsets, self._lengths, self._jobs, self._labels = np.array(runs, np.int64).reshape(-1, 4).T
         self._chances: dict[int, Floats] = {}
 
+    @property
+    def longest_run(self) -> int:
+        return int(self._lengths.max(initial=0))
+
     def longest_runs(self, label: int) -> NDArray[np.int64]:
         """The length of the longest unbroken stretch of each job with this label that has one."""
         longest = np.zeros(self._jobs.max(initial=0) + 1, np.int64)
@@ -58,6 +62,11 @@ class Sampler:
         steps = min(math.ceil(anchor * random.uniform(_NEARLY_WHOLE, 1)), window)
         alike = chances * (lengths >= steps) * (lengths * _NEARLY_WHOLE <= steps)
         return self._crops(alike / alike.sum(), count, steps, random)
+
+    @property
+    def oversampled_epoch_size(self) -> int:
+        counts = np.bincount(self._labels)
+        return int(len(counts) * counts.max())
 
     def oversampled_epochs(self, window: int, random: np.random.Generator) -> Iterator[Batch]:
         """Whole series one at a time, for ever, with synthetic ones until every label has as many as the commonest."""

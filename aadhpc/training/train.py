@@ -1,29 +1,44 @@
-"""Split, fit, test and save: what aad-train does."""
+"""Split, fit, set the threshold, test and save: what aad-train does."""
 
-import csv
+import hashlib
+import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
-from operator import attrgetter
+from dataclasses import asdict, dataclass
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Literal
+
+from msgspec.structs import replace
 
 from aadhpc import __version__
 from aadhpc.core.errors import InputError, listing
-from aadhpc.core.files import atomic_folder, check_replaceable
-from aadhpc.learning.splits import assign_folds, folds_by_time
+from aadhpc.core.files import atomic_folder, check_replaceable, sha256_of
 from aadhpc.scoring.model import DETECTOR_LABELS, MANIFEST, Model, build_model, load_model, save_model
-from aadhpc.training.card import model_card
+from aadhpc.training import dataset as datasets
+from aadhpc.training.card import CARD, CURVES, model_card
+from aadhpc.training.checkpoint import Checkpoint
 from aadhpc.training.dataset import Dataset, Example
-from aadhpc.training.evaluation import by_group, evaluate, figures
-from aadhpc.training.fitting import fit_model, labels_of
+from aadhpc.training.evaluation import by_group, evaluate, figures, intervals
+from aadhpc.training.fitting import Fitted, fit_model, labels_of
+from aadhpc.training.folds import FOLDS, SplitBy, split_jobs, write_split
 from aadhpc.training.recipe import Recipe, RecipeName, recipe_for
+from aadhpc.training.threshold import EVEN_ODDS, Calibration, calibrate
 
-CARD = "card.md"
-SPLIT = "split.csv"
-FOLDS = 5
+# A detector's threshold takes many normal jobs. A classifier validates only to know when to stop.
+_DETECTOR_VALIDATION_FOLDS, _CLASSIFIER_VALIDATION_FOLDS = 4, 8
 
-SplitBy = Literal["job", "group", "user", "time"]
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Choices:
+    """With a fixed `threshold`, no job is set aside for validation, and so there is no early stopping either."""
+
+    recipe: Recipe
+    split_by: SplitBy
+    seed: int
+    false_alarms: float
+    threshold: float | None = None
 
 
 def choose_recipe(dataset: Dataset, name: RecipeName) -> Recipe:
@@ -33,62 +48,73 @@ def choose_recipe(dataset: Dataset, name: RecipeName) -> Recipe:
             f"every job of {dataset.folder} is labelled {listing(counts)}; training needs two labels or more, "
             "such as normal and abuse"
         )
-    balanced_jobs = len(counts) * max(counts.values()) * (FOLDS - 1) // FOLDS
-    return recipe_for(name, is_detector=labels_of(dataset.examples) == DETECTOR_LABELS, balanced_jobs=balanced_jobs)
+    return recipe_for(name, is_detector=labels_of(dataset.examples) == DETECTOR_LABELS)
 
 
-def train(
-    dataset: Dataset, out: Path, recipe: Recipe, split_by: SplitBy, seed: int, progress: Callable[[float], None]
-) -> Model:
-    """One fold is kept for the test figures, and plays no part in the model."""
+def train(dataset: Dataset, out: Path, choices: Choices, show: Callable[[str, int, int], None]) -> Model:
+    """The test jobs play no part in the model."""
     check_replaceable(out, MANIFEST)
-    folds = deal_folds(dataset.examples, split_by, seed)
-    training = [example for example, fold in zip(dataset.examples, folds, strict=True) if fold]
-    test = [example for example, fold in zip(dataset.examples, folds, strict=True) if not fold]
-    fitted = fit_model(dataset, training, recipe, seed, progress)
-    results = evaluate(dataset, test, build_model(fitted.settings, fitted.predictor))
-    is_detector = fitted.settings.is_detector
+    is_detector = labels_of(dataset.examples) == DETECTOR_LABELS
+    folds = _DETECTOR_VALIDATION_FOLDS if is_detector else _CLASSIFIER_VALIDATION_FOLDS
+    validates = choices.threshold is None and (is_detector or choices.recipe.name == "default")
+    split = split_jobs(dataset.examples, choices.split_by, choices.seed, folds if validates else None)
+    checkpoint = _checkpoint(dataset, out, choices)
+    fitted = fit_model(dataset, split.train, choices.recipe, choices.seed, split.validation, checkpoint, show)
+    calibration = (
+        _calibrate(dataset, split.validation, fitted, choices.false_alarms) if is_detector and validates else None
+    )
+    settings = replace(
+        fitted.settings, threshold=calibration.threshold if calibration else choices.threshold or EVEN_ODDS
+    )
+    results = evaluate(dataset, split.test, build_model(settings, fitted.predictor))
     record = {
         "aadhpc": __version__,
-        "seed": seed,
-        "recipe": {"name": "forest"} if recipe.name == "forest" else asdict(recipe),
-        "split_by": split_by,
-        "jobs": Counter(example.label for example in training),
+        "seed": choices.seed,
+        "recipe": {"name": "forest"} if choices.recipe.name == "forest" else asdict(choices.recipe),
+        "split_by": choices.split_by,
+        "jobs": Counter(example.label for example in split.train),
+        "validation_jobs": len(split.validation),
+        "calibration": calibration and calibration._asdict(),
         "export_difference": fitted.export_difference,
+        "history": fitted.history,
         "test": figures(results, is_detector=is_detector),
+        "test_intervals": intervals(results, is_detector=is_detector),
         "test_by_group": by_group(results, is_detector=is_detector),
     }
     with atomic_folder(out, MANIFEST) as draft:
-        save_model(draft, fitted.settings, fitted.predictor, record)
+        save_model(draft, settings, fitted.predictor, record)
         model = load_model(draft)
-        (draft / CARD).write_text(model_card(model), encoding="utf-8")
-        with (draft / SPLIT).open("w", newline="", encoding="utf-8") as file:
-            sides = [(example.job.key, "train") for example in training] + [
-                (example.job.key, "test") for example in test
-            ]
-            csv.writer(file, lineterminator="\n").writerows([("run", "side"), *sides])
+        write_split(draft, split)
+        if with_curves := bool(find_spec("matplotlib")):
+            from aadhpc.training.curves import draw_curves
+
+            draw_curves(draft / CURVES, model, results)
+        (draft / CARD).write_text(model_card(model, with_curves=with_curves), encoding="utf-8")
+    checkpoint.path.unlink(missing_ok=True)
     return model
 
 
-def deal_folds(examples: Sequence[Example], split_by: SplitBy, seed: int) -> list[int]:
-    """A job's nodes and requeued runs always share a fold. By time, fold 0 has the latest jobs of each label."""
-    shared = {"group": attrgetter("group"), "user": attrgetter("user")}.get(split_by)
-    if shared and not any(map(shared, examples)):
-        raise InputError(f"no job of this dataset has a {split_by}; give --split-by job")
-    units = [(shared and shared(example)) or f"job {example.job_id}" for example in examples]
-    labels = [example.label for example in examples]
-    label, count = Counter(label for _, label in set(zip(units, labels, strict=True))).most_common()[-1]
-    if count < 2:
-        unit, other_way = (split_by, ", or give --split-by job") if shared else ("job", "")
-        raise InputError(f"only one {unit} is labelled {label}, which leaves none to test on; label more{other_way}")
-    if split_by == "time":
-        return folds_by_time(units, labels, [example.start or 0 for example in examples], min(FOLDS, count))
-    return assign_folds(units, labels, [example.group for example in examples], min(FOLDS, count), seed)
+def _checkpoint(dataset: Dataset, out: Path, choices: Choices) -> Checkpoint:
+    contents = [sha256_of(dataset.folder / name) for name in (datasets.MANIFEST, datasets.VALUES)]
+    run = hashlib.sha256(repr((contents, choices, __version__)).encode()).hexdigest()
+    return Checkpoint(out.resolve().with_name(f"{out.resolve().name}.checkpoint"), run)
 
 
-def trained_runs(folder: Path) -> set[str]:
-    """The keys of the runs that the model in `folder` was trained on, if it still has the list."""
-    if not (folder / SPLIT).is_file():
-        return set()
-    with (folder / SPLIT).open(newline="", encoding="utf-8") as file:
-        return {row["run"] for row in csv.DictReader(file) if row["side"] == "train"}
+def _calibrate(dataset: Dataset, validation: Sequence[Example], fitted: Fitted, budget: float) -> Calibration | None:
+    normal = [example for example in validation if example.label == "normal"]
+    if not normal:
+        log.warning("too few jobs to set a threshold for any false-alarm budget, so it is %g; label more", EVEN_ODDS)
+        return None
+    # With the lowest threshold there can be, `suspect` marks each job that some threshold would accuse.
+    verdicts = [verdict for _, verdict in evaluate(dataset, normal, build_model(fitted.settings, fitted.predictor))]
+    calibration = calibrate([verdict.score or 0 if verdict.verdict == "suspect" else 0 for verdict in verdicts], budget)
+    if calibration.supported > budget:
+        log.warning(
+            "%d normal validation jobs support a false-alarm budget of %.1f%%, not %.3g%%; that takes about %d normal "
+            "jobs in the dataset",
+            len(normal),
+            100 * calibration.supported,
+            100 * budget,
+            FOLDS / budget,
+        )
+    return calibration

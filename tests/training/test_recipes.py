@@ -9,9 +9,9 @@ from aadhpc import load_model
 from aadhpc.learning.features import STATISTICS, summary_statistics
 from aadhpc.learning.quality import classifier_figures
 from aadhpc.training.dataset import Dataset
+from aadhpc.training.folds import deal_folds
 from aadhpc.training.oversample import LENGTH_WINDOW, RADIUS, choose_originals, synthesise
 from aadhpc.training.sampler import Sampler
-from aadhpc.training.train import deal_folds
 from tests.support import RECORDED, RECORDINGS, aad
 
 JSON = ("--format", "json")

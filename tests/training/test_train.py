@@ -1,4 +1,6 @@
 import csv
+import itertools
+import signal
 from collections import Counter
 
 import numpy as np
@@ -6,9 +8,10 @@ import pytest
 
 from aadhpc import load_model
 from aadhpc.core.errors import AadError
+from aadhpc.training.checkpoint import Checkpoint
 from aadhpc.training.dataset import Dataset
+from aadhpc.training.folds import deal_folds, trained_runs
 from aadhpc.training.recipe import Recipe
-from aadhpc.training.train import deal_folds, trained_runs
 from tests.support import RECORDED, RECORDINGS, aad
 
 JSON = ("--format", "json")
@@ -41,6 +44,8 @@ def test_a_trained_model_has_learnt_something_and_says_what(trained):
     folder, figures = trained
     assert (figures["n"], figures["auc"] > 0.9) == (28, True)
     assert "| john | abuse |" in (folder / "card.md").read_text()
+    assert "support a false-alarm budget of 4.76%; 1.00% was asked for" in (folder / "card.md").read_text()
+    assert (folder / "curves.png").read_bytes().startswith(b"\x89PNG")
     assert load_model(folder).training["export_difference"] < 1e-3
 
 
@@ -52,9 +57,9 @@ def test_a_dataset_and_its_source_give_the_same_verdicts(dataset, trained):
     assert "trained on 110 of these 138 jobs" in evaluated.err
 
 
-def test_the_test_jobs_play_no_part_in_the_model(dataset, tmp_path):
-    """The same seed gives the same model, even with the test jobs' telemetry ruined."""
-    flags = ("--split-by", "job", "--batches", 3, *JSON)
+def test_the_test_jobs_play_no_part_in_the_model_and_nor_does_an_interruption(dataset, tmp_path, monkeypatch):
+    """The same seed gives the same model, even with the test jobs' telemetry ruined and the run interrupted."""
+    flags = ("--split-by", "job", "--batches", 60, *JSON)
     (first,) = aad("train", dataset, "--out", tmp_path / "first", *flags).records
     opened, trained_on = Dataset(dataset), trained_runs(tmp_path / "first")
     values = np.fromfile(dataset / "values.f32", "<f4").reshape(-1, 4)
@@ -64,10 +69,17 @@ def test_the_test_jobs_play_no_part_in_the_model(dataset, tmp_path):
     (tmp_path / "ruined").mkdir()
     values.tofile(tmp_path / "ruined/values.f32")
     (tmp_path / "ruined/dataset.json").write_bytes((dataset / "dataset.json").read_bytes())
-    (second,) = aad("train", tmp_path / "ruined", "--out", tmp_path / "second", *flags).records
+    with monkeypatch.context() as patch:
+        save = Checkpoint.save
+        patch.setattr(Checkpoint, "save", lambda *arguments: save(*arguments) or signal.raise_signal(signal.SIGINT))
+        assert aad("train", tmp_path / "ruined", "--out", tmp_path / "second", *flags).status == 1
+    resumed = aad("train", tmp_path / "ruined", "--out", tmp_path / "second", *flags)
+    (second,) = resumed.records
+    assert "resuming after 25 batches" in resumed.err
+    assert not (tmp_path / "second.checkpoint").exists()
     assert (second["model"], second["unsure_rate"]) == (first["model"], 1)
     with (tmp_path / "second/split.csv").open() as file:
-        assert Counter(row["side"] for row in csv.DictReader(file)) == {"train": 110, "test": 28}
+        assert Counter(row["side"] for row in csv.DictReader(file)) == {"train": 82, "validation": 28, "test": 28}
 
 
 def test_a_group_stays_on_one_side_and_every_fold_has_both_labels(dataset):
@@ -130,3 +142,17 @@ def test_a_cut_dataset_is_refused(tmp_path):
     small_dataset(tmp_path, "4,abuse")
     (tmp_path / "dataset/values.f32").write_bytes(b"")
     aad("evaluate", tmp_path / "dataset").fails_with(2, "values.f32", "aad-dataset")
+
+
+def test_training_stops_early_and_keeps_the_best_weights():
+    """On generated windows whose validation labels are the opposite, so that every step makes things worse."""
+    from aadhpc.training.loop import fit_network
+    from aadhpc.training.tensorflow_setup import keras
+
+    network = keras.Sequential([keras.Input((None, 1)), keras.layers.GlobalMaxPooling1D(), keras.layers.Dense(2)])
+    inputs, labels = np.array([[[-1.0]], [[1.0]]]), np.array([0, 1])
+    recipe, validation = Recipe(label_smoothing=0), [(inputs, 1 - labels)]
+    history = fit_network(network, itertools.repeat((inputs, labels)), validation, recipe, 500, None, lambda *_: None)
+    assert history[-1]["batches"] == 225
+    loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)(1 - labels, network(inputs))
+    assert float(loss) == pytest.approx(history[0]["validation_loss"], abs=1e-4)

@@ -7,8 +7,8 @@ from aadhpc.training.card import markdown_table
 from aadhpc.training.dataset import Dataset
 from aadhpc.training.evaluation import Result, by_group, evaluate, figures
 from aadhpc.training.fitting import fit_model
+from aadhpc.training.folds import SplitBy, deal_folds
 from aadhpc.training.recipe import Recipe
-from aadhpc.training.train import SplitBy, deal_folds
 from tools.bench.measure import scratch_folder, starter_dataset
 
 SEEDS = (1, 2, 3)
