@@ -1,7 +1,7 @@
 PYTHON ?= $(firstword $(foreach name,python3.11 python3.12 python3.13,$(shell $(name) -c 'print("$(name)")' 2>/dev/null)) python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
-BENCHMARKS ?= hook cold_score long_job backup_memory backup_speed dataset_speed quality
+BENCHMARKS ?= hook cold_score long_job backup_memory backup_speed dataset_speed oversampler training_memory quality recipes
 RECORDINGS := --source model/recordings/profile --jobs model/recordings/sacct.txt --timezone UTC
 
 .PHONY: help demo install install-dev test test-full lint model bench wheel clean

@@ -62,7 +62,7 @@ class Example(Struct, frozen=True):
         return Job(self.job_id, self.raw_id, nodes, self.start, self.end, cluster=self.cluster, gpus=self.gpus)
 
 
-class _Manifest(Struct, frozen=True):
+class Manifest(Struct, frozen=True):
     version: int
     series: SeriesSpec
     jobs: list[Example]
@@ -70,7 +70,7 @@ class _Manifest(Struct, frozen=True):
 
 class Dataset:
     def __init__(self, folder: Path) -> None:
-        manifest = read_manifest(folder / MANIFEST, _Manifest, newest=VERSION, what="dataset", fix=_FIX)
+        manifest = read_manifest(folder / MANIFEST, Manifest, newest=VERSION, what="dataset", fix=_FIX)
         self.folder, self.spec, self.examples = folder, manifest.series, manifest.jobs
         self._channels = len(self.spec.channel_names)
         self._row_bytes = self._channels * _VALUE.itemsize
@@ -122,7 +122,7 @@ def write_dataset(folder: Path, source: Source, spec: SeriesSpec, runs: Iterable
             raise InputError(
                 f"{source.location} has no samples for any labelled job; check their nodes and times (--timezone)"
             )
-        write_manifest(draft / MANIFEST, _Manifest(VERSION, spec, examples))
+        write_manifest(draft / MANIFEST, Manifest(VERSION, spec, examples))
     return Dataset(folder)
 
 

@@ -34,6 +34,13 @@ def synthesise(original: Floats, steps: int, random: np.random.Generator) -> Flo
     offsets = random.standard_normal((steps, channels), np.float32)
     distances = random.random(steps, np.float32) ** (1 / channels)
     offsets *= (RADIUS * distances / np.sqrt(np.einsum("tc,tc->t", offsets, offsets)))[:, None]
-    moved = original[times] * (1 + offsets)
-    padded = np.concatenate([moved[:1], moved, moved[-1:]])
-    return np.asarray((padded[:-2] + padded[1:-1] + padded[2:]) / 3)
+    # In place, because allocating arrays would take as long as the arithmetic.
+    offsets += 1
+    offsets *= original.take(times, axis=0)
+    offsets /= 3
+    smoothed = offsets.copy()
+    smoothed[1:] += offsets[:-1]
+    smoothed[:-1] += offsets[1:]
+    smoothed[0] += offsets[0]
+    smoothed[-1] += offsets[-1]
+    return smoothed

@@ -35,7 +35,7 @@ class Recipe:
         return [1 << power for power in powers]
 
 
-# Many labels take a larger network, and their levels tell them apart, so those are varied less.
+# Many labels take a larger network. The wide gains carry it over to nodes of another size.
 _CLASSIFIER = Recipe(
     filters=48,
     dropout=0.1,
@@ -44,8 +44,8 @@ _CLASSIFIER = Recipe(
     label_smoothing=0.05,
     batches=2000,
     longest_window=48,
-    gain_spread=0.3,
-    swap_chance=0,
+    gain_spread=0.9,
+    swap_chance=0.15,
 )
 _EIGHT_HOURS_AT_5_SECONDS = 5760
 
