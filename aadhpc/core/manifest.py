@@ -1,4 +1,4 @@
-"""The versioned JSON file that describes a folder which aadhpc wrote."""
+"""The versioned JSON file that describes something which aadhpc wrote."""
 
 from pathlib import Path
 from typing import TypeVar
@@ -16,7 +16,7 @@ class _Versioned(msgspec.Struct):
 
 
 def read_manifest(path: Path, schema: type[Manifest], *, newest: int, what: str, fix: str) -> Manifest:
-    """`what` names the kind of folder, and `fix` says how to get a good one."""
+    """`what` names the kind of thing, and `fix` says how to get a good one."""
     try:
         text = path.read_bytes()
         version = msgspec.json.decode(text, type=_Versioned).version

@@ -6,11 +6,11 @@ import secrets
 from collections.abc import Sequence
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
 
-from aadhpc.core.errors import InputError, first_line
+from aadhpc.core.errors import InputError
 from aadhpc.core.files import write_atomically
+from aadhpc.core.manifest import read_manifest, write_manifest
 from aadhpc.experiments.plan import PlannedJob
 
 VERSION = 1
@@ -30,11 +30,8 @@ class Entry(Struct):
         return self.ended and self.problem is None
 
 
-class _Versioned(Struct):
+class _State(Struct):
     version: int
-
-
-class _State(_Versioned):
     token: str
     entries: dict[int, Entry]
 
@@ -60,7 +57,7 @@ class Ledger:
         return [entry for entry in self.entries.values() if not entry.ended]
 
     def save(self) -> None:
-        write_atomically(self.path, msgspec.json.encode(self._state))
+        write_manifest(self.path, self._state)
 
     def write_labels(self) -> None:
         rows = [{"job_id": entry.job_id, **entry.job.describe()} for entry in self.entries.values() if entry.labelled]
@@ -76,13 +73,7 @@ class Ledger:
             if self.labels.exists():
                 raise InputError(f"{self.labels} already exists and has no {self.path.name}; choose another --out")
             return _State(VERSION, secrets.token_hex(3), {})
-        content = self.path.read_bytes()
-        try:
-            if (version := msgspec.json.decode(content, type=_Versioned).version) > VERSION:
-                raise InputError(f"{self.path} has version {version}, and this release reads {VERSION}; upgrade aadhpc")
-            return msgspec.json.decode(content, type=_State)
-        except msgspec.DecodeError as error:
-            raise InputError(f"{self.path} is damaged ({first_line(error)}); choose another --out") from error
+        return read_manifest(self.path, _State, newest=VERSION, what="campaign", fix="choose another --out")
 
 
 def beside(labels: Path, suffix: str) -> Path:
