@@ -18,6 +18,7 @@ from typing import IO, Any
 from aadhpc.core.errors import InputError, first_line, listing
 
 _DELIMITERS = ",|;\t"
+_JSON_START = re.compile(r'\s*(\[\s*)?(\{\s*("|$)|\[\s*$)')
 _LINES_BEFORE_HEADER = 50
 _LONGEST_HEADER = 1 << 20
 
@@ -148,6 +149,8 @@ def _text_tables(path: Path, aliases: Aliases) -> Iterator[Table]:
         for number, line in enumerate(itertools.islice(lines, _LINES_BEFORE_HEADER), 1):
             if "\0" in line:
                 raise ValueError("it holds binary data; save it as CSV")
+            if number == 1 and _JSON_START.match(line):
+                raise InputError(f"{path} is JSON; save it as CSV or Parquet, or with `sacct -P`")
             for delimiter in _DELIMITERS if line.strip() else "":
                 cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
                 header = tuple(cell.strip() for cell in cells)

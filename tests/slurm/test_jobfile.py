@@ -83,6 +83,7 @@ def test_elapsed_settles_the_hour_that_the_clocks_repeat(tmp_path):
         (CLEAN.replace("12:01", "11:01"), "line 2: it ends .* before it starts"),
         (CLEAN.replace("n[1-2]", "n[1,2]"), "line 2 has 5 values for 4 columns"),
         (CLEAN.replace("2026-12-20T12:00:00", "soon"), "line 2: start: 'soon' is not a time"),
+        ('{\n  "job_id": 7,\n  "start": 1\n}', "is JSON"),
         ("JobID|Start|End\n1|5|6\n2|5", "line 3 has 2 values"),
     ],
 )
