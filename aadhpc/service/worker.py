@@ -19,6 +19,7 @@ from aadhpc.telemetry.source import Source
 
 ACCOUNTING_WAIT = 60
 _POLL_SECONDS = 0.2
+# Seconds between looks at an entry that waits, longer as it waits longer.
 _TICKS = (1, 2, 4, 8)
 _LONGEST_RETRY = 600
 # After this long, what has been scored is published before the rest of a backlog is begun.
@@ -29,7 +30,10 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class _Progress:
-    """Kept in memory only: a restart just tries every entry at once."""
+    """Kept in memory only: a restart just tries every entry at once.
+
+    An entry that may be what made others fail is from then on tried `alone`, once they have had their turn.
+    """
 
     due: float = 0
     first_looked_up: float | None = None
@@ -79,9 +83,8 @@ class Worker:
         if not due:
             time.sleep(_POLL_SECONDS)
             return
-        batch = [entry for entry in due if entry.cluster == due[0].cluster][:IDS_PER_QUERY]
-        if self._progress[batch[0]].alone:
-            batch = batch[:1]
+        together = [entry for entry in due if not self._progress[entry].alone]
+        batch = [entry for entry in together if entry.cluster == together[0].cluster][:IDS_PER_QUERY] or due[:1]
         try:
             self._work(batch)
         except Exception as error:  # noqa: BLE001 - whatever it was, the entries stay and are tried again
@@ -107,7 +110,8 @@ class Worker:
             try:
                 ready = [run for run in runs if self._score(run, outage)]
             except Exception as error:  # noqa: BLE001 - one job must not hold up the others
-                outage = error if isinstance(error, UnavailableError) else outage
+                if isinstance(error, UnavailableError) and not outage:
+                    outage, progress.alone = error, True
                 self._fail([entry], error)
                 continue
             scored |= {run.key: run for run in ready}
@@ -128,7 +132,6 @@ class Worker:
                     self.spool.remove(entry)
                     del self._progress[entry]
                 else:
-                    # Runs with equal comments share a command, which one of them may be making fail.
                     self._progress[entry].alone = True
 
     def _score(self, run: Job, outage: UnavailableError | None) -> bool:

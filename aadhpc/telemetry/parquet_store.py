@@ -92,7 +92,7 @@ class ParquetStore(Store):
                 wanted |= {JOB_TAG: (job.raw_id,), JOB_START_TAG: (f"{job.start or 0:.0f}",)}
             elif not metric.job_tag:
                 wanted |= {JOB_TAG: ("", job.job_id, job.raw_id)}
-            for key in self._store.keys(node, shelf):
+            for key in self._store.keys(node, shelf, start, end):
                 if tags_match(tags := dict(key.tags), wanted) and len((points := self._store.read(key, start, end))[0]):
                     if any(file.raw_profiles for file in files):
                         is_head = points[0][0] == self._store.first_time(key)

@@ -26,6 +26,13 @@ def tag_pairs(names: Iterable[str], values: Iterable[str]) -> tuple[tuple[str, s
     return tuple(sorted((name, value) for name, value in zip(names, values, strict=True) if value))
 
 
+class _Shelf(NamedTuple):
+    """One metric on one node: for each block of points, its stream, and its first and last time."""
+
+    keys: list[StreamKey]
+    spans: "array[float]"
+
+
 class PointStore:
     """Points go to an unnamed temporary file once they outgrow memory; only their index stays."""
 
@@ -33,28 +40,32 @@ class PointStore:
         self._points = tempfile.SpooledTemporaryFile(KEPT_IN_MEMORY)  # noqa: SIM115 - lives as long as the store
         self._size = 0
         # Four numbers for each block of a stream's points: offset, count, first time, last time.
-        self._blocks: dict[StreamKey, array[float]] = {}
-        self._keys: dict[str, dict[str, list[StreamKey]]] = defaultdict(dict)
+        self._blocks: dict[StreamKey, tuple[StreamKey, array[float]]] = {}
+        self._shelves: dict[str, dict[str, _Shelf]] = defaultdict(dict)
 
     def __del__(self) -> None:
         self._points.close()
 
     def metric_names(self) -> list[str]:
-        return list(self._keys)
+        return list(self._shelves)
 
     def nodes(self, metric: str) -> list[str]:
-        return list(self._keys.get(metric, {}))
+        return list(self._shelves.get(metric, {}))
 
-    def keys(self, node: str, metric: str) -> list[StreamKey]:
-        return self._keys.get(metric, {}).get(node, [])
+    def keys(self, node: str, metric: str, start: float, end: float) -> list[StreamKey]:
+        """Those with a block in [start, end). Per-job metrics give a node a stream for every job that it ever ran."""
+        keys, spans = self._shelves.get(metric, {}).get(node, _Shelf([], array("d")))
+        firsts, lasts = np.frombuffer(spans).reshape(-1, 2).T
+        return list(dict.fromkeys(keys[block] for block in np.flatnonzero((lasts >= start) & (firsts < end)).tolist()))
 
     def first_time(self, key: StreamKey) -> float:
-        return min(self._blocks[key][2::4])
+        return min(self._blocks[key][1][2::4])
 
     def add(self, keys: list[StreamKey], key_of_point: NDArray[np.int64], times: Floats, values: Floats) -> None:
         """Point `i` belongs to `keys[key_of_point[i]]`."""
         for key in keys:
-            self._keys[key.metric].setdefault(key.node, [])  # a metric is known even if all its cells are blank
+            # A metric is known even if all its cells are blank.
+            self._shelves[key.metric].setdefault(key.node, _Shelf([], array("d")))
         order = np.argsort(key_of_point, kind="stable")
         if ((np.diff(times[order]) < 0) & (np.diff(key_of_point[order]) == 0)).any():
             order = np.lexsort((times, key_of_point))
@@ -64,10 +75,11 @@ class PointStore:
         first = 0
         for key, count in zip(keys, counts.tolist(), strict=True):
             if count:
-                if key not in self._blocks:
-                    self._blocks[key] = array("d")
-                    self._keys[key.metric][key.node].append(key)
-                self._blocks[key].extend((self._size, count, times[first], times[first + count - 1]))
+                span, shelf = (times[first], times[first + count - 1]), self._shelves[key.metric][key.node]
+                key, blocks = self._blocks.setdefault(key, (key, array("d")))  # equal keys share one object
+                blocks.extend((self._size, count, *span))
+                shelf.keys.append(key)
+                shelf.spans.extend(span)
                 self._size += count * _POINT_BYTES
                 first += count
 
@@ -79,7 +91,7 @@ class PointStore:
 
     def parts(self, key: StreamKey, start: float, end: float) -> Iterator[Floats]:
         """Rows of time and value in [start, end), a block at a time."""
-        blocks = np.array(self._blocks[key]).reshape(-1, 4)
+        blocks = np.array(self._blocks[key][1]).reshape(-1, 4)
         for offset, count, _, _ in blocks[(blocks[:, 3] >= start) & (blocks[:, 2] < end)].tolist():
             self._points.seek(int(offset))
             points = np.frombuffer(self._points.read(int(count) * _POINT_BYTES)).reshape(-1, 2)

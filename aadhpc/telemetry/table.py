@@ -54,7 +54,8 @@ class TableSource(Store):
     def read(self, job: Job, node: str, metrics: Sequence[Metric], start: float, end: float) -> Iterator[Stream]:
         store = self._store()
         for metric in metrics:
-            for key in self._keys(store, metric, node, metric.filters(job) | {"job_id": ("", job.job_id, job.raw_id)}):
+            filters = metric.filters(job) | {"job_id": ("", job.job_id, job.raw_id)}
+            for key in self._keys(store, metric, node, filters, start, end):
                 times, values = store.read(key, start, end)
                 if len(times):
                     yield Stream(metric.name, dict(key.tags), times, values)
@@ -65,12 +66,14 @@ class TableSource(Store):
     def scan(self, metric: Metric, start: float, end: float, node: str | None = None) -> Iterator[Points]:
         store = self._store()
         for one_node in self.nodes_with(metric, start, end) if node is None else [node]:
-            for key in self._keys(store, metric, one_node, metric.filters()):
+            for key in self._keys(store, metric, one_node, metric.filters(), start, end):
                 for times, values in (part.T for part in store.parts(key, start, end)):
                     yield Points(key.node, dict(key.tags), np.rint(times * 1e6).astype(np.int64), values.astype(float))
 
-    def _keys(self, store: PointStore, metric: Metric, node: str, filters: Filters) -> list[StreamKey]:
-        keys = store.keys(node, self._short_names.get(metric.name, metric.name))
+    def _keys(
+        self, store: PointStore, metric: Metric, node: str, filters: Filters, start: float, end: float
+    ) -> list[StreamKey]:
+        keys = store.keys(node, self._short_names.get(metric.name, metric.name), start, end)
         return [key for key in keys if tags_match(dict(key.tags), {**self._site_filters, **filters})]
 
     def _store(self) -> PointStore:

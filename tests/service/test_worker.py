@@ -237,3 +237,14 @@ def test_a_trials_verdict_can_be_written_later(site):
     site.store.supersede(verdict_without_telemetry(site.rows[0], site.model))
     site.worker().publisher.publish(site.rows)
     assert (site.comments, len(site.log)) == ([TOO_SHORT], 1)
+
+
+def test_a_job_whose_telemetry_always_fails_to_be_read_holds_up_no_other(site, search):
+    job, site.source.recording = search
+    read, worker = site.source.read, site.worker()
+    site.source.read = lambda asked, *rest: fail() if asked.raw_id == "1" else read(asked, *rest)
+    site.ends(make_job(60, start=job.end - 61))
+    site.ends(job)
+    site.at(job.end + 60, worker.stop)
+    worker.serve()
+    assert (site.comments[0], site.comments[1].split()[0], site.spooled) == (None, "aad:suspect", 1)
