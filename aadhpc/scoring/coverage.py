@@ -90,5 +90,7 @@ class Coverage:
 
 def median_periods(periods: Sequence[Floats | Sequence[float]], channels: int) -> Floats:
     """For each channel, the median of the periods that are known; NaN if none is."""
+    if len(periods) == 1:
+        return np.array(periods[0], float)
     known = [column[~np.isnan(column)] for column in np.array(periods, float).reshape(-1, channels).T]
     return np.array([np.median(column) if len(column) else np.nan for column in known])

@@ -85,9 +85,10 @@ class PointStore:
 
     def read(self, key: StreamKey, start: float, end: float) -> tuple[Floats, Floats]:
         """The times and values in [start, end), in time order."""
-        points = np.concatenate([np.empty((0, 2)), *self.parts(key, start, end)])
-        times, values = points[np.argsort(points[:, 0], kind="stable")].T
-        return times, values
+        parts = [np.empty((0, 2)), *self.parts(key, start, end)]
+        times, values = (np.concatenate([part[:, column] for part in parts]) for column in (0, 1))
+        order = np.argsort(times, kind="stable") if (times[1:] < times[:-1]).any() else slice(None)
+        return times[order], values[order]
 
     def parts(self, key: StreamKey, start: float, end: float) -> Iterator[Floats]:
         """Rows of time and value in [start, end), a block at a time."""
@@ -97,4 +98,4 @@ class PointStore:
             points = np.frombuffer(self._points.read(int(count) * _POINT_BYTES)).reshape(-1, 2)
             first, stop = points[:, 0].searchsorted([start, end])
             if stop > first:
-                yield points[first:stop].copy()
+                yield points[first:stop]

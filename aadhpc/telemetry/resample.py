@@ -36,7 +36,7 @@ class ChannelBuilder:
 
     def __init__(self, metric: Metric, grid: Grid) -> None:
         self._metric, self._grid = metric, grid
-        self._value = np.full(grid.size, np.nan)
+        self._value = np.full(grid.size, 0.0 if metric.reduce in ("mean", "sum") else np.nan)
         self._weight = np.zeros(grid.size)
         self.sample_times: Floats = np.empty(0)
         # The longest of the streams' periods; and of those with so few samples that theirs is a guess.
@@ -56,7 +56,8 @@ class ChannelBuilder:
         self._guessed_period = float(np.fmax(self._guessed_period, period))
         if len(stream.times) > 3:
             self._period = float(np.fmax(self._period, period))
-        self.sample_times = np.union1d(self.sample_times, stream.times[real])
+        sampled = stream.times[real]
+        self.sample_times = np.union1d(self.sample_times, sampled) if len(self.sample_times) else sampled
         times, longest = stream.times - grid.start, grid.longest_filled(period)
         if kind == "gauge":
             values = _bin_means(times, stream.values, grid)
@@ -76,19 +77,19 @@ class ChannelBuilder:
         return np.where(self._broken, np.nan, values)
 
     def _combine(self, values: Floats, share: Floats) -> None:
-        present = ~np.isnan(values) & (share > 0)
+        known = ~np.isnan(values)
         match self._metric.reduce:
             case "mean":
-                self._value = np.nansum([self._value, values], axis=0)
-                self._weight += ~np.isnan(values)
+                self._value += np.where(known, values, 0)
+                self._weight += known
             case "sum":
                 # Weighted by how much of the step each stream lived, or ten short tasks in a row would
                 # look like ten at once.
-                self._value = np.nansum([self._value, values * share], axis=0)
-                self._weight = np.maximum(self._weight, share * present)
+                self._value += np.where(known, values * share, 0)
+                self._weight = np.maximum(self._weight, share * known)
                 # A long gap in one term is a gap in the sum, and not a pause in that task's work.
-                if len(known := np.flatnonzero(~np.isnan(values))):
-                    self._broken[known[0] : known[-1]] |= np.isnan(values[known[0] : known[-1]])
+                if len(steps := np.flatnonzero(known)):
+                    self._broken[steps[0] : steps[-1]] |= ~known[steps[0] : steps[-1]]
             case extreme:
                 self._value = (np.fmax if extreme == "max" else np.fmin)(self._value, values)
                 self._weight[:] = 1
@@ -130,9 +131,10 @@ def _bin_rates(times: Floats, amounts: Floats, grid: Grid, longest: float) -> Fl
 
 def _fill(values: Floats, longest: float, *, hold_ends: bool) -> Floats:
     """Interpolate between known values that are at most `longest` steps apart."""
-    known, unknown = np.flatnonzero(~np.isnan(values)), np.flatnonzero(np.isnan(values))
-    if not len(known) or not len(unknown):
+    missing = np.isnan(values)
+    if not missing.any() or missing.all():
         return values
+    known, unknown = np.flatnonzero(~missing), np.flatnonzero(missing)
     outside = 0 if hold_ends else np.inf
     bounds = np.concatenate([[-1 - outside], known, [len(values) + outside]])
     short = unknown[np.diff(bounds)[np.searchsorted(known, unknown)] <= longest + 1e-9]

@@ -32,6 +32,8 @@ class Stream:
     def period(self) -> float:
         """The median time between samples; NaN if there are too few."""
         gaps = np.diff(self.times)
+        if len(gaps) and gaps.min() == gaps.max() > 0:
+            return float(gaps[0])  # the usual case, and far quicker than a median
         gaps = gaps[gaps > 0]
         return float(np.median(gaps)) if len(gaps) else np.nan
 
