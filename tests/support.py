@@ -14,7 +14,7 @@ from click.testing import CliRunner
 from aadhpc.cli.main import root, run
 from aadhpc.core.job import Job
 from aadhpc.telemetry.assembly import assemble
-from aadhpc.telemetry.source import Source, Stream
+from aadhpc.telemetry.source import Source, Stream, tags_match
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 RECORDINGS = CHECKOUT / "model/recordings"
@@ -102,6 +102,6 @@ class MemorySource(Source):
         for metric in metrics:
             for its_node, one in self.recording:
                 inside = slice(*one.times.searchsorted([start, end]))
-                wanted = (its_node, one.metric) == (node, metric.name) and one.matches(metric.filters(job))
+                wanted = (its_node, one.metric) == (node, metric.name) and tags_match(one.tags, metric.filters(job))
                 if wanted and inside.stop > inside.start:
                     yield Stream(one.metric, one.tags, one.times[inside], one.values[inside])

@@ -13,7 +13,7 @@ from urllib.parse import SplitResult
 
 from aadhpc.core.access import host_and_port, login, tls_context, without_credentials
 from aadhpc.core.config import Access
-from aadhpc.core.errors import AadError, InputError, UnavailableError, first_line, suggestion
+from aadhpc.core.errors import AadError, InputError, UnavailableError, first_line, missing_extra, suggestion
 
 try:
     import cassandra
@@ -21,10 +21,7 @@ try:
     from cassandra.auth import PlainTextAuthProvider
     from cassandra.query import tuple_factory
 except ModuleNotFoundError as error:
-    raise InputError(
-        f"reading Cassandra needs the `cassandra` extra, and {error.name} is missing; "
-        "run `make install-dev`, or `pip install '.[cassandra]'` in the checkout"
-    ) from error
+    raise missing_extra("reading Cassandra", "cassandra", error) from error
 
 DEFAULT_PORT = 9042
 ROWS_A_PAGE = 5000

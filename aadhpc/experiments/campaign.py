@@ -13,13 +13,12 @@ from aadhpc.experiments.cluster import CLOCK_SLACK, Cluster, RefusedError
 from aadhpc.experiments.ledger import Entry, Ledger, beside
 from aadhpc.experiments.plan import SHORTEST_SHARE, PlannedJob
 from aadhpc.experiments.programs import Program
+from aadhpc.slurm.comments import is_placeholder
 
 log = logging.getLogger(__name__)
 
 MOST_FAILURES_IN_A_ROW = 5
 MOST_UNANSWERED_POLLS = 20
-# Accounting first shows a very short job under this name, in a row that it corrects seconds later.
-_PLACEHOLDER_NAME = "allocation"
 _LOST_AFTER_SECONDS = 900
 
 
@@ -123,7 +122,7 @@ class Campaign:
 def _is_run_of(entry: Entry, run: Job) -> bool:
     # Where job ids have wrapped, accounting also has older jobs with the same id.
     recent = run.submit is None or run.submit > entry.submitted - CLOCK_SLACK
-    return run.job_id == entry.job_id and recent and run.name != _PLACEHOLDER_NAME
+    return run.job_id == entry.job_id and recent and not is_placeholder(run)
 
 
 def _problem_with(job: PlannedJob, runs: Sequence[Job]) -> str | None:

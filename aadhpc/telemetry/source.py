@@ -37,9 +37,6 @@ class Stream:
         gaps = gaps[gaps > 0]
         return float(np.median(gaps)) if len(gaps) else np.nan
 
-    def matches(self, filters: Filters) -> bool:
-        return tags_match(self.tags, filters)
-
 
 @dataclass(frozen=True, slots=True)
 class Points:
