@@ -18,6 +18,7 @@ source:
   # grafana_datasource: kairosdb
   # node_tag: node  # for Prometheus, instance
   # tags: {cluster: davide}
+  # queries_a_second: 20  # by default, one query at a time with no pause
 
 # Job records for the commands, if not from sacct. The worker always asks Slurm.
 jobs:
@@ -42,16 +43,34 @@ slurm:
   # bin_dir: /opt/slurm/bin
   # cluster: davide
   # timeout: 60
+  # calls_a_second: 50  # of sacct and sacctmgr together
+  # writers: 8  # sacctmgr calls at once
 
 verdicts:
   # AdminComment, SystemComment or Comment. With `none`, verdicts go to the log alone: start with that.
   comment_field: none
+  # comment_style: full  # or no-score, or checked, which says only `aad:checked`
+  # retention_days: 365  # null keeps verdicts for ever
   # store: /var/lib/aadhpc/verdicts.db
   # log: /var/log/aadhpc/verdicts.jsonl
+
+# Jobs that are not scored. Their verdict is `unscored`, with the reason `exempt`.
+exempt:
+  # users: [ada]
+  # accounts: [crypto-lab]
+  # partitions: [debug]
+  # qos: [admin]
 
 worker:
   # spool: /var/spool/aadhpc
   # telemetry_wait: 120
+  # strikes: 5  # failures, while other jobs succeed, before a job is set aside
+
+sweep:
+  # look_back_hours: 2
+
+status:
+  # textfile: /var/lib/prometheus/node-exporter/aadhpc.prom
 
 backup:
   # archive: /archive/aadhpc

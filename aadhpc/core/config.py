@@ -11,11 +11,14 @@ from msgspec import Meta, Struct, field
 
 from aadhpc.core.errors import InputError, first_line, suggestion
 from aadhpc.core.metrics import Metric, Seconds, TagValues
+from aadhpc.core.verdict import CommentStyle
 
 VERSION = 1
 SYSTEM_CONFIG = Path("/etc/aadhpc/aadhpc.yaml")
 
 CommentField = Literal["AdminComment", "SystemComment", "Comment", "none"]
+Rate = Annotated[float, Meta(gt=0)]
+Names = tuple[str | int, ...]
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True):
@@ -38,6 +41,7 @@ class SourceConfig(Access, frozen=True):
     grafana_datasource: str | None = None
     node_tag: str | None = None
     tags: dict[str, TagValues] = field(default_factory=dict)
+    queries_a_second: Rate | None = None
 
 
 class JobsConfig(Access, frozen=True):
@@ -60,17 +64,37 @@ class SlurmConfig(Section, frozen=True):
     bin_dir: str | None = None
     cluster: str | None = None
     timeout: Seconds = 60
+    calls_a_second: Rate = 50
+    writers: Annotated[int, Meta(ge=1, le=64)] = 8
 
 
 class VerdictsConfig(Section, frozen=True):
     comment_field: CommentField = "AdminComment"
+    comment_style: CommentStyle = "full"
     store: str = "/var/lib/aadhpc/verdicts.db"
     log: str = "/var/log/aadhpc/verdicts.jsonl"
+    retention_days: Annotated[float, Meta(ge=1)] | None = 365
+
+
+class ExemptConfig(Section, frozen=True):
+    users: Names = ()
+    accounts: Names = ()
+    partitions: Names = ()
+    qos: Names = ()
 
 
 class WorkerConfig(Section, frozen=True):
     spool: str = "/var/spool/aadhpc"
     telemetry_wait: Annotated[float, Meta(ge=0, le=86_400)] = 120
+    strikes: Annotated[int, Meta(ge=1)] = 5
+
+
+class SweepConfig(Section, frozen=True):
+    look_back_hours: Annotated[float, Meta(gt=0, le=24 * 31)] = 2
+
+
+class StatusConfig(Section, frozen=True):
+    textfile: str | None = None
 
 
 class BackupConfig(Section, frozen=True):
@@ -89,7 +113,10 @@ class Config(Section, frozen=True):
     series: SeriesConfig = field(default_factory=SeriesConfig)
     slurm: SlurmConfig = field(default_factory=SlurmConfig)
     verdicts: VerdictsConfig = field(default_factory=VerdictsConfig)
+    exempt: ExemptConfig = field(default_factory=ExemptConfig)
     worker: WorkerConfig = field(default_factory=WorkerConfig)
+    sweep: SweepConfig = field(default_factory=SweepConfig)
+    status: StatusConfig = field(default_factory=StatusConfig)
     backup: BackupConfig = field(default_factory=BackupConfig)
 
 

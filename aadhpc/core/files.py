@@ -74,10 +74,12 @@ def point_link(link: Path, target: Path) -> None:
 
 
 @contextmanager
-def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
+def locked(path: Path, *, wait: bool = True, owned_like: Path | None = None) -> Iterator[bool]:
     """Hold a lock that ends with the process, however that ends. Yields whether it was had."""
-    descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o660)
+    descriptor = os.open(path, os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW, 0o660)
     try:
+        if owned_like:
+            give_to_owner_of(owned_like, descriptor)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         except BlockingIOError:
@@ -87,6 +89,13 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
         yield held
     finally:
         os.close(descriptor)
+
+
+def give_to_owner_of(path: Path, descriptor: int) -> None:
+    """A file that root makes while running a command by hand must not lock the service's user out."""
+    if os.geteuid() == 0:
+        status = path.stat()
+        os.fchown(descriptor, status.st_uid, status.st_gid)
 
 
 def sha256_of(path: Path) -> str:

@@ -9,10 +9,11 @@ from aadhpc.core.times import iso
 
 COMMENT_PREFIX = "aad:"
 
+CommentStyle = Literal["full", "no-score", "checked"]
 Outcome = Literal["normal", "suspect", "unsure", "unscored"]
 Reason = Literal[
-    "too-short", "no-data", "partial-data", "too-coarse", "never-ran",  # why a run is unscored
-    "unfamiliar", "gpu-job",  # why the model is unsure
+    "too-short", "no-data", "partial-data", "too-coarse", "mismatch", "exempt", "never-ran", "failed",  # unscored
+    "unfamiliar", "shared-node", "gpu-job",  # why the model is unsure
     "reviewed",  # a person has judged it
 ]  # fmt: skip
 
@@ -40,14 +41,8 @@ class Verdict:
     reviewer: str | None = None
     confidences: Mapping[str, float] | None = None
 
-    def comment(self) -> str:
-        """The text for the job's comment. It holds nothing that a user wrote, and no capitals or quotes."""
-        words = [COMMENT_PREFIX + self.verdict]
-        if self.score is not None:
-            words += [f"score={self.score:.2f}", f"model={self.model}"]
-        elif self.reason:
-            words.append(f"reason={self.reason}")
-        return " ".join(words)
+    def comment(self, style: CommentStyle = "full") -> str:
+        return comment_text({name: getattr(self, name) for name in ("verdict", "score", "model", "reason")}, style)
 
     def as_record(self) -> dict[str, Any]:
         """The JSON form, as printed and logged."""
@@ -64,6 +59,18 @@ class Verdict:
             "start": iso(job.start),
             "end": iso(job.end),
         }
+
+
+def comment_text(record: Mapping[str, Any], style: CommentStyle) -> str:
+    """The text for a job's comment. It holds nothing that a user wrote, and no capitals or quotes."""
+    if style == "checked":
+        return f"{COMMENT_PREFIX}checked"
+    words = [COMMENT_PREFIX + record["verdict"]]
+    if record["score"] is not None:
+        words += [f"score={record['score']:.2f}"] * (style == "full") + [f"model={record['model']}"]
+    elif record["reason"]:
+        words.append(f"reason={record['reason']}")
+    return " ".join(words)
 
 
 def judgement(job: Job, label: Literal["normal", "abuse"], reviewer: str, why: str) -> Verdict:

@@ -7,18 +7,24 @@ import numpy as np
 from aadhpc.core.series import Floats
 from aadhpc.learning.windows import Windows
 from aadhpc.scoring.model import Model
+from aadhpc.scoring.neighbours import Company
 
 
 @dataclass
 class Evidence:
-    """Odds of abuse are kept as logarithms of their sum over windows. `logits` is a plain sum, for a classifier."""
+    """Odds of abuse are kept as logarithms of their sum over windows. `logits` is a plain sum, for a classifier.
+
+    Only a window that is like the training data, on a node that the job had to itself, can accuse.
+    """
 
     node: str
+    company: Company
     windows: int = 0
     unfamiliar_windows: int = 0
+    shared_windows: int = 0
     logits: Floats = field(default_factory=lambda: np.zeros(1))
     odds: float = -np.inf
-    familiar_odds: float = -np.inf
+    accusing_odds: float = -np.inf
     peak: float = -np.inf
     peak_start: float | None = None
     peak_end: float | None = None
@@ -30,11 +36,13 @@ class Evidence:
         log_odds = logits[:, 1] - logits[:, 0]
         outside = settings.familiar.outside(windows.values)
         unfamiliar = outside.any(axis=1)
+        shared = self.company.during(windows.starts, windows.values.shape[1] * settings.series.step)
+        self.shared_windows += int(shared.sum())
         self.logits = self.logits + logits.sum(axis=0)
         self.windows += len(log_odds)
         self.unfamiliar_windows += int(unfamiliar.sum())
         self.odds = float(np.logaddexp.reduce(log_odds, initial=self.odds))
-        self.familiar_odds = float(np.logaddexp.reduce(log_odds[~unfamiliar], initial=self.familiar_odds))
+        self.accusing_odds = float(np.logaddexp.reduce(log_odds[~unfamiliar & ~shared], initial=self.accusing_odds))
         if log_odds[worst := log_odds.argmax()] > self.peak:
             self.peak, self.peak_start = float(log_odds[worst]), float(windows.starts[worst])
             self.peak_end = self.peak_start + windows.values.shape[1] * settings.series.step

@@ -1,19 +1,20 @@
 """A model folder: the network or forest, and everything else that scoring needs. Nothing in it is pickled."""
 
+import dataclasses
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from aadhpc.core.errors import InputError, first_line
 from aadhpc.core.files import bundled
 from aadhpc.core.manifest import read_manifest, write_manifest
-from aadhpc.core.metrics import SeriesSpec
+from aadhpc.core.metrics import Seconds, SeriesSpec
 from aadhpc.core.series import Floats
 from aadhpc.learning.familiarity import FamiliarRange
 from aadhpc.learning.features import summary_statistics
@@ -34,7 +35,10 @@ _SMOOTHING = 0.005
 
 
 class Settings(Struct, frozen=True, omit_defaults=True):
-    """All that decides a score besides the predictor. `periods` are the training data's, by channel."""
+    """All that decides a score besides the predictor. `periods` are the training data's, by channel.
+
+    A model with a `coarsest_step` was trained at every step from its series' up to that one.
+    """
 
     series: SeriesSpec
     labels: tuple[str, ...]
@@ -45,6 +49,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     familiar: FamiliarRange
     threshold: Annotated[float, Meta(gt=0, lt=1)]
     kind: Literal["tcn", "thesis", "forest"] = "tcn"
+    coarsest_step: Seconds | None = None
 
     @property
     def is_detector(self) -> bool:
@@ -68,12 +73,20 @@ class Manifest(Struct, frozen=True):
     training: dict[str, Any]
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Model:
     id: str
     settings: Settings
     predict: Callable[[Floats], Floats]
     training: dict[str, Any]
+
+    def at_step(self, period: float) -> "Model":
+        """The same model on the grid nearest to `period` that it was trained for."""
+        settings = self.settings
+        step = min(max(period, settings.series.step), settings.coarsest_step or settings.series.step)
+        if step == settings.series.step:
+            return self
+        return dataclasses.replace(self, settings=replace(settings, series=replace(settings.series, step=step)))
 
     def logits(self, windows: Floats) -> Floats:
         """Windows × labels, for raw windows × steps × channels."""

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from statistics import median_low
 
 import numpy as np
 
@@ -15,24 +16,36 @@ from aadhpc.learning.windows import cut_windows
 from aadhpc.scoring.coverage import MIN_SAMPLES, Coverage, Shortfall
 from aadhpc.scoring.evidence import Evidence
 from aadhpc.scoring.model import Model
+from aadhpc.scoring.neighbours import NO_NEIGHBOURS, Neighbours
 from aadhpc.telemetry.assembly import assemble
+from aadhpc.telemetry.choice import stream_periods
 from aadhpc.telemetry.source import Source
 
 _GPU_METRIC = re.compile("gpu|dcgm|nvidia", re.IGNORECASE)
 
 
-def score_job(job: Job, source: Source, model: Model) -> Verdict:
+def score_job(job: Job, source: Source, model: Model, neighbours: Neighbours = NO_NEIGHBOURS) -> Verdict:
     """The verdict on one finished run. Nothing is written anywhere."""
     if not job.finished:
         raise InputError(f"job {job.job_id} has not ended, so it cannot be scored yet")
     if verdict := verdict_without_telemetry(job, model):
         return verdict
-    nodes = source.nodes(job)
-    verdict = judge(job, {node: assemble(source, job, node, model.settings.series) for node in nodes}, model)
+    model, nodes = model_for_job(model, source, job), source.nodes(job)
+    series = {node: assemble(source, job, node, model.settings.series) for node in nodes}
+    verdict = judge(job, series, model, neighbours)
     if verdict.reason in ("no-data", "partial-data"):
         spot = next((spot for node in nodes for spot in source.blind_spots(job, node)), None)
         return replace(verdict, detail=spot.why) if spot else verdict
+    if verdict.verdict != "suspect" and (detail := source.disagreement(job)):
+        return Verdict(job, "unscored", model.id, reason="mismatch", detail=detail, coverage=verdict.coverage)
     return verdict
+
+
+def model_for_job(model: Model, source: Source, job: Job) -> Model:
+    """A model for several periods, on the grid of this job's telemetry. Each job can have a period of its own."""
+    if not model.settings.coarsest_step:
+        return model
+    return model.at_step(median_low(stream_periods(source, model.settings.series.metrics, job) or [0]))
 
 
 def check_source(source: Source, model: Model) -> None:
@@ -61,14 +74,16 @@ def verdict_without_telemetry(job: Job, model: Model) -> Verdict | None:
     return None
 
 
-def judge(job: Job, series: Mapping[str, Iterable[Series]], model: Model) -> Verdict:
+def judge(
+    job: Job, series: Mapping[str, Iterable[Series]], model: Model, neighbours: Neighbours = NO_NEIGHBOURS
+) -> Verdict:
     """`series` has the pieces of each node. Abuse that was seen counts even if other telemetry is missing."""
     settings = model.settings
     found: list[Evidence] = []
     shortfalls: list[Shortfall] = []
     least: Coverage | None = None
     for node, pieces in series.items():
-        coverage, evidence = Coverage(node, settings.series), Evidence(node)
+        coverage, evidence = Coverage(node, settings.series), Evidence(node, neighbours.of(job, node))
         for windows in cut_windows(coverage.watch(pieces), settings.window, settings.shortest_window):
             evidence.add(model, windows)
         unusable = coverage.unusable(settings.periods)
@@ -96,15 +111,15 @@ def _weigh(job: Job, found: Sequence[Evidence], model: Model) -> Verdict:
     settings, verdict = model.settings, Verdict(job, "normal", model.id)
     windows = sum(evidence.windows for evidence in found)
     strangest = max(found, key=lambda evidence: evidence.unfamiliar_windows / evidence.windows)
-    doubtful = 2 * strangest.unfamiliar_windows > strangest.windows
+    busiest = max(found, key=lambda evidence: evidence.shared_windows / evidence.windows)
+    doubtful = 2 * strangest.unfamiliar_windows > strangest.windows or 2 * busiest.shared_windows > busiest.windows
     if settings.is_detector:
         worst = max(found, key=lambda evidence: evidence.peak)
         score = _probability([evidence.odds for evidence in found], windows)
         verdict = replace(
             verdict, score=score, node=worst.node, window_start=worst.peak_start, window_end=worst.peak_end
         )
-        # Only windows like the training data can accuse.
-        accused = _probability([evidence.familiar_odds for evidence in found], windows) >= settings.threshold
+        accused = _probability([evidence.accusing_odds for evidence in found], windows) >= settings.threshold
         doubtful |= score >= settings.threshold
     else:
         logits = np.sum([evidence.logits for evidence in found], axis=0) / windows
@@ -116,6 +131,10 @@ def _weigh(job: Job, found: Sequence[Evidence], model: Model) -> Verdict:
         return replace(verdict, verdict="unsure", reason="gpu-job", detail="the model has no GPU metrics")
     if accused:
         return replace(verdict, verdict="suspect")
+    if doubtful and busiest.shared_windows:
+        others = listing(run.job_id for run in busiest.company.runs)
+        detail = f"the metrics of {busiest.node} also show the work of job {others}"
+        return replace(verdict, verdict="unsure", reason="shared-node", detail=detail)
     if doubtful:
         return replace(verdict, verdict="unsure", reason="unfamiliar", detail=strangest.unfamiliar_example)
     return verdict

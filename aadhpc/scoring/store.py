@@ -1,39 +1,18 @@
-"""The verdict store: an SQLite file in which each run has one current verdict."""
+"""The verdict store, in which each run has one current verdict."""
 
 import json
-import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
 from enum import IntEnum
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
-from aadhpc.core.errors import InputError, UnavailableError
-from aadhpc.core.files import locked
-from aadhpc.core.verdict import Verdict
-
-VERSION = 1
+from aadhpc.core.config import VerdictsConfig
+from aadhpc.core.verdict import CommentStyle, Verdict
+from aadhpc.scoring.database import Database
 
 CommentState = Literal["pending", "written", "skipped"]
-
-_SCHEMA = f"""
-CREATE TABLE IF NOT EXISTS verdicts (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    run TEXT NOT NULL,
-    current INTEGER NOT NULL DEFAULT 1,
-    scored_at REAL NOT NULL,
-    record TEXT NOT NULL,
-    comment TEXT NOT NULL,
-    comment_state TEXT NOT NULL DEFAULT 'pending',
-    comment_note TEXT NOT NULL DEFAULT '',
-    logged INTEGER NOT NULL DEFAULT 0
-);
-CREATE UNIQUE INDEX IF NOT EXISTS one_current_verdict ON verdicts (run) WHERE current;
-CREATE INDEX IF NOT EXISTS not_in_log ON verdicts (id) WHERE logged < 2;
-PRAGMA user_version = {VERSION};
-"""
 
 
 class Logged(IntEnum):
@@ -47,6 +26,7 @@ class Logged(IntEnum):
 class Stored(NamedTuple):
     id: int
     run: str
+    current: bool
     scored_at: float
     record: dict[str, Any]
     comment: str
@@ -59,87 +39,88 @@ class Stored(NamedTuple):
         return self.comment_state != "pending" and self.logged == Logged.YES
 
 
-class VerdictStore:
-    def __init__(self, path: Path, *, create: bool = True) -> None:
-        self._path = path
-        if not create and not path.is_file():
-            raise InputError(f"there is no verdict store {path}; give --store, or set verdicts.store")
-        try:
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            # Verdicts concern people. SQLite gives its journal the same mode.
-            os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
-        except OSError as error:
-            raise InputError(f"cannot open the verdict store {path}: {error.strerror}; set verdicts.store") from error
-        self._connection = sqlite3.connect(path, timeout=60)
-        with self._transaction() as database:
-            (version,) = database.execute("PRAGMA user_version").fetchone()
-            if version > VERSION:
-                raise InputError(f"{path} has format version {version}, newer than this release's; upgrade aadhpc")
-            if not version:
-                database.execute("PRAGMA journal_mode = WAL")
-                database.executescript(_SCHEMA)
+class VerdictStore(Database):
+    def __init__(self, path: Path, *, create: bool = True, comment_style: CommentStyle = "full") -> None:
+        super().__init__(path, create=create)
+        self.comment_style = comment_style
 
-    def close(self) -> None:
-        self._connection.close()
+    @classmethod
+    def of(cls, config: VerdictsConfig, *, create: bool = True) -> Self:
+        return cls(Path(config.store), create=create, comment_style=config.comment_style)
 
-    def exclusive(self) -> AbstractContextManager[bool]:
-        """Keep other processes from publishing the same verdicts at the same time."""
-        return locked(Path(f"{self._path}.lock"))
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def add(self, verdict: Verdict) -> None:
-        """A verdict that the run already has stands."""
-        with self._transaction() as database:
-            _insert(database, verdict)
+        """A verdict that the run already has stands. Publishing makes it durable."""
+        with self.quick_transaction() as database:
+            self._insert(database, verdict)
 
     def supersede(self, verdict: Verdict) -> None:
         """Make this the run's verdict, keeping the old one, and have its comment written anew."""
-        with self._transaction() as database:
+        with self.quick_transaction() as database:
             run, record = verdict.job.key, json.dumps(verdict.as_record())
-            database.execute("UPDATE verdicts SET current = 0 WHERE run = ? AND record != ?", (run, record))
-            database.execute("UPDATE verdicts SET comment_state = 'pending' WHERE run = ? AND current", (run,))
-            _insert(database, verdict)
+            database.execute("UPDATE verdicts SET current = 0 WHERE run = ? AND current AND record != ?", (run, record))
+            database.execute(
+                "UPDATE verdicts SET comment_state = 'pending', comment = ? WHERE run = ? AND current",
+                (verdict.comment(self.comment_style), run),
+            )
+            self._insert(database, verdict)
 
     def current(self, run: str) -> Stored | None:
-        return next(iter(self._select("run = ? AND current", run)), None)
+        return next(iter(list(self.select("run = ? AND current", run))), None)
 
     def recent(self, since: float, limit: int) -> list[Stored]:
-        return self._select("current AND scored_at >= ? ORDER BY id DESC LIMIT ?", since, limit)
+        return list(self.select("current AND scored_at >= ? ORDER BY id DESC LIMIT ?", since, limit))
 
     def judged_or_suspect(self) -> list[Stored]:
-        return self._select("current AND (comment LIKE '%reason=reviewed' OR comment LIKE 'aad:suspect%')")
+        return list(self.select("current AND (reason = 'reviewed' OR verdict = 'suspect')"))
 
     def not_in_log(self) -> list[Stored]:
-        return self._select("logged < 2")
+        return list(self.select("logged < 2 ORDER BY id"))
+
+    def want_comment(self, stored: Stored, text: str) -> None:
+        with self.quick_transaction() as database:
+            database.execute(
+                "UPDATE verdicts SET comment = ?, comment_state = 'pending' WHERE id = ?", (text, stored.id)
+            )
 
     def set_comment_state(self, ids: list[int], state: CommentState, note: str = "") -> None:
-        with self._transaction() as database:
+        with self.quick_transaction() as database:
             database.executemany(
                 "UPDATE verdicts SET comment_state = ?, comment_note = ? WHERE id = ?",
                 [(state, note, row) for row in ids],
             )
 
     def set_logged(self, ids: list[int], logged: Logged) -> None:
-        with self._transaction() as database:
+        with self.transaction() as database:
             database.executemany("UPDATE verdicts SET logged = ? WHERE id = ?", [(logged, row) for row in ids])
 
-    def _select(self, condition: str, *values: object) -> list[Stored]:
-        with self._transaction() as database:
+    def select(self, condition: str, *values: object) -> Iterator[Stored]:
+        """Rows as they are read. `condition` is SQL of ours; whatever a person typed goes in `values`."""
+        with self.transaction() as database:
             rows = database.execute(f"SELECT {', '.join(Stored._fields)} FROM verdicts WHERE {condition}", values)
-            return [stored._replace(record=json.loads(str(stored.record))) for stored in map(Stored._make, rows)]
+            for stored in map(Stored._make, rows):
+                yield stored._replace(record=json.loads(str(stored.record)))
 
-    @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
-        try:
-            with self._connection:
-                yield self._connection
-        except sqlite3.OperationalError as error:
-            raise UnavailableError(f"cannot use the verdict store {self._path}: {error}") from error
-        except sqlite3.DatabaseError as error:
-            raise InputError(f"{self._path} is not a verdict store, or is damaged: {error}") from error
-
-
-def _insert(database: sqlite3.Connection, verdict: Verdict) -> None:
-    database.execute(
-        "INSERT OR IGNORE INTO verdicts (run, scored_at, record, comment) VALUES (?, ?, ?, ?)",
-        (verdict.job.key, time.time(), json.dumps(verdict.as_record()), verdict.comment()),
-    )
+    def _insert(self, database: sqlite3.Connection, verdict: Verdict) -> None:
+        job, now = verdict.job, time.time()
+        row = {
+            "run": job.key,
+            "scored_at": now,
+            "record": json.dumps(verdict.as_record()),
+            "comment": verdict.comment(self.comment_style),
+            "job_id": job.job_id,
+            "cluster": job.cluster,
+            "user": job.user,
+            "account": job.account,
+            "ended": job.end or now,
+            "verdict": verdict.verdict,
+            "score": verdict.score,
+            "reason": verdict.reason,
+        }
+        database.execute(f"INSERT OR IGNORE INTO verdicts ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
+        database.execute("DELETE FROM attempts WHERE run = ?", (job.key,))

@@ -19,6 +19,9 @@ class JobSource(Protocol):
     def runs_between(self, since: float | None, until: float | None) -> list[Job]:
         """At least the runs that overlap a stretch of time."""
 
+    def runs_beside(self, jobs: Sequence[Job]) -> list[Job]:
+        """At least the runs that were on a node of one of these jobs while it ran. They may lack their steps."""
+
 
 class Accounting(JobSource, Protocol):
     def runs_of(self, job_ids: Sequence[str], cluster: str | None = None) -> list[Job]: ...

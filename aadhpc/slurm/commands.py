@@ -11,7 +11,11 @@ from aadhpc.core.config import SlurmConfig
 from aadhpc.core.errors import InputError, UnavailableError
 from aadhpc.core.job import Job
 from aadhpc.slurm.addressing import check_comment, comment_address, id_batches
+from aadhpc.slurm.hostlist import fold_hosts
 from aadhpc.slurm.records import COLUMNS, jobs_from_rows
+from aadhpc.slurm.selection import time_covered
+
+_LONGEST_ARGUMENT = 100_000
 
 
 class CommandAccounting:
@@ -26,8 +30,16 @@ class CommandAccounting:
 
     def runs_between(self, since: float | None, until: float | None) -> list[Job]:
         """Runs that overlap a stretch of time; by default, since midnight."""
-        bounds = {"--starttime": since, "--endtime": until}
-        return self._sacct([f"{flag}={_local(time)}" for flag, time in bounds.items() if time is not None], None)
+        return self._sacct(_between(since, until), None)
+
+    def runs_beside(self, jobs: Sequence[Job]) -> list[Job]:
+        runs = []
+        for cluster in {job.cluster for job in jobs}:
+            own = [job for job in jobs if job.cluster == cluster]
+            nodes = fold_hosts(tuple({node for job in own for node in job.nodes}))
+            only_those = [f"--nodelist={nodes}"] * (len(nodes) < _LONGEST_ARGUMENT)
+            runs += self._sacct(["--allocations", *only_those, *_between(*time_covered(own))], cluster)
+        return runs
 
     def write_comment(self, runs: Sequence[Job], field: str, text: str) -> None:
         check_comment(field, text)
@@ -98,6 +110,11 @@ def output_of(name: str, done: subprocess.CompletedProcess[bytes]) -> str:
 def last_words(done: subprocess.CompletedProcess[bytes]) -> str:
     said = (done.stderr.strip() or done.stdout.strip()).decode(errors="replace").splitlines()
     return said[-1].strip() if said else f"exit status {done.returncode}"
+
+
+def _between(since: float | None, until: float | None) -> list[str]:
+    bounds = {"--starttime": since, "--endtime": until}
+    return [f"{flag}={_local(time)}" for flag, time in bounds.items() if time is not None]
 
 
 def _local(seconds: float) -> str:

@@ -15,6 +15,7 @@ from aadhpc.core.job import Job
 from aadhpc.core.times import parse_time, zone_named
 from aadhpc.slurm.examon_columns import PARTS, check_names, find_columns, id_texts, text_row, time_text
 from aadhpc.slurm.records import jobs_from_rows
+from aadhpc.slurm.selection import time_covered
 
 _DAY = 86_400
 
@@ -79,6 +80,9 @@ class ExamonJobs:
                 rows = self._slices(since, None)
         runs = self._one_row_a_run(self._select() if rows is None else rows)
         return self._jobs(cells for cells in runs if self._overlaps(cells, since, until))
+
+    def runs_beside(self, jobs: Sequence[Job]) -> list[Job]:
+        return self.runs_between(*time_covered(jobs))
 
     @functools.cached_property
     def _schema(self) -> _Schema:

@@ -44,3 +44,6 @@ class _SavedJobs:
 
     def runs_between(self, since: float | None, until: float | None) -> list[Job]:
         return self._jobs
+
+    def runs_beside(self, jobs: Sequence[Job]) -> list[Job]:
+        return self._jobs

@@ -46,6 +46,9 @@ class PyslurmAccounting:
             if (run.end is None or run.end >= first) and (last is None or (run.submit or 0) <= last)
         ]
 
+    def runs_beside(self, jobs: Sequence[Job]) -> list[Job]:
+        return CommandAccounting(self._config).runs_beside(jobs)
+
     def write_comment(self, runs: Sequence[Job], field: str, text: str) -> None:
         check_comment(field, text)
         # pyslurm takes an empty text for no change. It also selects by number alone, and the number of an array's

@@ -1,9 +1,15 @@
 """Finding runs by the ids that people type."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from aadhpc.core.job import Job
+
+
+def time_covered(jobs: Sequence[Job]) -> tuple[float, float | None]:
+    """From the first start to the last end; open-ended if one of them still runs."""
+    ends = [job.end for job in jobs]
+    return min(job.start or 0 for job in jobs), None if None in ends else max(end or 0 for end in ends)
 
 
 class JobIndex:

@@ -65,6 +65,9 @@ class ArchiveSource(ParquetStore):
             return describe_column(name)
         return describe_exporter_metric(name) if any(day.from_prometheus for day in self._days) else Metric(name)
 
+    def is_per_job(self, metric: Metric) -> bool:
+        return super().is_per_job(metric) or any(day.has_profiles for day in self._days)
+
     @property
     def has_job_parts(self) -> bool:
         return any(file.by_job for day in self._days for files in day.files.values() for file in files)

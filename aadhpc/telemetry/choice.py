@@ -42,7 +42,7 @@ def _metric(entry: str | Metric, preset: Preset, source: Source) -> Metric:
 
 
 def _median_period(source: Source, metrics: Sequence[Metric], jobs: Sequence[Job]) -> float:
-    with_data = filter(None, (_periods(source, metrics, job) for job in jobs))
+    with_data = filter(None, (stream_periods(source, metrics, job) for job in jobs))
     periods = sorted(itertools.chain.from_iterable(itertools.islice(with_data, _PROBED_JOBS)))
     if not periods:
         raise InputError(
@@ -52,7 +52,8 @@ def _median_period(source: Source, metrics: Sequence[Metric], jobs: Sequence[Job
     return max(float(f"{periods[(len(periods) - 1) // 2]:.3g}"), 0.001)
 
 
-def _periods(source: Source, metrics: Sequence[Metric], job: Job) -> list[float]:
+def stream_periods(source: Source, metrics: Sequence[Metric], job: Job) -> list[float]:
+    """At the start of the job, on its first node that has samples."""
     if job.span is None:
         return []
     start, end = job.span

@@ -50,6 +50,9 @@ class ProfileSource(Source):
     def describe(self, name: str) -> Metric:
         return describe_column(name)
 
+    def is_per_job(self, metric: Metric) -> bool:
+        return True
+
     def read(self, job: Job, node: str, metrics: Sequence[Metric], start: float, end: float) -> Iterator[Stream]:
         for step, path in self.files(job, node):
             if (step.start or start) - SKEW_SECONDS >= end or (step.end or end) + SKEW_SECONDS < start:

@@ -92,6 +92,14 @@ class Source(ABC):
     def blind_spots(self, job: Job, node: str) -> Sequence[BlindSpot]:
         return ()
 
+    def is_per_job(self, metric: Metric) -> bool:
+        """Whether the metric shows one job's own work, rather than all that ran on the node."""
+        return metric.job_tag is not None
+
+    def disagreement(self, job: Job) -> str | None:
+        """How telemetry that the job's owner could have altered differs from Slurm's accounting, if it does."""
+        return None
+
     def check_metrics(self, metrics: Sequence[Metric], advice: str = "") -> None:
         """Stores answer for a misspelt name as they do for a quiet hour, so names are checked first."""
         known = set(self.metric_names())

@@ -60,7 +60,7 @@ class Site:
         os.utime(entry, (self.now, self.now))
 
     def worker(self, field="AdminComment"):
-        publisher = Publisher(self.store, self, VerdictsConfig(field, log=str(self.folder / "log")))
+        publisher = Publisher(self.store, self, VerdictsConfig(comment_field=field, log=str(self.folder / "log")))
         return Worker(Spool(self.folder / "spool"), self, self.source, lambda: self.model, self.store, publisher, 120)
 
     @property

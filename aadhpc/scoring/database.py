@@ -1,0 +1,110 @@
+"""The SQLite file that holds the verdicts, and what the worker and the sweep must remember besides."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+from aadhpc.core.errors import InputError, UnavailableError
+from aadhpc.core.files import locked
+
+VERSION = 1
+
+_SCHEMA = f"""
+CREATE TABLE IF NOT EXISTS verdicts (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    run TEXT NOT NULL,
+    current INTEGER NOT NULL DEFAULT 1,
+    scored_at REAL NOT NULL,
+    record TEXT NOT NULL,
+    comment TEXT NOT NULL,
+    comment_state TEXT NOT NULL DEFAULT 'pending',
+    comment_note TEXT NOT NULL DEFAULT '',
+    logged INTEGER NOT NULL DEFAULT 0,
+    -- Copied from the record, to search by.
+    job_id TEXT NOT NULL,
+    cluster TEXT NOT NULL,
+    user TEXT NOT NULL,
+    account TEXT NOT NULL,
+    ended REAL NOT NULL,
+    verdict TEXT NOT NULL,
+    score REAL,
+    reason TEXT
+);
+CREATE UNIQUE INDEX IF NOT EXISTS one_current_verdict ON verdicts (run) WHERE current;
+CREATE INDEX IF NOT EXISTS not_in_log ON verdicts (id) WHERE logged < 2;
+CREATE INDEX IF NOT EXISTS not_commented ON verdicts (id) WHERE comment_state = 'pending';
+CREATE INDEX IF NOT EXISTS by_end ON verdicts (ended);
+CREATE INDEX IF NOT EXISTS by_job ON verdicts (job_id);
+
+CREATE TABLE IF NOT EXISTS attempts (
+    run TEXT PRIMARY KEY,
+    job_id TEXT NOT NULL,
+    first_at REAL NOT NULL,
+    due REAL NOT NULL,
+    tries INTEGER NOT NULL,
+    strikes INTEGER NOT NULL,
+    newest_verdict INTEGER NOT NULL,
+    error TEXT NOT NULL,
+    set_aside INTEGER NOT NULL DEFAULT 0
+);
+CREATE TABLE IF NOT EXISTS marks (name TEXT PRIMARY KEY, at REAL NOT NULL, note TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS errors (
+    id INTEGER PRIMARY KEY, at REAL NOT NULL, origin TEXT NOT NULL, message TEXT NOT NULL
+);
+PRAGMA user_version = {VERSION};
+"""
+
+
+class Database:
+    def __init__(self, path: Path, *, create: bool = True) -> None:
+        self.path = path
+        try:
+            if create:
+                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # Verdicts concern people. SQLite gives its journal the same mode.
+            os.close(os.open(path, os.O_RDWR | os.O_CREAT * create, 0o600))
+        except OSError as error:
+            if isinstance(error, FileNotFoundError) and not create:
+                raise InputError(f"there is no verdict store {path}; give --store, or set verdicts.store") from None
+            raise InputError(
+                f"cannot open the verdict store {path}: {error.strerror}; run as its owner, or set verdicts.store"
+            ) from error
+        self._connection = sqlite3.connect(path, timeout=60)
+        with self.transaction() as database:
+            (version,) = database.execute("PRAGMA user_version").fetchone()
+            if version > VERSION:
+                raise InputError(f"{path} has format version {version}, newer than this release's; upgrade aadhpc")
+            database.execute("PRAGMA secure_delete = ON")
+        if not version:
+            with self.exclusive(), self.transaction() as database:
+                database.execute("PRAGMA journal_mode = WAL")
+                database.executescript(_SCHEMA)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def exclusive(self) -> AbstractContextManager[bool]:
+        """Keep other processes from publishing the same verdicts at the same time."""
+        return locked(Path(f"{self.path}.lock"), owned_like=self.path)
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with self._connection:
+                yield self._connection
+        except sqlite3.OperationalError as error:
+            raise UnavailableError(f"cannot use the verdict store {self.path}: {error}") from error
+        except sqlite3.DatabaseError as error:
+            raise InputError(f"{self.path} is not a verdict store, or is damaged: {error}") from error
+
+    @contextmanager
+    def quick_transaction(self) -> Iterator[sqlite3.Connection]:
+        """Survives a crash of the process at once, but a power cut only after the next ordinary transaction."""
+        self._connection.execute("PRAGMA synchronous = NORMAL")
+        try:
+            with self.transaction() as database:
+                yield database
+        finally:
+            self._connection.execute("PRAGMA synchronous = FULL")
