@@ -1,4 +1,3 @@
-import contextlib
 import logging
 import os
 from collections import Counter
@@ -93,7 +92,7 @@ def _labelled_runs(config: Config, of_file: dict[str, "Label"], history: list[Jo
     noted, store_path = [], config.verdicts.store
     for_detector = all(label.name in DETECTOR_LABELS for label in of_file.values())
     if for_detector and (os.access(store_path, os.R_OK) or options.was_given("store")):
-        with contextlib.closing(VerdictStore(Path(store_path), create=False)) as store:
+        with VerdictStore.of(config.verdicts, create=False) as store:
             noted = [stored.record for stored in store.judged_or_suspect()]
     judged = [record for record in noted if record["reviewer"]]
     jobs = job_source(config, PLACEMENT).runs_of([*of_file, *(record["raw_id"] for record in judged)])

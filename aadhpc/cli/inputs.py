@@ -2,19 +2,24 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import click
 from msgspec.structs import replace
 
 from aadhpc.cli.options import SERIES_FLAGS, was_given
-from aadhpc.core.archive import is_archive
+from aadhpc.core.archive import is_archive, thesis_days
 from aadhpc.core.config import Config, SeriesConfig
 from aadhpc.core.errors import InputError, listing
 from aadhpc.core.job import Job
 from aadhpc.core.metrics import SeriesSpec
 from aadhpc.core.times import parse_time, zone_named
-from aadhpc.scoring.model import load_model
+from aadhpc.core.verdict import Verdict
+from aadhpc.scoring.exemptions import exemption
+from aadhpc.scoring.model import Model, load_model
+from aadhpc.scoring.neighbours import find_neighbours
+from aadhpc.scoring.scorer import score_job
 from aadhpc.slurm.accounting import JobSource
 from aadhpc.slurm.job_sources import open_jobs
 from aadhpc.slurm.selection import JobIndex
@@ -29,12 +34,17 @@ log = logging.getLogger(__name__)
 
 def job_source(config: Config, columns: Sequence[str] = ()) -> JobSource:
     """Unless told otherwise, an archive that is the source also gives the job records. A file must have `columns`."""
-    return open_jobs(replace(config, jobs=replace(config.jobs, location=jobs_location(config))), columns)
+    jobs, opened = replace(config.jobs, location=jobs_location(config)), click.get_current_context().meta
+    # Once for a command: a file may be large, or a pipe.
+    if (key := f"aadhpc.jobs {jobs.location} {columns}") not in opened:
+        opened[key] = open_jobs(replace(config, jobs=jobs), columns)
+    records: JobSource = opened[key]
+    return records
 
 
 def jobs_location(config: Config) -> str | None:
     source = config.source.location
-    from_archive = source and "://" not in source and (is_archive(Path(source)) or (Path(source) / "Jobs").is_dir())
+    from_archive = source and "://" not in source and (is_archive(Path(source)) or thesis_days(Path(source, "Jobs")))
     return config.jobs.location or (source if from_archive else None)
 
 
@@ -72,6 +82,12 @@ def finished_only(jobs: Sequence[Job], *, asked_for: bool) -> list[Job]:
             raise InputError(f"job {listing(unfinished)} has not ended; try again when it has")
         log.warning("job %s has not ended, and is left out", listing(unfinished))
     return finished
+
+
+def verdicts_on(jobs: Sequence[Job], config: Config, source: Source, model: Model) -> Iterator[Verdict]:
+    """As the worker would give them."""
+    neighbours = find_neighbours(jobs, job_source(config, PLACEMENT), source, model.settings.series)
+    return (exemption(job, config.exempt) or score_job(job, source, model, neighbours) for job in jobs)
 
 
 def series_spec(config: Config, source: Source, jobs: Sequence[Job]) -> SeriesSpec:

@@ -1,4 +1,3 @@
-import contextlib
 import logging
 import time
 from collections.abc import Iterator
@@ -39,22 +38,22 @@ def compare(config: Config, new: Path, days: float, limit: int, form: str) -> No
     Example:
       aad model compare site.model --days 30
     """
-    from aadhpc.cli.inputs import PLACEMENT, job_source
+    from aadhpc.cli.inputs import PLACEMENT, job_source, verdicts_on
     from aadhpc.scoring.model import load_model
-    from aadhpc.scoring.scorer import check_detector, check_source, score_job
+    from aadhpc.scoring.scorer import check_detector, check_source
     from aadhpc.scoring.store import VerdictStore
 
     model, source = load_model(new), options.source_of(config)
     check_detector(model)
     check_source(source, model)
-    with contextlib.closing(VerdictStore(Path(config.verdicts.store), create=False)) as store:
+    with VerdictStore.of(config.verdicts, create=False) as store:
         recent = {stored.run: stored.record for stored in store.recent(time.time() - days * 86_400, limit)}
     runs = job_source(config, PLACEMENT).runs_of(sorted({record["raw_id"] for record in recent.values()}))
     runs = [run for run in runs if run.key in recent and run.finished]
 
     def changes() -> Iterator[Record]:
-        for run in runs:
-            old, verdict = recent[run.key], score_job(run, source, model)
+        for run, verdict in zip(runs, verdicts_on(runs, config, source, model), strict=True):
+            old = recent[run.key]
             bar.advance()
             if verdict.verdict != old["verdict"]:
                 yield (

@@ -34,19 +34,20 @@ def command(
     Example:
       aad score 1234 1240_7 --source /shared/profile
     """
-    from aadhpc.cli.inputs import PLACEMENT, find_jobs, finished_only
-    from aadhpc.scoring.model import load_model
-    from aadhpc.scoring.scorer import check_detector, check_source, score_job
+    from aadhpc.cli.inputs import PLACEMENT, find_jobs, finished_only, verdicts_on
+    from aadhpc.scoring.scorer import check_detector, check_source
+    from aadhpc.scoring.starter import model_for_source
     from aadhpc.service.publisher import record_verdicts
 
-    model, source = load_model(config.model), options.source_of(config)
+    source = options.source_of(config)
+    model = model_for_source(config.model, source)
     jobs = finished_only(find_jobs(config, job_ids, since, until, PLACEMENT), asked_for=bool(job_ids))
     if not jobs:
         log.warning("no finished job to score; give job ids, or --since")
     if write:
         check_detector(model)
     check_source(source, model)
-    verdicts: Iterable[Verdict] = (score_job(job, source, model) for job in jobs)
+    verdicts: Iterable[Verdict] = verdicts_on(jobs, config, source, model)
     if write:
         record_verdicts(config, verdicts := list(verdicts))
     print_records(

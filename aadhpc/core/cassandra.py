@@ -12,8 +12,9 @@ from typing import Any, NamedTuple, TypeVar
 from urllib.parse import SplitResult
 
 from aadhpc.core.access import host_and_port, login, tls_context, without_credentials
-from aadhpc.core.config import Access
+from aadhpc.core.config import Access, SourceConfig
 from aadhpc.core.errors import AadError, InputError, UnavailableError, first_line, missing_extra, suggestion
+from aadhpc.core.pace import Pace
 
 try:
     import cassandra
@@ -115,7 +116,7 @@ class CassandraClient:
         self._login = login(url, config)
         self._tls = tls_context(config) if url.scheme.endswith("+tls") else None
         self._timeout = config.timeout
-        self._section = section
+        self._section, self._pace = section, Pace(config.queries_a_second if isinstance(config, SourceConfig) else None)
         self._lock = threading.Lock()
         self._connection: _Connection | None = None
 
@@ -152,6 +153,7 @@ class CassandraClient:
                 yield label, page
 
     def _send(self, query: Query, paging_state: bytes | None, retry: bool = True) -> _Request:
+        self._pace.wait()
         current = self._connect()
         try:
             return _Request(query, paging_state, current, current.send(query, paging_state))

@@ -65,6 +65,22 @@ def write_atomically(path: Path, content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
+@contextmanager
+def rewritten(path: Path) -> Iterator[Path]:
+    """Yield an empty file with the mode and owner of `path`, which takes its place if the block succeeds."""
+    draft = _draft_name(path)
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            give_to_owner_of(path, file.fileno())
+        shutil.copymode(path, draft)
+        yield draft
+        sync(draft)
+        draft.replace(path)
+        sync(path.parent)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 def point_link(link: Path, target: Path) -> None:
     """Make or replace a symbolic link, with no moment at which it is missing."""
     draft = _draft_name(link)

@@ -1,6 +1,7 @@
 """The verdict store, in which each run has one current verdict."""
 
 import json
+import logging
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -13,6 +14,8 @@ from aadhpc.core.verdict import CommentStyle, Verdict
 from aadhpc.scoring.database import Database
 
 CommentState = Literal["pending", "written", "skipped"]
+
+log = logging.getLogger(__name__)
 
 
 class Logged(IntEnum):
@@ -61,6 +64,11 @@ class VerdictStore(Database):
 
     def supersede(self, verdict: Verdict) -> None:
         """Make this the run's verdict, keeping the old one, and have its comment written anew."""
+        if why := _reason_to_keep(self.current(verdict.job.key), verdict):
+            log.warning("job %s keeps its stored verdict, because %s", verdict.job.job_id, why)
+            with self.quick_transaction() as database:
+                database.execute("DELETE FROM attempts WHERE run = ?", (verdict.job.key,))
+            return
         with self.quick_transaction() as database:
             run, record = verdict.job.key, json.dumps(verdict.as_record())
             database.execute("UPDATE verdicts SET current = 0 WHERE run = ? AND current AND record != ?", (run, record))
@@ -124,3 +132,13 @@ class VerdictStore(Database):
         }
         database.execute(f"INSERT OR IGNORE INTO verdicts ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
         database.execute("DELETE FROM attempts WHERE run = ?", (job.key,))
+
+
+def _reason_to_keep(stored: Stored | None, new: Verdict) -> str | None:
+    if stored is None or new.reviewer:
+        return None
+    if stored.record["reviewer"]:
+        return f"{stored.record['reviewer']} judged it"
+    if stored.record["score"] is not None and new.reason in ("no-data", "partial-data", "mismatch", "failed"):
+        return "that was scored on telemetry which is missing or altered now"
+    return None

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from aadhpc.core.errors import UnavailableError
+from aadhpc.core.files import give_to_owner_of
 from aadhpc.core.times import iso
 from aadhpc.scoring.store import Logged, Stored, VerdictStore
 
@@ -26,7 +27,7 @@ def flush_to_log(store: VerdictStore, path: Path) -> list[Stored]:
             recent = _whole_lines_at_end(path) + _whole_lines_at_end(Path(f"{path}.1"))
             waiting = [stored for stored in waiting if _line_start(stored) not in recent]
         store.set_logged(ids, Logged.MAYBE)
-        _append(path, [_line(stored) for stored in waiting])
+        _append(path, [json.dumps(log_record(stored)).encode() + b"\n" for stored in waiting], store.path)
     except OSError as error:
         raise UnavailableError(f"cannot write the verdict log {path}: {error.strerror}") from error
     store.set_logged(ids, Logged.YES)
@@ -41,20 +42,21 @@ def _line_start(stored: Stored) -> bytes:
     return json.dumps(_identity(stored)).removesuffix("}").encode()
 
 
-def _line(stored: Stored) -> bytes:
+def log_record(stored: Stored) -> dict[str, object]:
     comment = {
         "comment": stored.comment,
         "comment_state": stored.comment_state,
         "comment_note": stored.comment_note,
     }
-    return json.dumps(_identity(stored) | stored.record | comment).encode() + b"\n"
+    return _identity(stored) | stored.record | comment
 
 
-def _append(path: Path, lines: Sequence[bytes]) -> None:
+def _append(path: Path, lines: Sequence[bytes], owned_like: Path) -> None:
     """Opened anew each time, so that logrotate needs to signal nothing."""
     path.parent.mkdir(mode=0o750, parents=True, exist_ok=True)
     with open(path, "a+b", opener=lambda name, flags: os.open(name, flags, 0o640)) as file:
-        size = file.seek(0, os.SEEK_END)
+        if not (size := file.seek(0, os.SEEK_END)):
+            give_to_owner_of(owned_like, file.fileno())
         if size and os.pread(file.fileno(), 1, size - 1) != b"\n":
             # A full disk or a crash cut the last line short. Its verdict is among `lines`.
             file.seek(start := max(size - _SEARCHED_BYTES, 0))

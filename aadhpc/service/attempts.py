@@ -7,6 +7,7 @@ and two workers do not score the same run.
 import time
 from typing import NamedTuple
 
+from aadhpc.core.job import Job
 from aadhpc.scoring.database import Database
 
 _LONGEST_RETRY = 600
@@ -26,6 +27,11 @@ class Attempt(NamedTuple):
     error: str
     set_aside: bool
 
+    @property
+    def was_cut_short(self) -> bool:
+        """Or else it is still going on."""
+        return self.error == _CUT_SHORT
+
 
 def retry_delay(failures: int) -> float:
     return float(min(2 ** min(failures, 20), _LONGEST_RETRY))
@@ -37,6 +43,10 @@ class Attempts:
 
     def of(self, run: str) -> Attempt | None:
         return next(iter(self._select("run = ?", run)), None)
+
+    def tries(self, run: Job) -> int:
+        attempt = self.of(run.key)
+        return attempt.tries if attempt else 0
 
     def failing(self) -> list[Attempt]:
         return self._select("NOT set_aside AND (tries > 1 OR error != ?)", _CUT_SHORT)

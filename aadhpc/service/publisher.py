@@ -1,23 +1,24 @@
 """Taking stored verdicts to the jobs' comments and to the log. Every step is safe to repeat."""
 
-import contextlib
 import logging
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from aadhpc.core.config import Config, VerdictsConfig
-from aadhpc.core.errors import AadError, InputError, UnavailableError, listing
+from aadhpc.core.config import Config
+from aadhpc.core.errors import InputError, UnavailableError, listing
 from aadhpc.core.job import Job
 from aadhpc.core.verdict import Verdict
 from aadhpc.scoring.store import Stored, VerdictStore
 from aadhpc.scoring.verdict_log import flush_to_log
+from aadhpc.service.comment_writer import write_comments
 from aadhpc.slurm.accounting import Accounting, open_accounting
 from aadhpc.slurm.comments import newest_run, reason_to_skip
 
-_IDS_A_COMMAND = 50
-# After this many refusals the fault is not one job's, and the rest would fail too.
-_FAILED_WRITES = 3
+# A comment that is still refused after this long, while those of newer jobs are written, is given up.
+_REFUSED_FOR = 86_400
+_LATELY = 3600
 
 log = logging.getLogger(__name__)
 
@@ -26,29 +27,16 @@ def record_verdicts(config: Config, verdicts: Sequence[Verdict]) -> None:
     """Store, comment and log verdicts that a command has reached, in place of the runs' present ones."""
     if not all(verdict.job.cluster for verdict in verdicts):
         raise InputError("a stored verdict needs its job's cluster; leave out --jobs, or add a Cluster column")
-    with contextlib.closing(VerdictStore(Path(config.verdicts.store))) as store:
+    with VerdictStore.of(config.verdicts) as store:
         for verdict in verdicts:
-            if why := _reason_to_keep(store.current(verdict.job.key), verdict):
-                log.warning("job %s keeps its stored verdict, because %s", verdict.job.job_id, why)
-            else:
-                store.supersede(verdict)
-        Publisher(store, open_accounting(config.slurm), config.verdicts).publish([verdict.job for verdict in verdicts])
-
-
-def _reason_to_keep(stored: Stored | None, new: Verdict) -> str | None:
-    if stored is None or new.reviewer:
-        return None
-    if stored.record["reviewer"]:
-        return f"{stored.record['reviewer']} judged it"
-    if stored.record["score"] is not None and new.reason in ("no-data", "partial-data"):
-        return "that was scored on telemetry which is missing now"
-    return None
+            store.supersede(verdict)
+        Publisher(store, open_accounting(config.slurm), config).publish([verdict.job for verdict in verdicts])
 
 
 class Publisher:
-    def __init__(self, store: VerdictStore, accounting: Accounting, config: VerdictsConfig) -> None:
-        self._store, self._accounting = store, accounting
-        self._field, self._log = config.comment_field, Path(config.log)
+    def __init__(self, store: VerdictStore, accounting: Accounting, config: Config) -> None:
+        self._store, self._accounting, self._writers = store, accounting, config.slurm.writers
+        self._field, self._log = config.verdicts.comment_field, Path(config.verdicts.log)
 
     def publish(self, runs: Sequence[Job]) -> None:
         """On return each run's verdict is in the log, and its comment is written or recorded as skipped.
@@ -80,19 +68,27 @@ class Publisher:
                 by_text[stored.comment].append(newest_run(run, before[run.raw_id]) or run)
         if not by_text:
             return
-        failures: list[AadError] = []
-        for text, runs in by_text.items():
-            for first in range(0, len(runs), _IDS_A_COMMAND):
-                if len(failures) < _FAILED_WRITES:
-                    try:
-                        self._accounting.write_comment(runs[first : first + _IDS_A_COMMAND], self._field, text)
-                    except AadError as error:
-                        failures.append(error)
-        after = self._rows(cluster, list(pending))
-        unwritten = [run.job_id for run, stored in pending.items() if not self._settle(run, stored, after[run.raw_id])]
+        failures = write_comments(self._accounting, self._field, by_text, self._writers)
+        after = self._rows(cluster, [run for runs in by_text.values() for run in runs])
+        tried = {run.key for runs in by_text.values() for run in runs}
+        unwritten = [
+            run for run in pending if run.key in tried and not self._settle(run, pending[run], after[run.raw_id])
+        ]
         if unwritten:
-            silent = UnavailableError(f"sacctmgr reported no error, but job {listing(unwritten)} has no comment")
-            raise failures[0] if failures else silent
+            ids = listing(run.job_id for run in unwritten)
+            error = (
+                failures[0] if failures else UnavailableError(f"sacctmgr gave no error, but job {ids} has no comment")
+            )
+            hopeless = [pending[run].id for run in unwritten if self._is_refused_for_good(pending[run])]
+            self._store.set_comment_state(hopeless, "skipped", str(error))
+            if len(hopeless) < len(unwritten):
+                raise error
+
+    def _is_refused_for_good(self, stored: Stored) -> bool:
+        if time.time() - stored.scored_at < _REFUSED_FOR:
+            return False
+        newest = list(self._store.select("comment_state = 'written' ORDER BY id DESC LIMIT 1"))
+        return any(time.time() - other.scored_at < _LATELY for other in newest)
 
     def _settle(self, run: Job, stored: Stored, rows: Sequence[Job]) -> bool:
         """Record what accounting shows of the run's comment. False if it has yet to be written."""

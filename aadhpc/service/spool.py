@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,12 +30,12 @@ class Entry(NamedTuple):
 class Spool:
     """Watched by its time stamp: unlike inotify, that sees a backup controller's entries on a shared disk."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, serves: Callable[[str], bool] = lambda cluster: True) -> None:
         if not folder.is_dir():
             raise InputError(f"the spool {folder} does not exist; create it, owned by SlurmUser, or set worker.spool")
         if not os.access(folder, os.R_OK | os.W_OK | os.X_OK, effective_ids=True):
             raise InputError(f"the spool {folder} is not writable by this user; run the worker as SlurmUser")
-        self._folder = folder
+        self._folder, self._serves = folder, serves
         self._seen: dict[str, Entry | None] = {}
         self._entries: list[Entry] = []
         self._listed_at: float | None = None
@@ -46,7 +47,7 @@ class Spool:
             self._listed_at = changed_at if time.time() - changed_at > _SETTLED_SECONDS else None
             names = [path.name for path in self._folder.iterdir()]
             self._seen = {name: self._seen[name] if name in self._seen else self._entry(name) for name in names}
-            self._entries = sorted(filter(None, self._seen.values()))
+            self._entries = sorted(entry for entry in self._seen.values() if entry and self._serves(entry.cluster))
         return self._entries
 
     def remove(self, entry: Entry) -> None:

@@ -3,25 +3,25 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from aadhpc.core.errors import AadError, UnavailableError, listing
-from aadhpc.core.job import Job
-from aadhpc.scoring.model import Model
-from aadhpc.scoring.scorer import check_source, score_job, verdict_without_telemetry
-from aadhpc.scoring.store import VerdictStore
-from aadhpc.service.matching import match_entry
+from aadhpc.core.errors import AadError, UnavailableError, first_line, listing
+from aadhpc.service.assessor import Assessor, Outcome
+from aadhpc.service.attempts import Attempts, retry_delay
+from aadhpc.service.journal import PULSE_SECONDS, Journal
+from aadhpc.service.matching import Match, match_entry
 from aadhpc.service.publisher import Publisher
+from aadhpc.service.retention import expire
 from aadhpc.service.spool import Entry, Spool
-from aadhpc.slurm.accounting import IDS_PER_QUERY, Accounting
-from aadhpc.telemetry.source import Source
 
 ACCOUNTING_WAIT = 60
+# An entry that accounting still lacks after this long is set aside.
+_ACCOUNTING_LIMIT = 86_400
 _POLL_SECONDS = 0.2
 # Seconds between looks at an entry that waits, longer as it waits longer.
-_TICKS = (1, 2, 4, 8)
-_LONGEST_RETRY = 600
+_TICKS = (1, 2, 4)
+_BATCH_ENTRIES = 600
 # After this long, what has been scored is published before the rest of a backlog is begun.
 _BATCH_SECONDS = 10
 
@@ -30,32 +30,25 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class _Progress:
-    """Kept in memory only: a restart just tries every entry at once.
-
-    An entry that may be what made others fail is from then on tried `alone`, once they have had their turn.
-    """
+    """Kept in memory only: a restart just tries every entry at once."""
 
     due: float = 0
     first_looked_up: float | None = None
     failures: int = 0
-    alone: bool = False
     error: Exception | None = None
 
+    @property
+    def waited(self) -> float:
+        return 0 if self.first_looked_up is None else time.monotonic() - self.first_looked_up
 
-@dataclass
+
 class Worker:
-    spool: Spool
-    accounting: Accounting
-    source: Source
-    model: Callable[[], Model]
-    store: VerdictStore
-    publisher: Publisher
-    telemetry_wait: float
-
-    def __post_init__(self) -> None:
+    def __init__(self, spool: Spool, assessor: Assessor, publisher: Publisher) -> None:
+        self._spool, self._assessor, self._publisher = spool, assessor, publisher
+        self._store, self._journal = assessor.store, Journal(assessor.store)
         self._stopping = False
         self._progress: dict[Entry, _Progress] = {}
-        self._metrics_checked = False
+        self._next_pulse = 0.0
 
     def stop(self) -> None:
         """Stop after the job in hand. Safe to call from a signal handler."""
@@ -63,18 +56,29 @@ class Worker:
 
     def serve(self) -> None:
         while not self._stopping:
-            self._work_or_rest(self.spool.entries())
+            self._pulse()
+            self._work_or_rest(self._spool.entries())
 
     def drain(self) -> list[Exception]:
         """Finish the entries that are there now, waiting where needed. Returns the error of each that stays."""
-        wanted = set(self.spool.entries())
+        wanted = set(self._spool.entries())
         errors: dict[Entry, Exception] = {}
         while not self._stopping:
             errors |= {entry: progress.error for entry, progress in self._progress.items() if progress.error}
-            if not (left := [entry for entry in self.spool.entries() if entry in wanted and entry not in errors]):
+            if not (left := [entry for entry in self._spool.entries() if entry in wanted and entry not in errors]):
                 break
             self._work_or_rest(left)
         return list(errors.values())
+
+    def _pulse(self) -> None:
+        if time.monotonic() < self._next_pulse:
+            return
+        self._next_pulse = time.monotonic() + PULSE_SECONDS
+        try:
+            self._journal.set_mark("worker", self._assessor.model().id)
+            expire(self._store, self._assessor.config.verdicts.retention_days)
+        except UnavailableError as error:
+            log.error("%s", error)
 
     def _work_or_rest(self, entries: Sequence[Entry]) -> None:
         self._progress = {entry: self._progress.get(entry) or _Progress() for entry in entries}
@@ -83,84 +87,80 @@ class Worker:
         if not due:
             time.sleep(_POLL_SECONDS)
             return
-        together = [entry for entry in due if not self._progress[entry].alone]
-        batch = [entry for entry in together if entry.cluster == together[0].cluster][:IDS_PER_QUERY] or due[:1]
+        batch = [entry for entry in due if entry.cluster == due[0].cluster][:_BATCH_ENTRIES]
         try:
             self._work(batch)
         except Exception as error:  # noqa: BLE001 - whatever it was, the entries stay and are tried again
-            self._fail(
-                [entry for entry in batch if entry in self._progress and self._progress[entry].due <= now], error
-            )
+            left = [entry for entry in batch if entry in self._progress and self._progress[entry].due <= now]
+            self._fail(left, error)
 
     def _work(self, batch: Sequence[Entry]) -> None:
-        rows = defaultdict(list)
-        for row in self.accounting.runs_of(sorted({entry.raw_id for entry in batch}), batch[0].cluster):
-            rows[row.raw_id].append(row)
+        matches = self._match(batch)
+        runs = {run.key: run for match in matches.values() for run in match.runs}
+        outcomes: dict[str, Outcome] = {}
         deadline = time.monotonic() + _BATCH_SECONDS
-        scored: dict[str, Job] = {}
-        finished: dict[Entry, list[Job]] = {}
-        outage: UnavailableError | None = None
-        for entry in batch:
+        for run, outcome in self._assessor.assess(list(runs.values())):
+            outcomes[run.key] = outcome
             if self._stopping or time.monotonic() > deadline:
                 break
+        finished = self._sort_out(matches, outcomes)
+        try:
+            self._publisher.publish([runs[key] for key, outcome in outcomes.items() if outcome == "stored"])
+        finally:
+            for entry in finished:
+                if all((stored := self._store.current(run.key)) and stored.is_published for run in matches[entry].runs):
+                    self._remove(entry)
+
+    def _match(self, batch: Sequence[Entry]) -> dict[Entry, Match]:
+        rows = defaultdict(list)
+        for row in self._assessor.accounting.runs_of(sorted({entry.raw_id for entry in batch}), batch[0].cluster):
+            rows[row.raw_id].append(row)
+        matches = {}
+        for entry in batch:
             progress = self._progress[entry]
             progress.first_looked_up = progress.first_looked_up or time.monotonic()
-            patient = time.monotonic() - progress.first_looked_up < ACCOUNTING_WAIT
-            runs, awaited = match_entry(entry, rows[entry.raw_id], self.store, patient=patient)
-            try:
-                ready = [run for run in runs if self._score(run, outage)]
-            except Exception as error:  # noqa: BLE001 - one job must not hold up the others
-                if isinstance(error, UnavailableError) and not outage:
-                    outage, progress.alone = error, True
-                self._fail([entry], error)
+            patient = progress.waited < ACCOUNTING_WAIT
+            matches[entry] = match_entry(entry, rows[entry.raw_id], self._store, patient=patient)
+        return matches
+
+    def _sort_out(self, matches: Mapping[Entry, Match], outcomes: Mapping[str, Outcome]) -> list[Entry]:
+        """Put off the entries that must wait or have failed. Returns those whose runs all have verdicts."""
+        finished = []
+        failed: dict[str, tuple[Exception, list[Entry]]] = {}
+        for entry, (runs, awaited) in matches.items():
+            if not all(run.key in outcomes for run in runs):
+                continue  # the batch ran out of time
+            own, progress = [outcomes[run.key] for run in runs], self._progress[entry]
+            error = next((outcome for outcome in own if isinstance(outcome, Exception)), None)
+            if awaited and not error and progress.waited >= _ACCOUNTING_LIMIT:
+                Attempts(self._store).set_aside(entry.name, entry.raw_id, entry.noted_at, awaited)
+                log.error("job %s is set aside: after a day, %s", entry.raw_id, awaited)
+                self._remove(entry)
                 continue
-            scored |= {run.key: run for run in ready}
-            if awaited and not patient:
-                self._fail([entry], UnavailableError(f"{awaited}; check that slurmctld reaches slurmdbd"))
-            elif awaited or len(ready) < len(runs):
-                waited = time.monotonic() - progress.first_looked_up
+            if awaited and progress.waited >= ACCOUNTING_WAIT:
+                error = error or UnavailableError(f"{awaited}; check that slurmctld reaches slurmdbd")
+            if error:
+                failed.setdefault(str(error), (error, []))[1].append(entry)
+            elif awaited or "waiting" in own:
                 # On ticks that all entries share, so that one call to sacct serves them.
-                tick = max((tick for tick in _TICKS if tick <= waited / 4), default=_TICKS[0])
+                tick = max((tick for tick in _TICKS if tick <= progress.waited / 4), default=_TICKS[0])
                 progress.due = (time.monotonic() // tick + 1) * tick
             else:
-                finished[entry] = ready
-        try:
-            self.publisher.publish(list(scored.values()))
-        finally:
-            for entry, runs in finished.items():
-                if all((stored := self.store.current(run.key)) and stored.is_published for run in runs):
-                    self.spool.remove(entry)
-                    del self._progress[entry]
-                else:
-                    self._progress[entry].alone = True
+                finished.append(entry)
+        for error, entries in failed.values():
+            self._fail(entries, error)
+        return finished
 
-    def _score(self, run: Job, outage: UnavailableError | None) -> bool:
-        """See that the run has a stored verdict. False while its telemetry is still on its way."""
-        if self.store.current(run.key):
-            return True
-        model = self.model()
-        if not (verdict := verdict_without_telemetry(run, model)):
-            if outage:
-                raise outage  # rather than wait out the same time limit for every job in the batch
-            spec = model.settings.series
-            if time.time() < (run.end or 0) + self.telemetry_wait and not self.source.has_arrived(run, spec):
-                return False
-            if not self._metrics_checked:
-                check_source(self.source, model)
-                self._metrics_checked = True
-            verdict = score_job(run, self.source, model)
-        self.store.add(verdict)
-        return True
+    def _remove(self, entry: Entry) -> None:
+        self._spool.remove(entry)
+        del self._progress[entry]
 
     def _fail(self, entries: Sequence[Entry], error: Exception) -> None:
         for entry in entries:
             progress = self._progress[entry]
             progress.failures += 1
             progress.error = error
-            progress.due = time.monotonic() + min(2 ** min(progress.failures, 20), _LONGEST_RETRY)
-        log.error(
-            "job %s stays in the spool: %s",
-            listing(entry.raw_id for entry in entries) or "none",
-            error,
-            exc_info=None if isinstance(error, AadError | OSError) else error,
-        )
+            progress.due = time.monotonic() + retry_delay(progress.failures)
+        message = f"job {listing(entry.raw_id for entry in entries) or 'none'} stays in the spool: {first_line(error)}"
+        log.error("%s", message, exc_info=None if isinstance(error, AadError | OSError) else error)
+        self._journal.note_error("worker", message)

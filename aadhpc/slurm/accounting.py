@@ -9,7 +9,7 @@ from aadhpc.slurm.addressing import IDS_PER_QUERY
 from aadhpc.slurm.commands import CommandAccounting
 from aadhpc.slurm.pyslurm_accounting import PyslurmAccounting
 
-__all__ = ["IDS_PER_QUERY", "Accounting", "JobSource", "open_accounting"]
+__all__ = ["IDS_PER_QUERY", "Accounting", "JobSource", "is_chosen", "open_accounting"]
 
 
 class JobSource(Protocol):
@@ -26,11 +26,19 @@ class JobSource(Protocol):
 class Accounting(JobSource, Protocol):
     def runs_of(self, job_ids: Sequence[str], cluster: str | None = None) -> list[Job]: ...
 
+    def runs_ended(self, first: int, last: int) -> list[Job]:
+        """The runs that ended in [first, last], without their steps."""
+
     def write_comment(self, runs: Sequence[Job], field: str, text: str) -> None:
         """Set a comment on the newest run of each of these jobs, which are of one cluster.
 
         Slurm offers no way to address an older run.
         """
+
+
+def is_chosen(cluster: str, config: SlurmConfig) -> bool:
+    """As in sacct, the configured cluster may be a list or `all`. One with no name is the local one."""
+    return not (cluster and config.cluster) or bool({cluster.lower(), "all"} & set(config.cluster.lower().split(",")))
 
 
 def open_accounting(config: SlurmConfig) -> Accounting:

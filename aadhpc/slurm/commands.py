@@ -4,23 +4,28 @@ import os
 import secrets
 import subprocess
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC
 from pathlib import Path
 
 from aadhpc.core.config import SlurmConfig
 from aadhpc.core.errors import InputError, UnavailableError
 from aadhpc.core.job import Job
+from aadhpc.core.pace import Pace
 from aadhpc.slurm.addressing import check_comment, comment_address, id_batches
 from aadhpc.slurm.hostlist import fold_hosts
 from aadhpc.slurm.records import COLUMNS, jobs_from_rows
 from aadhpc.slurm.selection import time_covered
 
 _LONGEST_ARGUMENT = 100_000
+# Slurm takes no smaller number for a time.
+_EARLIEST = 1_000_000
+# Given these states, sacct picks runs by their end, and includes jobs that were cancelled while held.
+_ENDED_STATES = "BF,CA,CD,DL,F,NF,OOM,PR,RQ,RS,RV,TO"
 
 
 class CommandAccounting:
     def __init__(self, config: SlurmConfig) -> None:
-        self._config = config
+        self._config, self.pace = config, Pace(config.calls_a_second)
 
     def runs_of(self, job_ids: Sequence[str], cluster: str | None = None) -> list[Job]:
         runs: dict[str, Job] = {}
@@ -41,6 +46,9 @@ class CommandAccounting:
             runs += self._sacct(["--allocations", *only_those, *_between(*time_covered(own))], cluster)
         return runs
 
+    def runs_ended(self, first: int, last: int) -> list[Job]:
+        return self._sacct(["--allocations", f"--state={_ENDED_STATES}", *_between(first, last)], None)
+
     def write_comment(self, runs: Sequence[Job], field: str, text: str) -> None:
         check_comment(field, text)
         if not runs:
@@ -48,6 +56,7 @@ class CommandAccounting:
         where = [f"jobid={','.join(map(comment_address, runs))}"]
         if cluster := runs[0].cluster:
             where.append(f"cluster={cluster}")
+        self.pace.wait()
         try:
             run_slurm(self._config, "sacctmgr", ["-i", "modify", "job", "where", *where, "set", f"{field}={text}"])
         except UnavailableError as error:
@@ -61,6 +70,7 @@ class CommandAccounting:
         arguments += [f"--delimiter={delimiter}", f"--format={fields}", *selection]
         if cluster := cluster or self._config.cluster:
             arguments.append(f"--clusters={cluster}")
+        self.pace.wait()
         *cells, rest = run_slurm(self._config, "sacct", arguments).split(delimiter)
         if len(cells) % len(COLUMNS) or rest.strip():
             raise UnavailableError("sacct's output stops in the middle of a record; try again")
@@ -113,9 +123,6 @@ def last_words(done: subprocess.CompletedProcess[bytes]) -> str:
 
 
 def _between(since: float | None, until: float | None) -> list[str]:
+    """As Unix seconds, because a local time is ambiguous when the clocks go back."""
     bounds = {"--starttime": since, "--endtime": until}
-    return [f"{flag}={_local(time)}" for flag, time in bounds.items() if time is not None]
-
-
-def _local(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).astimezone().strftime("%Y-%m-%dT%H:%M:%S")
+    return [f"{flag}=uts{max(int(time), _EARLIEST)}" for flag, time in bounds.items() if time is not None]

@@ -24,7 +24,7 @@ class PyslurmAccounting:
     def __init__(self, config: SlurmConfig) -> None:
         if not importlib.util.find_spec("pyslurm"):
             raise _unusable("it is not installed")
-        self._config = config
+        self._config, self._commands = config, CommandAccounting(config)
 
     def runs_of(self, job_ids: Sequence[str], cluster: str | None = None) -> list[Job]:
         runs: dict[str, Job] = {}
@@ -47,7 +47,10 @@ class PyslurmAccounting:
         ]
 
     def runs_beside(self, jobs: Sequence[Job]) -> list[Job]:
-        return CommandAccounting(self._config).runs_beside(jobs)
+        return self._commands.runs_beside(jobs)
+
+    def runs_ended(self, first: int, last: int) -> list[Job]:
+        return self._commands.runs_ended(first, last)
 
     def write_comment(self, runs: Sequence[Job], field: str, text: str) -> None:
         check_comment(field, text)
@@ -55,7 +58,7 @@ class PyslurmAccounting:
         # last task or of a heterogeneous job's leader selects the whole job. sacctmgr can do both.
         numbered = [run for run in runs if text and comment_address(run).isdigit()]
         if others := [run for run in runs if run not in numbered]:
-            CommandAccounting(self._config).write_comment(others, field, text)
+            self._commands.write_comment(others, field, text)
         if not numbered:
             return
         try:
@@ -66,6 +69,7 @@ class PyslurmAccounting:
     def _call(self, cluster: str | None, answer_type: type[Answer], method: str, *arguments: object) -> Answer:
         request = {"cluster": cluster or self._config.cluster, "method": method, "arguments": arguments}
         command = [sys.executable, "-P", pyslurm_child.__file__]
+        self._commands.pace.wait()
         done = run_limited(self._config, "pyslurm", command, msgspec.json.encode(request))
         if done.returncode == pyslurm_child.CANNOT_IMPORT:
             raise _unusable(last_words(done))

@@ -10,6 +10,7 @@ import urllib3
 from aadhpc.core.access import host_and_port, login, secret, tls_context, without_credentials
 from aadhpc.core.config import SourceConfig
 from aadhpc.core.errors import InputError, UnavailableError, first_line
+from aadhpc.core.pace import Pace
 
 MAX_ANSWER_BYTES = 128 << 20
 
@@ -37,7 +38,7 @@ class HttpClient:
         host, port = host_and_port(url, 443 if secure else default_port)
         self._base = f"{'https' if secure else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
         self._base += url.path.rstrip("/")
-        self._timeout = config.timeout
+        self._timeout, self._pace = config.timeout, Pace(config.queries_a_second)
         self._pool = urllib3.PoolManager(
             headers={"Accept-Encoding": "gzip", "Content-Type": "application/json"} | _authorization(url, config),
             ssl_context=tls_context(config) if secure else None,
@@ -66,6 +67,7 @@ class HttpClient:
             ) from error
 
     def _exchange(self, path: str, body: object) -> tuple[int, bytearray]:
+        self._pace.wait()
         deadline = time.monotonic() + self._timeout
         response = self._pool.request(
             "GET" if body is None else "POST",

@@ -7,13 +7,17 @@ import sys
 
 import yaml
 
+from aadhpc.telemetry.presets import PROFILE_METRICS
+from aadhpc.telemetry.source import Stream
+from tests.support import recording_of
 
-def write_config(folder, slurm, source, wait, **more):
+
+def write_config(folder, slurm, source, wait, bin_dir=None, **more):
     """Also points the cluster's hook at a new spool in `folder`."""
     slurm.spool_to(folder / "spool")
     settings = {
-        "source": str(source),
-        "slurm": {"bin_dir": str(slurm.bin_dir)},
+        "source": source if isinstance(source, dict) else str(source),
+        "slurm": {"bin_dir": str(bin_dir or slurm.bin_dir)},
         "verdicts": {"store": str(folder / "verdicts.db"), "log": str(folder / "verdicts.jsonl")},
         "worker": {"spool": str(folder / "spool"), "telemetry_wait": wait},
     }
@@ -21,9 +25,21 @@ def write_config(folder, slurm, source, wait, **more):
     return folder / "aadhpc.yaml"
 
 
+def replayed(profiles, recorded, run):
+    """A recorded job's telemetry, as (node, Stream) pairs at the place and time of another run."""
+    return [
+        (run.nodes[0], Stream(one.metric, one.tags, one.times - recorded.start + run.start - 2, one.values))
+        for _, one in recording_of(profiles, recorded, PROFILE_METRICS)
+    ]
+
+
+def start_worker(config):
+    return subprocess.Popen([sys.executable, "-m", "aadhpc", "worker", "--config", config])
+
+
 @contextlib.contextmanager
 def running_worker(config):
-    worker = subprocess.Popen([sys.executable, "-m", "aadhpc", "worker", "--config", config])
+    worker = start_worker(config)
     try:
         yield
         worker.send_signal(signal.SIGTERM)

@@ -1,102 +1,15 @@
-"""The worker against a stand-in for accounting, which makes its races happen on demand, and with a clock of its own.
+"""The worker against a stand-in for accounting. tests/end_to_end has the real Slurm."""
 
-tests/end_to_end has the real Slurm.
-"""
-
-import json
-import os
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 
-from aadhpc.core.config import VerdictsConfig
-from aadhpc.core.errors import UnavailableError
+from aadhpc.core.config import ExemptConfig, SlurmConfig
 from aadhpc.scoring.scorer import verdict_without_telemetry
-from aadhpc.scoring.store import VerdictStore
-from aadhpc.service import worker as worker_module
-from aadhpc.service.publisher import Publisher
-from aadhpc.service.spool import Spool
-from aadhpc.service.worker import Worker
-from aadhpc.telemetry.presets import PROFILE_METRICS
-from tests.support import NONCE_SEARCH, T0, MemorySource, make_job, recording_of
-
-TOO_SHORT = "aad:unscored reason=too-short"
-
-
-class Site:
-    """Accounting, the clock and a worker. `at` schedules something for when the clock gets there."""
-
-    def __init__(self, folder, model):
-        self.folder, self.model = folder, model
-        self.rows, self.source, self.now, self.events = [], MemorySource([]), T0, []
-        self.before_write = lambda: None
-        self.store = VerdictStore(folder / "verdicts.db")
-        (folder / "spool").mkdir()
-
-    def runs_of(self, job_ids, cluster=None):
-        return [row for row in self.rows if row.raw_id in job_ids]
-
-    def write_comment(self, runs, field, text):
-        self.before_write()
-        for run in runs:
-            newest = max(number for number, row in enumerate(self.rows) if row.raw_id == run.raw_id)
-            self.rows[newest] = replace(self.rows[newest], comments={field: text} if text else {})
-
-    def at(self, time, event):
-        self.events.append((time, event))
-
-    def sleep(self, seconds):
-        self.now += seconds
-        for time, event in [pair for pair in self.events if pair[0] <= self.now]:
-            self.events.remove((time, event))
-            event()
-
-    def ends(self, job, known=True):
-        self.rows += [job] * known
-        self.now = job.end + 0.5
-        entry = self.folder / "spool" / f"v1.{job.raw_id}.{job.end:.0f}.lab"
-        entry.touch()
-        os.utime(entry, (self.now, self.now))
-
-    def worker(self, field="AdminComment"):
-        publisher = Publisher(self.store, self, VerdictsConfig(comment_field=field, log=str(self.folder / "log")))
-        return Worker(Spool(self.folder / "spool"), self, self.source, lambda: self.model, self.store, publisher, 120)
-
-    @property
-    def comments(self):
-        return [row.comments.get("AdminComment") for row in self.rows]
-
-    @property
-    def log(self):
-        return [json.loads(line) for line in (self.folder / "log").read_text().splitlines()]
-
-    @property
-    def spooled(self):
-        return len(list((self.folder / "spool").iterdir()))
-
-
-@pytest.fixture
-def site(tmp_path, starter, monkeypatch):
-    site = Site(tmp_path, starter)
-    clock = SimpleNamespace(time=lambda: site.now, monotonic=lambda: site.now, sleep=site.sleep)
-    monkeypatch.setattr(worker_module, "time", clock)
-    yield site
-    site.store.close()
-
-
-@pytest.fixture
-def search(recorded_jobs, recorded_profiles):
-    job = recorded_jobs[NONCE_SEARCH]
-    return job, recording_of(recorded_profiles, job, PROFILE_METRICS)
-
-
-def short_job(**fields):
-    return make_job(3, partition="main", **fields)
-
-
-def fail(*_):
-    raise UnavailableError("it is down")
+from aadhpc.service.attempts import Attempts
+from aadhpc.service.journal import Journal
+from tests.service.stand_in import TOO_SHORT, fail, short_job
+from tests.support import T0, make_job
 
 
 def test_it_waits_for_telemetry(site, search):
@@ -168,7 +81,7 @@ def test_another_tools_text_stays_and_our_own_is_replaced(site):
 
 def test_a_trial_writes_no_comment(site):
     site.ends(short_job())
-    site.worker("none").drain()
+    site.worker(comment_field="none").drain()
     assert (site.comments, site.spooled, site.log[0]["comment"]) == ([None], 0, TOO_SHORT)
 
 
@@ -185,7 +98,7 @@ def test_a_store_that_is_down_is_retried_with_backoff_and_holds_up_no_other_job(
     job, site.source.recording = search
     attempts, worker = [], site.worker()
     site.source.read = lambda *_: attempts.append(site.now) or fail()
-    site.ends(short_job(start=job.end - 3))
+    site.ends(short_job(start=job.end - 3, nodes=["n2"]))
     site.ends(job)
     site.at(job.end + 5, lambda: attempts.insert(0, site.comments))
     site.at(job.end + 300, lambda: delattr(site.source, "read"))
@@ -233,9 +146,9 @@ def test_a_job_whose_comment_is_refused_holds_up_no_other(site):
 
 def test_a_trials_verdict_can_be_written_later(site):
     site.ends(short_job())
-    site.worker("none").drain()
+    site.worker(comment_field="none").drain()
     site.store.supersede(verdict_without_telemetry(site.rows[0], site.model))
-    site.worker().publisher.publish(site.rows)
+    site.publisher().publish(site.rows)
     assert (site.comments, len(site.log)) == ([TOO_SHORT], 1)
 
 
@@ -243,8 +156,120 @@ def test_a_job_whose_telemetry_always_fails_to_be_read_holds_up_no_other(site, s
     job, site.source.recording = search
     read, worker = site.source.read, site.worker()
     site.source.read = lambda asked, *rest: fail() if asked.raw_id == "1" else read(asked, *rest)
-    site.ends(make_job(60, start=job.end - 61))
+    site.ends(make_job(60, ["n2"], start=job.end - 61))
     site.ends(job)
     site.at(job.end + 60, worker.stop)
     worker.serve()
     assert (site.comments[0], site.comments[1].split()[0], site.spooled) == (None, "aad:suspect", 1)
+
+
+def busy_site(site, search, minutes):
+    """A copy of the recorded search ends on a node of its own every half minute."""
+    job, recording = search
+    for number in range(2 * minutes):
+        later = replace(job, job_id=f"9{number}", raw_id=f"9{number}", nodes=(f"m{number}",), steps=())
+        site.source.recording += [(later.nodes[0], one) for _, one in recording]
+        site.at(job.end + 30 * (number + 1), lambda later=later: site.notes(later))
+
+
+class Killed(BaseException):
+    pass
+
+
+def kill():
+    raise Killed
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"), [(fail, "it is down"), (lambda: 1 / 0, "division by zero"), (kill, "the process ended")]
+)
+def test_a_job_that_always_fails_is_set_aside_with_its_reason(site, search, fault, reason):
+    busy_site(site, search, minutes=20)
+    read = site.source.read
+    site.source.read = lambda asked, *rest: fault() if asked.raw_id == "1" else read(asked, *rest)
+    site.ends(make_job(60, start=search[0].end - 61))
+    site.serve_until(search[0].end + 2000, resting=10, restart_on=Killed)
+    assert (site.comments[0], site.spooled) == ("aad:unscored reason=failed", 0)
+    assert reason in site.store.current(site.rows[0].key).record["detail"]
+    assert {comment.split()[0] for comment in site.comments[1:]} == {"aad:suspect"}
+    assert Attempts(site.store).failing() == []
+
+
+def test_an_outage_of_days_sets_nothing_aside(site, search):
+    job, site.source.recording = search
+    site.source.read = fail
+    site.ends(job)
+    site.at(job.end + 3 * 86_400, lambda: delattr(site.source, "read"))
+    site.serve_until(job.end + 3 * 86_400 + 3000, resting=1000)
+    assert site.comments[0].startswith("aad:suspect")
+    assert "it is down" in Journal(site.store).errors(0)[0].message
+
+
+def test_an_entry_that_accounting_never_shows_is_set_aside_after_a_day(site):
+    site.ends(short_job(), known=False)
+    site.serve_until(T0 + 90_000, resting=500)
+    (aside,) = Attempts(site.store).never_in_accounting()
+    assert (aside.job_id, aside.error, site.spooled) == ("1", "it is not in accounting", 0)
+
+
+def test_a_comment_that_is_always_refused_is_given_up_after_a_day(site):
+    site.ends(short_job())
+    write = site.write_comment
+    site.write_comment = lambda runs, *rest: fail() if runs[0].job_id == "1" else write(runs, *rest)
+    site.at(T0 + 87_000, lambda: site.notes(short_job(job_id="2", start=T0 + 86_996)))
+    site.serve_until(T0 + 90_000, resting=500)
+    stored = site.store.current(site.rows[0].key)
+    assert (stored.comment_state, stored.comment_note, site.spooled) == ("skipped", "it is down", 0)
+
+
+def test_a_backlog_is_written_in_few_calls_after_an_outage(site):
+    for job_id in range(1, 301):
+        site.ends(short_job(job_id=str(job_id)))
+    write, calls = site.write_comment, []
+    site.write_comment = fail
+    site.at(T0 + 500, lambda: setattr(site, "write_comment", lambda *call: calls.append(call) or write(*call)))
+    site.serve_until(T0 + 1500)
+    assert (site.comments, len(calls)) == ([TOO_SHORT] * 300, 3)
+
+
+@pytest.mark.parametrize(
+    "exempt", [{"users": ("ada",)}, {"accounts": ("Crypto",)}, {"partitions": ("debug",)}, {"qos": (7,)}], ids=str
+)
+def test_an_exempt_jobs_telemetry_is_not_read(site, exempt):
+    site.source.read = fail
+    site.ends(make_job(user="ada", account="crypto", partition="debug", qos="7"))
+    site.ends(short_job(job_id="2", user="adam", account="cryptography", qos="77"))
+    assert site.worker(exempt=ExemptConfig(**exempt)).drain() == []
+    assert site.comments == ["aad:unscored reason=exempt", TOO_SHORT]
+
+
+def test_a_neighbour_on_the_node_is_not_accused(site, search):
+    job, site.source.recording = search
+    site.ends(job)
+    site.ends(replace(job, job_id="2", raw_id="2", user="someone-else"))
+    site.worker().drain()
+    assert [(line["verdict"], line["reason"]) for line in site.log] == [("unsure", "shared-node")] * 2
+
+
+@pytest.mark.parametrize(("style", "comment"), [("no-score", "aad:suspect model={}"), ("checked", "aad:checked")])
+def test_a_comment_can_say_less(site, search, style, comment):
+    job, site.source.recording = search
+    site.ends(job)
+    site.store.comment_style = style
+    site.worker().drain()
+    assert (site.comments, site.log[0]["verdict"]) == ([comment.format(site.model.id)], "suspect")
+
+
+def test_another_clusters_entry_is_left_for_its_own_worker(site):
+    site.ends(short_job())
+    assert (site.worker(slurm=SlurmConfig(cluster="other")).drain(), site.spooled) == ([], 1)
+    assert (site.worker(slurm=SlurmConfig(cluster="other,LAB")).drain(), site.spooled) == ([], 0)
+
+
+def test_a_running_worker_shows_signs_of_life_and_expires_old_verdicts(site):
+    site.ends(short_job())
+    site.serve_until(T0 + 364 * 86_400, resting=86_400)
+    assert site.store.current(site.rows[0].key)
+    site.serve_until(T0 + 368 * 86_400, resting=86_400)
+    assert not site.store.current(site.rows[0].key)
+    assert Journal(site.store).mark("worker").at > T0 + 365 * 86_400

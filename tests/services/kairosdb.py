@@ -58,7 +58,8 @@ class KairosDB:
         series = [one for one in series if one["datapoints"]]
         answer = self.call("datapoints", series)
         assert answer.status == 204, answer.data
-        for one in series:
+        # They are written in order, so of many it is enough to ask for the last.
+        for one in series[-200:]:
             wait_for(lambda one=one: self._count(one) >= len(one["datapoints"]), f"{one['name']} in KairosDB", 120)
 
     def _count(self, one):

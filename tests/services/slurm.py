@@ -1,15 +1,19 @@
 """A real three-node Slurm with accounting and profiling, and aadhpc's hook as its EpilogSlurmctld."""
 
 import contextlib
+import getpass
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
 from aadhpc.core.config import SlurmConfig
 from aadhpc.core.files import bundled
+from aadhpc.slurm.accounting import open_accounting
 from tests.services import require_programs, unavailable, wait_for
 
 PACKAGES = (
@@ -35,6 +39,10 @@ class Slurm:
     @property
     def config(self):
         return SlurmConfig(bin_dir=str(self.bin_dir))
+
+    @property
+    def accounting(self):
+        return open_accounting(self.config)
 
     def run(self, program, *arguments):
         done = subprocess.run(
@@ -69,6 +77,42 @@ class Slurm:
         self.wait_until_idle()
         wait_for(settled, "accounting to catch up")
 
+    def sql(self, statements):
+        """On slurmdbd's own database, for histories that would take hours to run."""
+        socket, user = f"--socket={self.folder}/run/db.sock", f"--user={getpass.getuser()}"
+        command = ["mariadb", "--no-defaults", socket, user, "slurm_acct_db"]
+        subprocess.run(command, input=statements, text=True, check=True, timeout=120)
+
+    def finished_array(self, tasks, seconds, start):
+        """Run an array, and then move each task in accounting to `seconds` of its own. Returns the runs in order."""
+        array = self.submit("true", f"--array=0-{tasks - 1}", "--profile=none", "--output=/dev/null")
+        wait_for(lambda: not self.run("squeue", "--noheader"), "the array to end", 240 + tasks)
+        wait_for(lambda: self.rows([array], "State,Partition") == [["COMPLETED", "main"]] * tasks, "its records", 300)
+        time.sleep(6)  # slurmctld may still correct them
+        began = f"{start} + job.id_array_task * {seconds + 10}"
+        self.sql(f"""
+            UPDATE lab_job_table job LEFT JOIN lab_step_table step USING (job_db_inx)
+            SET job.time_submit = {start}, job.time_eligible = {start}, job.time_start = {began},
+                job.time_end = {began} + {seconds}, step.time_start = {began}, step.time_end = {began} + {seconds}
+            WHERE job.id_array_job = {array}""")
+        return sorted(self.accounting.runs_of([array]), key=lambda run: run.start)
+
+    @contextlib.contextmanager
+    def without_slurmdbd(self):
+        pid_file = self.folder / "run/slurmdbd.pid"
+
+        def answers():
+            return not subprocess.run([self.bin_dir / "sacctmgr", "list", "cluster"], capture_output=True).returncode
+
+        os.kill(int(pid_file.read_text()), signal.SIGKILL)
+        try:
+            yield
+        finally:
+            # Through a shell, so that it is no child of ours, as before.
+            start = f"setsid slurmdbd -D >>{self.folder}/log/slurmdbd.out 2>&1 </dev/null & echo $! >{pid_file}"
+            subprocess.run([self.folder / "in", "sh", "-c", start], check=True, timeout=60)
+            wait_for(answers, "slurmdbd to return")
+
     def spool_to(self, spool):
         """Point the hook at a new spool, so that each test sees its own jobs."""
         spool.mkdir()
@@ -92,7 +136,7 @@ def start_slurm():
         shutil.copy(bundled("slurm") / "epilog", slurm.folder / "hooks/ctld-epilog")
         slurm.spool_to(slurm.folder / "unread")
         slurm.bin_dir.mkdir()
-        for program in ("sacct", "sacctmgr", "sbatch", "scancel", "scontrol", "sinfo", "squeue"):
+        for program in ("sacct", "sacctmgr", "sbatch", "scancel", "scontrol", "sinfo", "squeue", "sstat"):
             (slurm.bin_dir / program).write_text(f'#!/bin/sh\nexec {slurm.folder}/in {program} "$@"\n')
             (slurm.bin_dir / program).chmod(0o755)
         yield slurm

@@ -1,0 +1,159 @@
+"""The sweep: from accounting alone, finds runs without a verdict and comments that were overwritten."""
+
+import logging
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from aadhpc.core.errors import AadError, first_line, listing
+from aadhpc.core.job import Job
+from aadhpc.core.verdict import comment_text
+from aadhpc.scoring.store import Stored
+from aadhpc.service.assessor import Assessor
+from aadhpc.service.journal import Journal
+from aadhpc.service.publisher import Publisher
+from aadhpc.service.retention import erased_at, expire
+from aadhpc.service.worker import ACCOUNTING_WAIT
+from aadhpc.slurm.accounting import IDS_PER_QUERY, is_chosen
+from aadhpc.slurm.comments import is_placeholder
+
+COUNTS = ("runs", "scored", "comments_mended", "waiting", "failed")
+
+# Accounting is asked about a slice of time that is kept to about this many runs.
+_RUNS_A_SLICE = 5000
+_FIRST_SLICE, _SHORTEST_SLICE, _LONGEST_SLICE = 3600, 60, 7 * 86_400
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Tally:
+    """`oldest_unfinished` is the end of the first run that a later sweep must come back to."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    errors: dict[str, Exception] = field(default_factory=dict)
+    oldest_unfinished: float = float("inf")
+
+    def unfinished(self, run: Job, error: Exception | None = None) -> None:
+        self.counts["failed" if error else "waiting"] += 1
+        self.oldest_unfinished = min(self.oldest_unfinished, run.end or 0)
+
+
+class Sweep:
+    def __init__(self, assessor: Assessor, publisher: Publisher, advance: Callable[[], None] = lambda: None) -> None:
+        self._assessor, self._publisher, self._advance = assessor, publisher, advance
+        self._config, self._accounting, self._store = assessor.config, assessor.accounting, assessor.store
+        self._journal = Journal(self._store)
+        self.tally = Tally()
+
+    def catch_up(self) -> None:
+        """From a little before where the last sweep got to, until now."""
+        now, look_back = time.time(), 3600 * self._config.sweep.look_back_hours
+        name = f"swept {self._config.slurm.cluster or ''}".strip()
+        if not (mark := self._journal.mark(name)):
+            self._journal.set_mark(name, at=now)  # before anything can fail, so that no job falls out of range
+        reached = min(mark.at, now) if mark else now
+        try:
+            self.between(reached - look_back, now)
+            self._retry_comments()
+        except AadError as error:
+            self._report("the sweep stopped, and the next one will cover its jobs", error)
+            return
+        # After an outage, slurmctld takes a while to send its old records. So the mark moves on only by stages.
+        self._journal.set_mark(name, at=min(now, reached + look_back, self.tally.oldest_unfinished + look_back - 1))
+        self._journal.set_mark("sweep")
+        expire(self._store, self._config.verdicts.retention_days)
+
+    def between(self, since: float, until: float, *, rescore: bool = False) -> None:
+        for runs in self._ended(since, until):
+            self.tally.counts["runs"] += len(runs)
+            stored = {run: self._store.current(run.key) for run in runs}
+            unscored = [run for run in runs if rescore or (not stored[run] and not self._is_erased(run))]
+            for batch in _batches(unscored):
+                self._score(batch, rescore=rescore)
+            mended = [run for run, its in stored.items() if its and not rescore and self._wants_comment(run, its)]
+            self.tally.counts["comments_mended"] += len(mended)
+            self._publish(mended)
+
+    def _ended(self, since: float, until: float) -> Iterator[list[Job]]:
+        """Accounting counts whole seconds, and includes both ends of a range."""
+        first, length = int(since), _FIRST_SLICE
+        while first <= until:
+            last = int(min(first + length - 1, until))
+            runs = self._accounting.runs_ended(first, last)
+            yield [run for run in runs if run.finished and first <= (run.end or 0) <= last]
+            fitting = min(length * _RUNS_A_SLICE // max(len(runs), 1), 4 * length)
+            first, length = last + 1, min(max(fitting, _SHORTEST_SLICE), _LONGEST_SLICE)
+
+    def _is_erased(self, run: Job) -> bool:
+        return (run.end or 0) <= erased_at(self._store, run.user)
+
+    def _score(self, batch: Sequence[Job], *, rescore: bool) -> None:
+        """The listing has no steps, so the runs are read again in full."""
+        ready, scored = [], []
+        whole = self._in_accounting(batch[0].cluster, (run.raw_id for run in batch))
+        for run in (whole.get(listed.key, listed) for listed in batch):
+            if is_placeholder(run) and time.time() < (run.end or 0) + ACCOUNTING_WAIT:
+                self.tally.unfinished(run)
+            else:
+                ready.append(run)
+        failed: dict[Exception, list[Job]] = defaultdict(list)
+        for run, outcome in self._assessor.assess(ready, rescore=rescore):
+            self._advance()
+            if outcome == "stored":
+                scored.append(run)
+            elif isinstance(outcome, Exception):
+                failed[outcome].append(run)
+                self.tally.unfinished(run, outcome)
+            else:
+                self.tally.unfinished(run)
+        self.tally.counts["scored"] += len(scored)
+        for error, runs in failed.items():
+            self._report(f"job {listing(run.job_id for run in runs)} has no verdict yet", error)
+        self._publish(scored)
+
+    def _wants_comment(self, run: Job, stored: Stored) -> bool:
+        """Slurm's own record of a job's end can overwrite a comment. One that was skipped stays so."""
+        verdicts = self._config.verdicts
+        text = comment_text(stored.record, verdicts.comment_style)
+        if verdicts.comment_field == "none" or stored.comment_state != "written":
+            return not stored.is_published
+        if run.comments.get(verdicts.comment_field) == text:
+            return False
+        self._store.want_comment(stored, text)
+        return True
+
+    def _retry_comments(self) -> None:
+        """Those that a command, or a worker that is now gone, stored and could not write."""
+        waiting: dict[str, list[Stored]] = defaultdict(list)
+        for stored in self._store.select("current AND comment_state = 'pending'"):
+            if is_chosen(stored.record["cluster"], self._config.slurm):
+                waiting[stored.record["cluster"]].append(stored)
+        for cluster, verdicts in waiting.items():
+            known = self._in_accounting(cluster, (stored.record["raw_id"] for stored in verdicts))
+            gone = [stored.id for stored in verdicts if stored.run not in known]
+            self._store.set_comment_state(gone, "skipped", "the job is not in accounting")
+            self._publish([known[stored.run] for stored in verdicts if stored.run in known])
+
+    def _in_accounting(self, cluster: str, raw_ids: Iterable[str]) -> dict[str, Job]:
+        return {run.key: run for run in self._accounting.runs_of(sorted(set(raw_ids)), cluster)}
+
+    def _publish(self, runs: Sequence[Job]) -> None:
+        try:
+            self._publisher.publish(runs)
+        except AadError as error:
+            self._report("a verdict is stored, but not yet published", error)
+
+    def _report(self, what: str, error: Exception) -> None:
+        """Each cause once, however many jobs it stops."""
+        if (cause := first_line(error)) not in self.tally.errors:
+            self.tally.errors[cause] = error
+            log.error("%s: %s", what, cause, exc_info=None if isinstance(error, AadError | OSError) else error)
+            self._journal.note_error("sweep", f"{what}: {cause}")
+
+
+def _batches(runs: Sequence[Job]) -> Iterator[Sequence[Job]]:
+    for cluster in sorted({run.cluster for run in runs}):
+        own = [run for run in runs if run.cluster == cluster]
+        yield from (own[first : first + IDS_PER_QUERY] for first in range(0, len(own), IDS_PER_QUERY))

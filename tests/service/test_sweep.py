@@ -1,0 +1,148 @@
+"""The sweep, and erasure, against a stand-in for accounting. tests/end_to_end has the real Slurm."""
+
+import gzip
+import stat
+from dataclasses import replace
+
+import pytest
+
+from aadhpc.core.errors import UnavailableError
+from aadhpc.core.verdict import judgement
+from aadhpc.service.retention import erase_user
+from tests.service.stand_in import TOO_SHORT, fail, short_job
+from tests.support import T0, aad
+
+HOUR = 3600
+
+
+def swept(site, after=300, **settings):
+    site.now += after
+    sweep = site.sweep(**settings)
+    sweep.catch_up()
+    return +sweep.tally.counts
+
+
+def test_the_first_sweep_looks_back_only_so_far_and_the_second_repeats_nothing(site):
+    site.rows = [short_job(start=T0 - 3 * HOUR), short_job(job_id="2")]
+    assert swept(site) == {"runs": 1, "scored": 1}
+    assert swept(site) == {"runs": 1}
+    assert (site.comments, len(site.log)) == ([None, TOO_SHORT], 1)
+
+
+def test_it_catches_up_after_days_without_a_sweep(site):
+    swept(site)
+    site.rows = [short_job(job_id=str(hour), start=T0 + hour * HOUR - 3) for hour in range(1, 100)]
+    assert swept(site, after=100 * HOUR)["scored"] == 99
+
+
+def test_records_that_reach_accounting_late_after_its_outage_are_found(site):
+    site.runs_ended = fail
+    assert swept(site) == swept(site, after=10 * HOUR) == {}
+    del site.runs_ended
+    swept(site)
+    site.rows = [short_job(start=T0 + HOUR)]
+    swept(site)
+    assert site.comments == [TOO_SHORT]
+
+
+def test_a_job_is_kept_in_range_for_as_long_as_the_source_is_down(site, search):
+    job, site.source.recording = search
+    site.rows, site.now, site.source.read = [job], job.end, fail
+    assert [swept(site, after=HOUR)["failed"] for _ in range(12)] == [1] * 12
+    del site.source.read
+    swept(site)
+    assert site.comments[0].startswith("aad:suspect")
+
+
+def test_telemetry_is_waited_for_only_until_the_limit(site, search):
+    job, recording = search
+    site.rows, site.now, site.source.recording = [job], job.end, [("elsewhere", one) for _, one in recording]
+    assert swept(site, after=60)["waiting"] == 1
+    assert (swept(site, after=61)["scored"], site.comments) == (1, ["aad:unscored reason=no-data"])
+
+
+@pytest.mark.parametrize(("now_there", "after"), [({}, TOO_SHORT), ({"AdminComment": "JS1:a"}, "JS1:a")])
+def test_a_lost_comment_is_written_again_but_never_over_another_tools(site, now_there, after):
+    site.rows = [short_job()]
+    swept(site)
+    site.rows = [short_job(comments=now_there)]
+    assert [swept(site)["comments_mended"] for _ in range(2)] == [1, 0]
+    assert (site.comments, len(site.log)) == ([after], 1)
+
+
+def test_a_new_comment_style_reaches_old_comments(site):
+    site.rows = [short_job()]
+    swept(site)
+    swept(site, comment_style="checked")
+    assert site.comments == ["aad:checked"]
+
+
+def test_a_trials_verdicts_stay_out_of_the_comments_until_they_are_rescored(site):
+    site.rows = [short_job()]
+    swept(site, comment_field="none")
+    swept(site)
+    assert site.comments == [None]
+    site.sweep().between(T0, site.now, rescore=True)
+    assert (site.comments, len(site.log)) == ([TOO_SHORT], 1)
+
+
+def test_rescoring_keeps_the_old_verdict_and_a_persons_judgement(site, search):
+    job, recording = search
+    judged = replace(job, job_id="2", raw_id="2", nodes=("n9",))
+    site.rows, site.now, site.source.recording = [job, judged], job.end, [("n9", one) for _, one in recording]
+    site.store.add(judgement(judged, "normal", "root", "a lattice code"))
+    swept(site)
+    assert site.comments == ["aad:unscored reason=no-data", "aad:normal reason=reviewed"]
+    site.source.recording += recording
+    site.sweep().between(job.start, site.now, rescore=True)
+    assert [comment.split()[0] for comment in site.comments] == ["aad:suspect", "aad:normal"]
+    kept = [(stored.record["verdict"], stored.current) for stored in site.store.select("job_id = ?", job.job_id)]
+    assert kept == [("unscored", False), ("suspect", True)]
+
+
+def test_history_is_read_in_slices_that_miss_and_repeat_nothing(site):
+    site.rows = [short_job(job_id=str(number), start=T0 + number * 1200 - 3) for number in range(200)]
+    site.now, sweep = T0 + 400 * 86_400, site.sweep()
+    sweep.between(T0, site.now)
+    assert +sweep.tally.counts == {"runs": 200, "scored": 200}
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [(["--rescore"], "needs --since"), (["--since", "2026-02-01", "--until", "2026-01-01"], "later than")],
+)
+def test_a_range_that_makes_no_sense(flags, words):
+    aad("sweep", *flags).fails_with(2, words)
+
+
+@pytest.fixture
+def two_users(site):
+    site.rows = [short_job(user="erasable"), short_job(job_id="2", user="bo", account='"user": "erasable"')]
+    swept(site)
+    (site.folder / "log.2.gz").write_bytes(gzip.compress((site.folder / "log").read_bytes()))
+    return site
+
+
+def test_a_users_verdicts_are_exported(two_users):
+    (record,) = aad("records", "export", "erasable", "--store", two_users.store.path).records
+    assert record == two_users.log[0] | {"current": True}
+
+
+def test_a_users_verdicts_are_erased_everywhere_and_stay_so(two_users):
+    site = two_users
+    erased = erase_user(site.store, site, site.config().verdicts, "erasable")
+    assert erased == {"verdicts": 1, "log_lines": 2, "comments": 1}
+    swept(site)
+    assert (site.comments, [line["user"] for line in site.log]) == ([None, TOO_SHORT], ["bo"])
+    assert gzip.decompress((site.folder / "log.2.gz").read_bytes()) == (site.folder / "log").read_bytes()
+    assert not (site.folder / "log").stat().st_mode & stat.S_IROTH
+    assert not any(b'"erasable", "account"' in path.read_bytes() for path in site.folder.glob("verdicts.db*"))
+
+
+def test_an_erasure_that_cannot_reach_slurm_can_be_run_again(two_users):
+    site = two_users
+    site.write_comment = fail
+    with pytest.raises(UnavailableError, match="nothing else was erased"):
+        erase_user(site.store, site, site.config().verdicts, "erasable")
+    del site.write_comment
+    assert erase_user(site.store, site, site.config().verdicts, "erasable")["comments"] == 1
