@@ -1,14 +1,17 @@
-"""Score the recorded jobs that the starter model was not trained on, beside what they really ran."""
+"""Score the recorded jobs that the starter model was not trained on, beside what they ran, and write a report."""
 
+import os
 from pathlib import Path
 
 from aadhpc import load_model, open_source, read_jobs, score_job
+from aadhpc.cli.main import root, run
 from aadhpc.cli.output import print_records
 from aadhpc.training.folds import trained_runs
 from aadhpc.training.labels import read_labels
 
 STARTER = Path(__file__).resolve().parents[1] / "model"
 RECORDINGS = STARTER / "recordings"
+REPORT = STARTER.parent / "build/demo-report"
 
 
 def main() -> None:
@@ -32,7 +35,11 @@ def main() -> None:
     print(
         f"\nModel {model.id} was trained on none of these {len(rows)} jobs, but on other runs of the same programs."
         "\nmodel/README.md says how far that carries."
+        "\n\nThe review pages are for all the recorded jobs, trained on or not. Open the overview in a browser.",
+        flush=True,
     )
+    recorded = ["--source", RECORDINGS / "profile", "--jobs", RECORDINGS / "sacct.txt", "--timezone", "UTC"]
+    run(root, list(map(str, ["report", *recorded, "--no-store", "--config", os.devnull, "--out", REPORT])), "aad")
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from aadhpc import __version__
 from aadhpc.core.errors import InputError, listing
 from aadhpc.core.files import atomic_folder, check_replaceable, sha256_of
 from aadhpc.scoring.model import DETECTOR_LABELS, MANIFEST, Model, build_model, load_model, save_model
+from aadhpc.scoring.reference import save_reference
 from aadhpc.training import dataset as datasets
 from aadhpc.training.card import CARD, CURVES, model_card
 from aadhpc.training.checkpoint import Checkpoint
@@ -22,6 +23,7 @@ from aadhpc.training.evaluation import by_group, evaluate, figures, intervals
 from aadhpc.training.fitting import Fitted, fit_model, labels_of
 from aadhpc.training.folds import FOLDS, SplitBy, split_jobs, write_split
 from aadhpc.training.recipe import Recipe, RecipeName, recipe_for
+from aadhpc.training.reference import build_reference
 from aadhpc.training.threshold import EVEN_ODDS, Calibration, calibrate
 
 # A detector's threshold takes many normal jobs. A classifier validates only to know when to stop.
@@ -85,6 +87,7 @@ def train(dataset: Dataset, out: Path, choices: Choices, show: Callable[[str, in
         save_model(draft, settings, fitted.predictor, record)
         model = load_model(draft)
         write_split(draft, split)
+        save_reference(draft, build_reference(dataset, split.train, model, choices.seed))
         if with_curves := bool(find_spec("matplotlib")):
             from aadhpc.training.curves import draw_curves
 

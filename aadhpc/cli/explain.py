@@ -1,0 +1,116 @@
+import dataclasses
+import logging
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from aadhpc.cli import options
+from aadhpc.cli.output import Record, print_records, printable
+from aadhpc.core.config import Config
+from aadhpc.core.errors import AadError, InputError
+from aadhpc.core.job import Job
+
+if TYPE_CHECKING:
+    from aadhpc.scoring.explainer import Explainer
+    from aadhpc.scoring.explanation import Explanation
+
+_IN_EVERY_CSV_ROW = ("job_id", "job_start", "verdict", "score", "reason", "model", "threshold", "node", "start", "end")
+
+log = logging.getLogger(__name__)
+
+
+@click.command("explain")
+@click.argument("job_id", metavar="JOB")
+@options.configured("source", "jobs", "model", "store", "timezone", "cluster")
+@options.output_format
+def command(config: Config, job_id: str, form: str) -> None:
+    """Show which node, stretch of time and metrics drove a job's score. Changes nothing.
+
+    The job is scored anew, and the result is compared with the stored verdict if there is one.
+
+    \b
+    Example:
+      aad explain 1234 --source /shared/profile
+    """
+    from aadhpc.cli.inputs import PLACEMENT, find_jobs, finished_only, job_source
+    from aadhpc.report.wording import difference
+    from aadhpc.scoring.neighbours import find_neighbours
+
+    if not job_id.strip(", "):
+        raise InputError("JOB is blank; give a job id such as 1234")
+    explainer = explainer_of(config)
+    jobs = finished_only(find_jobs(config, [job_id], columns=PLACEMENT), asked_for=True)
+    stored = _stored_verdicts(config, jobs)
+    neighbours = find_neighbours(jobs, job_source(config, PLACEMENT), explainer.source, explainer.model.settings.series)
+
+    def explanations() -> Iterator["Explanation"]:
+        for job in jobs:
+            explanation = explainer.explain(job, neighbours)
+            if job.key in stored and (note := difference(stored[job.key], explanation.verdict)):
+                explanation = dataclasses.replace(explanation, notes=(note, *explanation.notes))
+            yield explanation
+
+    if form == "json":
+        print_records((one.as_record() | {"stored": stored.get(one.verdict.job.key)} for one in explanations()), form)
+    elif form == "csv":
+        print_records((row for one in explanations() for row in _csv_rows(one)), form)
+    else:
+        _print_text(explanations())
+
+
+def explainer_of(config: Config) -> "Explainer":
+    from aadhpc.scoring.explainer import Explainer
+    from aadhpc.scoring.scorer import check_source
+    from aadhpc.scoring.starter import folder_for_source
+
+    source = options.source_of(config)
+    explainer = Explainer(source, folder_for_source(config.model, source), config.exempt)
+    check_source(source, explainer.model)
+    return explainer
+
+
+def expects_store(config: Config) -> bool:
+    """False only where none was asked for and there surely is none."""
+    try:
+        return options.was_given("store") or Path(config.verdicts.store).exists()
+    except PermissionError:
+        return True
+
+
+def _stored_verdicts(config: Config, jobs: Sequence[Job]) -> dict[str, Record]:
+    from aadhpc.scoring.store import VerdictStore
+
+    if not expects_store(config):
+        return {}
+    try:
+        with VerdictStore.of(config.verdicts, create=False) as store:
+            return {job.key: stored.record for job in jobs if (stored := store.current(job.key))}
+    except AadError as error:
+        if options.was_given("store"):
+            raise
+        log.warning("not compared with the stored verdict: %s", error)
+        return {}
+
+
+def _csv_rows(explanation: "Explanation") -> Iterator[Record]:
+    """A row for each metric, or one without a metric if no telemetry was read."""
+    from aadhpc.scoring.explanation import Finding
+
+    record = explanation.as_record()
+    for note in explanation.notes:
+        log.info("job %s: %s", record["job_id"], note)
+    for metric in record["metrics"] or [dict.fromkeys(Finding("", "", 0).as_record())]:
+        yield {key: record[key] for key in _IN_EVERY_CSV_ROW} | {"metric": metric.pop("name")} | metric
+
+
+def _print_text(explanations: Iterable["Explanation"]) -> None:
+    from aadhpc.report.terminal import ASCII_BLOCKS, BLOCKS, explanation_lines
+
+    encoding = sys.stdout.encoding
+    blocks = BLOCKS if BLOCKS.encode(encoding, "ignore").decode(encoding) == BLOCKS else ASCII_BLOCKS
+    for number, explanation in enumerate(explanations):
+        text = "\n".join(map(printable, explanation_lines(explanation, blocks)))
+        click.echo("\n" * bool(number) + text.encode(encoding, "backslashreplace").decode(encoding))

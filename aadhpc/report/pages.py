@@ -1,0 +1,65 @@
+"""Filling in the templates. Whatever goes into one is escaped, and its control codes are made visible."""
+
+import secrets
+import time
+from importlib.resources import files
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from aadhpc import __version__
+from aadhpc.core.errors import listing
+from aadhpc.core.text import printable
+from aadhpc.report import charts, wording
+
+PAGES = "pages"
+
+_ASSETS = ("report.css", "sort.js")
+
+
+class Pages:
+    """Writes the overview into `folder`, and all else into its subfolder."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._templates = Environment(
+            loader=PackageLoader(__package__),
+            autoescape=True,
+            finalize=_visible,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            auto_reload=False,
+        )
+        # Browsers disagree on what 'self' allows a file:// page, so the policy names the assets by a nonce.
+        self._templates.globals |= {"nonce": secrets.token_hex(16), "version": __version__, "made_at": time.time()}
+        self._templates.globals |= {"wording": wording, "charts": charts}
+        for function in (wording.moment, wording.duration, wording.figure, wording.score_text, listing, share):
+            self._templates.filters[function.__name__] = function
+        self._templates.filters["thousands"] = "{:,}".format
+        (folder / PAGES).mkdir()
+        for name in _ASSETS:
+            (folder / PAGES / name).write_bytes((files(__package__) / "templates" / name).read_bytes())
+
+    def write_overview(self, name: str, **values: object) -> None:
+        self._write(self._folder / name, "overview.html", pages=f"{PAGES}/", **values)
+
+    def write(self, name: str, template: str, **values: object) -> None:
+        self._write(self._folder / PAGES / name, template, pages="", **values)
+
+    def _write(self, path: Path, template: str, **values: object) -> None:
+        path.write_text(self._templates.get_template(template).render(values), encoding="utf-8")
+
+
+def share(part: int, whole: int) -> str:
+    """Never rounded to none or to all, unless it is."""
+    if 0 < part < whole and not 0.001 <= part / whole <= 0.999:
+        return "<0.1%" if 2 * part < whole else ">99.9%"
+    return f"{part / (whole or 1):.1%}"
+
+
+def _visible(value: object) -> object:
+    if value is None:
+        return ""
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value

@@ -1,0 +1,109 @@
+"""The verdicts that a report is about, counted and listed by SQLite so that they are never all in memory."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from aadhpc.scoring.search import Search
+from aadhpc.scoring.store import VerdictStore
+
+# What a user can bring about by switching profiling off, thinning it out or altering it. So can an outage.
+MISSING_TELEMETRY = ("no-data", "partial-data", "too-coarse", "mismatch")
+
+_MOST_BARS = 62
+_BAR_SECONDS = (60, 300, 900, 3600, 6 * 3600, 86_400, 7 * 86_400)
+_USER_TROUBLE = {"suspects": "verdict = 'suspect'", "missing": f"reason IN {MISSING_TELEMETRY}"}
+
+_COPY = """
+CREATE TEMP TABLE chosen AS SELECT
+    id, run, scored_at, user, ended, verdict, score, reason,
+    json_extract(record, '$.model') AS model,
+    CASE WHEN verdict = 'suspect' AND reason = 'reviewed' THEN 'judged' ELSE verdict END AS list,
+    CASE WHEN verdict IN ('suspect', 'unsure') THEN record END AS record
+FROM verdicts WHERE """
+
+
+class Flagged(NamedTuple):
+    run: str
+    scored_at: float
+    record: dict[str, Any]
+
+
+class UserRow(NamedTuple):
+    """`troubled` of the user's `jobs`, the latest of which ended at `latest`."""
+
+    user: str
+    troubled: int
+    jobs: int
+    latest: float
+
+
+class Timeline(NamedTuple):
+    """Verdicts by when their jobs ended, in bars of `seconds` from `start`."""
+
+    start: float
+    seconds: float
+    bars: list[Counter[str]]
+
+
+class Snapshot:
+    """A copy made in one step: its totals and lists agree while the worker goes on, and it holds no lock."""
+
+    def __init__(self, store: VerdictStore, search: Search) -> None:
+        self._store = store
+        condition, values = search.as_sql()
+        with store.transaction() as database:
+            database.execute(_COPY + condition, values)
+        self.verdicts, self.lists = self._count("verdict"), self._count("list")
+        self.models = self._count("model", "model != ''")
+        ((self.first, self.last),) = self._rows("SELECT min(ended), max(ended) FROM chosen")
+
+    def reasons(self) -> list[tuple[str, str, int]]:
+        """Each verdict and reason that left a job without a firm verdict, with the number of jobs."""
+        doubtful = "verdict IN ('unsure', 'unscored')"
+        return list(
+            self._rows(f"SELECT verdict, reason, count(*) FROM chosen WHERE {doubtful} GROUP BY 1, 2 ORDER BY 3 DESC")
+        )
+
+    def timeline(self) -> Timeline | None:
+        if self.first is None:
+            return None
+        least = (self.last - self.first) / _MOST_BARS
+        week = _BAR_SECONDS[-1]
+        seconds = next((size for size in _BAR_SECONDS if size >= least), week * math.ceil(least / week))
+        start = self.first - self.first % min(seconds, 86_400)
+        bars = [Counter[str]() for _ in range(int((self.last - start) / seconds) + 1)]
+        query = "SELECT CAST((ended - ?) / ? AS INTEGER), verdict, count(*) FROM chosen GROUP BY 1, 2"
+        for bar, verdict, count in self._rows(query, start, seconds):
+            bars[bar][verdict] = count
+        return Timeline(start, seconds, bars)
+
+    def flagged(self, which: str) -> Iterator[Flagged]:
+        """`suspect`, `unsure`, or `judged` by a person to be abuse; the highest score first."""
+        query = "SELECT run, scored_at, record FROM chosen WHERE list = ? ORDER BY score DESC, ended DESC, id"
+        return (Flagged(run, at, json.loads(record)) for run, at, record in self._rows(query, which))
+
+    def repeat_users(self, trouble: str) -> list[UserRow]:
+        """Those with two or more jobs that are `suspects`, or are `missing` their telemetry."""
+        test = _USER_TROUBLE[trouble]
+        query = f"""
+            SELECT user, sum({test}) AS troubled, count(*), max(CASE WHEN {test} THEN ended END) FROM chosen
+            WHERE user != '' GROUP BY user HAVING troubled > 1 ORDER BY troubled DESC, user
+        """
+        return list(map(UserRow._make, self._rows(query)))
+
+    def _count(self, column: str, condition: str = "1") -> Counter[str]:
+        return Counter(dict(self._rows(f"SELECT {column}, count(*) FROM chosen WHERE {condition} GROUP BY 1")))
+
+    def _rows(self, query: str, *values: object) -> Iterator[Any]:
+        with self._store.transaction() as database:
+            rows = database.execute(query, values)
+        # Not in the transaction, which a reader who stops early would leave to be ended after the store is closed.
+        while True:
+            with self._store.transaction():
+                batch = rows.fetchmany(1000)
+            if not batch:
+                return
+            yield from batch

@@ -1,0 +1,103 @@
+"""An explanation as lines of text, with sparklines. The caller escapes what users wrote."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from aadhpc.core.series import Floats
+from aadhpc.report import wording
+from aadhpc.report.wording import against, figure, score_text, usual_range
+from aadhpc.scoring.explanation import Explanation
+from aadhpc.scoring.sketch import Sketch
+
+BLOCKS, ASCII_BLOCKS = "▁▂▃▄▅▆▇█", "_.-:=+*#"
+
+_SPARK_COLUMNS = 60
+_TEXT_COLUMNS = 100
+
+
+def explanation_lines(explanation: Explanation, blocks: str) -> Iterator[str]:
+    verdict, job = explanation.verdict, explanation.verdict.job
+    facts = {
+        "name": job.name,
+        "user": job.user,
+        "account": job.account,
+        "started": job.start is not None and f"{wording.moment(job.start)} UTC",
+        "model": verdict.model and f"{verdict.model}, with a threshold of {explanation.threshold:g}",
+        "detail": verdict.detail,
+    }
+    yield f"Job {job.job_id}: {wording.outcome(verdict.as_record())}"
+    yield from _table([[name, text] for name, text in facts.items() if text])
+    yield from _paragraph(wording.where(explanation))
+    for sketch in explanation.sketches:
+        yield ""
+        yield f"{explanation.node}, {wording.moment(sketch.start)} to {wording.moment(sketch.end)} UTC"
+        yield from _table(list(_sparklines(explanation, sketch, blocks)))
+    if explanation.stretch:
+        yield ""
+        yield from _table(list(_metrics(explanation)))
+        yield from _paragraph(wording.legend(explanation))
+    if explanation.similar:
+        yield from _paragraph(["The labelled jobs that are most like the stretch:"])
+        rows = [[one.job_id, one.label, one.group, f"{one.distance:.2f}"] for one in explanation.similar]
+        yield from _table([["job", "label", "group", "distance"], *rows])
+    for note in explanation.notes:
+        yield from _paragraph([note])
+    if verdict.verdict == "suspect":
+        yield from _paragraph([wording.REMINDER])
+
+
+def sparkline(values: Floats, low: float, high: float, blocks: str) -> str:
+    """A blank stands for missing data."""
+    heights = np.clip((values - low) / (high - low or 1) * len(blocks), 0, len(blocks) - 1)
+    return "".join(" " if np.isnan(height) else blocks[int(height)] for height in heights)
+
+
+def _sparklines(explanation: Explanation, sketch: Sketch, blocks: str) -> Iterator[list[str]]:
+    firsts = np.arange(_SPARK_COLUMNS) * len(sketch.mean) // _SPARK_COLUMNS
+    known = ~np.isnan(sketch.mean)
+    counts = np.add.reduceat(known, firsts, dtype=float)
+    means = np.add.reduceat(np.where(known, sketch.mean, 0), firsts) / np.where(counts, counts, np.nan)
+    for channel in explanation.ranking:
+        finding, values = explanation.metrics[channel], means[:, channel]
+        if finding.samples and known[:, channel].any():
+            # From zero, or noise in a steady metric would look like activity.
+            low, high = min(np.nanmin(values), 0), max(np.nanmax(values), 0)
+            yield [
+                finding.name,
+                sparkline(values, low, high, blocks),
+                f"{figure(low)} to {figure(high)} {finding.unit}",
+            ]
+        else:
+            yield [finding.name, "", "no samples"]
+    if stretch := explanation.stretch:
+        yield ["score", sparkline(np.fmax.reduceat(sketch.scores, firsts), 0, 1, blocks), "0 to 1"]
+        edges = np.linspace(sketch.start, sketch.end, _SPARK_COLUMNS + 1)
+        inside = (edges[1:] > stretch.start) & (edges[:-1] < stretch.end)
+        yield ["stretch", "".join(np.where(inside, "^", " ")), ""]
+
+
+def _metrics(explanation: Explanation) -> Iterator[list[str]]:
+    yield ["metric", "level", "normal", "change", "normal", "swapped", "effect"]
+    for finding in (explanation.metrics[channel] for channel in explanation.ranking):
+        yield [
+            f"{finding.name} ({finding.unit})" if finding.unit else finding.name,
+            f"{figure(finding.level)} {against(finding.level, finding.normal_level)}".strip(),
+            usual_range(finding.normal_level),
+            f"{figure(finding.change)} {against(finding.change, finding.normal_change)}".strip(),
+            usual_range(finding.normal_change),
+            score_text(finding.swapped_score),
+            "-" if finding.effect is None else f"{finding.effect:+.2f}",
+        ]
+
+
+def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield f"  {'  '.join(map(str.ljust, row, widths))}".rstrip(" ")
+
+
+def _paragraph(sentences: Sequence[str]) -> Iterator[str]:
+    yield ""
+    yield from textwrap.wrap(" ".join(sentences), _TEXT_COLUMNS, break_long_words=False, break_on_hyphens=False)

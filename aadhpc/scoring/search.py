@@ -1,0 +1,48 @@
+"""Finding stored verdicts."""
+
+import json
+from dataclasses import dataclass
+
+_ANY_OF = "IN (SELECT value FROM json_each(?))"
+# As in sacct, a task or component also goes by its parent's id and by its raw id.
+_BY_JOB = f"""(job_id {_ANY_OF} OR job_id GLOB '[0-9]*[_+]*' AND (
+    CAST(CAST(job_id AS INTEGER) AS TEXT) {_ANY_OF} OR json_extract(record, '$.raw_id') {_ANY_OF}
+))"""
+
+
+@dataclass(frozen=True)
+class Search:
+    """A verdict must pass every filter that is set. Its job must have ended in [since, until)."""
+
+    since: float | None = None
+    until: float | None = None
+    job_ids: tuple[str, ...] = ()
+    users: tuple[str, ...] = ()
+    accounts: tuple[str, ...] = ()
+    clusters: tuple[str, ...] = ()
+    verdicts: tuple[str, ...] = ()
+    reasons: tuple[str, ...] = ()
+    min_score: float | None = None
+    max_score: float | None = None
+    with_superseded: bool = False
+
+    def as_sql(self) -> tuple[str, list[object]]:
+        """A condition on the table of verdicts, and the values for its placeholders."""
+        bounds = {
+            "ended >= ?": self.since,
+            "ended < ?": self.until,
+            "score >= ?": self.min_score,
+            "score <= ?": self.max_score,
+        }
+        choices = {
+            _BY_JOB: self.job_ids,
+            f"user {_ANY_OF}": self.users,
+            f"account {_ANY_OF}": self.accounts,
+            f"cluster {_ANY_OF}": self.clusters,
+            f"verdict {_ANY_OF}": self.verdicts,
+            f"reason {_ANY_OF}": self.reasons,
+        }
+        tests: dict[str, object] = {test: bound for test, bound in bounds.items() if bound is not None}
+        tests |= {test: json.dumps(names) for test, names in choices.items() if names}
+        condition = " AND ".join(["1" if self.with_superseded else "current", *tests])
+        return condition, [value for test, value in tests.items() for _ in range(test.count("?"))]
