@@ -72,6 +72,34 @@ sweep:
 status:
   # textfile: /var/lib/prometheus/node-exporter/aadhpc.prom
 
+# Who is told of suspect jobs. No channel is on by default. Try them with `aad alerts test`.
+alerts:
+  # syslog: {address: /dev/log, facility: daemon}  # or udp://host:514, tcp://host:514
+  # mail:
+  #   host: smtp.example.org
+  #   port: 587
+  #   from: aadhpc@example.org
+  #   to: [hpc-admins@example.org]
+  #   tls: starttls  # or implicit, or none
+  #   user: aadhpc
+  #   password_file: /etc/aadhpc/mail-password
+  # webhook:
+  #   url_file: /etc/aadhpc/webhook-url  # or url, if it holds no secret
+  #   token_file: /etc/aadhpc/webhook-token
+  #   proxy: http://proxy.example.org:3128
+  #   text_only: false
+  # command: [/usr/local/sbin/on-aadhpc-alert]
+  # quiet: 120  # a user's alerts go as one message, once none has come for this many seconds
+  # longest_wait: 900
+  # timeout: 10
+  # max_age_hours: 72  # a job that is scored later than this after its end raises no alert
+
+watch:
+  # period: 60
+  # checks: 3  # suspect checks in a row before an alert
+  # lag: 30  # how late a sample may reach the source
+  # sstat_jobs_a_second: 20  # with profiles as the source
+
 backup:
   # archive: /archive/aadhpc
   # metrics: ["*"]

@@ -6,19 +6,23 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
-import yaml
 from msgspec import Meta, Struct, field
 
-from aadhpc.core.errors import InputError, first_line, suggestion
+from aadhpc.core.errors import InputError, suggestion
 from aadhpc.core.metrics import Metric, Seconds, TagValues
 from aadhpc.core.verdict import CommentStyle
+from aadhpc.core.yaml_file import read_yaml
 
 VERSION = 1
 SYSTEM_CONFIG = Path("/etc/aadhpc/aadhpc.yaml")
 
 CommentField = Literal["AdminComment", "SystemComment", "Comment", "none"]
 Rate = Annotated[float, Meta(gt=0)]
+Wait = Annotated[float, Meta(ge=0, le=86_400)]
 Names = tuple[str | int, ...]
+Facility = Literal[
+    "user", "daemon", "auth", "authpriv", "local0", "local1", "local2", "local3", "local4", "local5", "local6", "local7"
+]
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True):
@@ -104,6 +108,77 @@ class BackupConfig(Section, frozen=True):
     prune_profiles_after: Annotated[float, Meta(ge=0)] | None = None
 
 
+class SyslogConfig(Section, frozen=True):
+    address: str
+    facility: Facility = "daemon"
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"/.+|(udp|tcp)://[^/@]+:\d{1,5}", self.address):
+            raise ValueError("write address as a socket's full path, or as udp://host:port or tcp://host:port")
+
+
+class MailConfig(Section, frozen=True):
+    host: Annotated[str, Meta(min_length=1)]
+    port: Annotated[int, Meta(ge=1, le=65_535)]
+    to: str | Annotated[tuple[str, ...], Meta(min_length=1)]
+    sender: str = field(name="from")
+    tls: Literal["starttls", "implicit", "none"] = "starttls"
+    user: str | None = None
+    password_file: str | None = None
+    ca_file: str | None = None
+
+    def __post_init__(self) -> None:
+        for address in (self.sender, *self.recipients):
+            if not re.fullmatch(r"[\w.+=%'-]+(@[\w.-]+)?", address, re.ASCII):
+                raise ValueError(f"{address!r} is not one plain address, such as hpc@example.org")
+        if (self.user is None) != (self.password_file is None):
+            raise ValueError("set both user and password_file, or neither")
+        if self.user and self.tls == "none":
+            raise ValueError("a password is sent only over TLS; set tls to starttls or implicit")
+
+    @property
+    def recipients(self) -> tuple[str, ...]:
+        return (self.to,) if isinstance(self.to, str) else self.to
+
+
+class WebhookConfig(Section, frozen=True):
+    url: str | None = None
+    url_file: str | None = None
+    token_file: str | None = None
+    ca_file: str | None = None
+    proxy: str | None = None
+    text_only: bool = False
+
+    def __post_init__(self) -> None:
+        if (self.url is None) == (self.url_file is None):
+            raise ValueError("set either url or url_file")
+
+
+class AlertsConfig(Section, frozen=True):
+    """`written_at` is no setting: it is when the file was last changed, and so where a new channel begins."""
+
+    syslog: SyslogConfig | None = None
+    mail: MailConfig | None = None
+    webhook: WebhookConfig | None = None
+    command: Annotated[tuple[str | int, ...], Meta(min_length=1)] | None = None
+    quiet: Wait = 120
+    longest_wait: Wait = 900
+    timeout: Seconds = 10
+    max_age_hours: Annotated[float, Meta(gt=0, le=1e6)] = 72
+    written_at: float | None = field(default=None, name="_written_at")
+
+    @property
+    def channels(self) -> list[str]:
+        return [name for name in ("syslog", "mail", "webhook", "command") if getattr(self, name)]
+
+
+class WatchConfig(Section, frozen=True):
+    period: Annotated[float, Meta(ge=1, le=3600)] = 60
+    checks: Annotated[int, Meta(ge=1)] = 3
+    lag: Annotated[float, Meta(ge=0, le=3600)] = 30
+    sstat_jobs_a_second: Annotated[float, Meta(gt=0, le=10_000)] = 20
+
+
 class Config(Section, frozen=True):
     version: int = VERSION
     timezone: str | None = None
@@ -118,6 +193,8 @@ class Config(Section, frozen=True):
     sweep: SweepConfig = field(default_factory=SweepConfig)
     status: StatusConfig = field(default_factory=StatusConfig)
     backup: BackupConfig = field(default_factory=BackupConfig)
+    alerts: AlertsConfig = field(default_factory=AlertsConfig)
+    watch: WatchConfig = field(default_factory=WatchConfig)
 
 
 def load_config(path: str | Path | None = None) -> Config:
@@ -129,12 +206,15 @@ def load_config(path: str | Path | None = None) -> Config:
         path = SYSTEM_CONFIG
     settings = read_settings(Path(path), VERSION, "the configuration", "etc/aadhpc.yaml")
     settings |= {key: {"location": settings[key]} for key in ("source", "jobs") if isinstance(settings.get(key), str)}
+    if isinstance(alerts := settings.get("alerts"), dict):
+        # Unlike the modification time, this is not carried over by a copy.
+        settings["alerts"] = alerts | {"_written_at": Path(path).stat().st_ctime}
     return validated(settings, Config, Path(path))
 
 
 def read_settings(path: Path, newest: int, what: str, example: str) -> dict[str, Any]:
     """The keys of a YAML file whose version is at most `newest`. Messages call it `what`, and point to `example`."""
-    settings = _read_yaml(path, what)
+    settings = read_yaml(path, what)
     if not isinstance(settings, dict):
         raise InputError(f"{path} must hold `key: value` lines, as in {example}")
     if isinstance(version := settings.get("version"), int) and version > newest:
@@ -148,31 +228,6 @@ def validated(settings: dict[str, Any], schema: type[Schema], path: Path) -> Sch
         return msgspec.convert(settings, schema, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(f"{path}: {_explain(str(error), schema)}") from error
-
-
-class _Loader(yaml.SafeLoader):
-    """PyYAML keeps the last of two equal keys, which would drop a whole section without a word."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(problem=f"{key.value!r} is set twice", problem_mark=key.start_mark)
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
-
-
-def _read_yaml(path: Path, what: str) -> object:
-    try:
-        settings = yaml.load(path.read_bytes(), _Loader)
-    except OSError as error:
-        raise InputError(f"cannot read {what} {path}: {error.strerror}") from error
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line}: not valid YAML: {error.problem}") from error
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not UTF-8 text: {first_line(error)}") from error
-    return {} if settings is None else settings
 
 
 def _explain(message: str, root: type[Section]) -> str:
@@ -193,7 +248,7 @@ def _choices_at(place: str, root: type[Section]) -> list[str]:
     schema = inspect.type_info(root)
     for part in re.findall(r"\w+|\[\d+\]", place):
         if isinstance(schema, inspect.StructType):
-            schema = next(entry.type for entry in schema.fields if entry.name == part)
+            schema = next(entry.type for entry in schema.fields if entry.encode_name == part)
         elif isinstance(schema, inspect.CollectionType):
             schema = schema.item_type
         if isinstance(schema, inspect.UnionType):
@@ -201,4 +256,5 @@ def _choices_at(place: str, root: type[Section]) -> list[str]:
             schema = next((option for option in schema.types if isinstance(option, wanted)), schema)
     if isinstance(schema, inspect.LiteralType):
         return [str(value) for value in schema.values]
-    return [entry.name for entry in schema.fields] if isinstance(schema, inspect.StructType) else []
+    fields = schema.fields if isinstance(schema, inspect.StructType) else ()
+    return [entry.encode_name for entry in fields if not entry.encode_name.startswith("_")]

@@ -53,6 +53,37 @@ CREATE TABLE IF NOT EXISTS marks (name TEXT PRIMARY KEY, at REAL NOT NULL, note 
 CREATE TABLE IF NOT EXISTS errors (
     id INTEGER PRIMARY KEY, at REAL NOT NULL, origin TEXT NOT NULL, message TEXT NOT NULL
 );
+
+-- An alert has a row for each channel, until that channel has taken it. `message` is set before the first try.
+CREATE TABLE IF NOT EXISTS alerts (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    channel TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    cluster TEXT NOT NULL,
+    user TEXT NOT NULL,
+    at REAL NOT NULL,
+    message TEXT,
+    tries INTEGER NOT NULL DEFAULT 0,
+    record TEXT NOT NULL
+);
+CREATE INDEX IF NOT EXISTS by_message ON alerts (channel, message, kind, cluster, user, at, tries);
+CREATE TABLE IF NOT EXISTS alert_channels (
+    channel TEXT PRIMARY KEY,
+    newest_verdict INTEGER NOT NULL,
+    sent_at REAL,
+    failures INTEGER NOT NULL DEFAULT 0,
+    due REAL NOT NULL DEFAULT 0,
+    error TEXT NOT NULL DEFAULT ''
+);
+-- Running jobs that are, or have been, suspect.
+CREATE TABLE IF NOT EXISTS watched (
+    run TEXT PRIMARY KEY,
+    user TEXT NOT NULL,
+    at REAL NOT NULL,
+    checks INTEGER NOT NULL,
+    flagged INTEGER NOT NULL,
+    alerted INTEGER NOT NULL
+);
 PRAGMA user_version = {VERSION};
 """
 
@@ -63,8 +94,10 @@ class Database:
         try:
             if create:
                 path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            # Verdicts concern people. SQLite gives its journal the same mode.
-            os.close(os.open(path, os.O_RDWR | os.O_CREAT * create, 0o600))
+            # Closing a file drops all of a process's locks on it, so one that may be in use is not opened here.
+            if not (path.is_file() and os.access(path, os.R_OK | os.W_OK, effective_ids=True)):
+                # Verdicts concern people. SQLite gives its journal the same mode.
+                os.close(os.open(path, os.O_RDWR | os.O_CREAT * create, 0o600))
         except OSError as error:
             if isinstance(error, FileNotFoundError) and not create:
                 raise InputError(f"there is no verdict store {path}; give --store, or set verdicts.store") from None

@@ -1,0 +1,74 @@
+"""Reading a YAML file of settings, within limits on its size and on what its aliases expand to."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from aadhpc.core.errors import InputError, first_line
+
+MAX_BYTES = 256 << 10
+_MAX_EXPANDED = 4 * MAX_BYTES
+_MAX_DEPTH = 50
+
+
+class _Loader(yaml.SafeLoader):
+    def __init__(self, content: bytes) -> None:
+        super().__init__(content)
+        self._depth = self._expanded = 0
+        self._sizes: dict[yaml.Node | None, int] = {}
+
+    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+        """Counts values and characters as if each alias were written out, before anything is built from them."""
+        event, before = self.peek_event(), self._expanded  # type: ignore[no-untyped-call]
+        self._depth += 1
+        if self._depth > _MAX_DEPTH:
+            raise _refusal(f"it is nested more than {_MAX_DEPTH} deep", event.start_mark)
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        if not isinstance(event, yaml.AliasEvent):
+            self._expanded += 1 + len(getattr(event, "value", ""))
+            self._sizes[node] = self._expanded - before
+        elif node in self._sizes:
+            self._expanded += self._sizes[node]
+        else:
+            raise _refusal("an alias contains itself", event.start_mark)
+        if self._expanded > _MAX_EXPANDED:
+            raise _refusal(f"its aliases expand to more than {_MAX_EXPANDED >> 20} MiB", event.start_mark)
+        return node
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """PyYAML keeps the last of two equal keys, which would drop a whole section without a word."""
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise _refusal(f"{key.value!r} is set twice", key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def _refusal(problem: str, mark: Any) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
+
+
+def read_yaml(path: Path, what: str) -> object:
+    """Messages call the file `what`. An empty one is an empty mapping."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise InputError(
+                f"{path} is over {MAX_BYTES >> 10} KiB, the limit for {what}; check that it is the right file"
+            )
+        settings = yaml.load(content, _Loader)
+    except OSError as error:
+        raise InputError(f"cannot read {what} {path}: {error.strerror}") from error
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{path}{line}: not valid YAML: {error.problem}") from error
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not UTF-8 text: {first_line(error)}") from error
+    except ValueError as error:
+        raise InputError(f"{path} has a date or a number that cannot be read: {first_line(error)}") from error
+    return {} if settings is None else settings

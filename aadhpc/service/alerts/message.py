@@ -1,0 +1,86 @@
+"""One message about a group of alerts, as text for people and as JSON for programs."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from aadhpc.core.errors import listing
+
+VERSION = 1
+
+Kind = Literal["finished-job", "running-job", "test"]
+Record = Mapping[str, Any]
+Quote = Callable[[str], str]
+
+_LONGEST_NAME = 80
+_CLOSING: dict[Kind, str] = {
+    "finished-job": "A score is a lead, not proof. `aad explain JOB` says why.",
+    "running-job": "A score is a lead, not proof. The verdict comes when the job ends.",
+    "test": "No job is concerned.",
+}
+
+
+def escaped(text: str) -> str:
+    """For a log or a mail's body: newlines and control codes are spelt out."""
+    return repr(text[:_LONGEST_NAME])[1:-1]
+
+
+def inert(text: str) -> str:
+    """For a mail's header: nothing that could be markup, a mention, a link or an encoded word."""
+    return re.sub(r"[^\w .+-]", "?", text[:_LONGEST_NAME]).replace(".", "[.]")
+
+
+def for_chat(text: str) -> str:
+    """Chat tools escape differently, so the text is harmless without any escaping."""
+    return f"`{inert(text)}`"
+
+
+@dataclass(frozen=True)
+class Message:
+    """Alerts of one kind, cluster and user. A message that is sent again has the same `id`."""
+
+    id: str
+    kind: Kind
+    cluster: str = ""
+    user: str = ""
+    alerts: Sequence[Record] = ()
+
+    def title(self, quote: Quote) -> str:
+        if self.kind == "test":
+            return "a test of this alert channel"
+        count, running = len(self.alerts), "running " * (self.kind == "running-job")
+        whose = (f" of {quote(self.user)}" if self.user else "") + (
+            f" on {quote(self.cluster)}" if self.cluster else ""
+        )
+        ids = listing((quote(alert["job_id"]) for alert in self.alerts), 3)
+        return f"{count} suspect {running}job{'s' * (count > 1)}{whose}: {ids}"
+
+    def lines(self, quote: Quote, most: int) -> list[str]:
+        """The highest scores first."""
+        ranked = sorted(self.alerts, key=lambda alert: -(alert["score"] or 0))
+        more = [f"and {len(ranked) - most} more"] * (len(ranked) > most)
+        return [_describe(alert, quote) for alert in ranked[:most]] + more
+
+    def text(self, quote: Quote, most: int) -> str:
+        return "\n".join([f"aadhpc: {self.title(quote)}", *self.lines(quote, most), _CLOSING[self.kind]])
+
+    def as_record(self) -> dict[str, Any]:
+        return {
+            "version": VERSION,
+            "id": self.id,
+            "kind": self.kind,
+            "cluster": self.cluster,
+            "user": self.user,
+            "count": len(self.alerts),
+            "text": self.text(for_chat, 10),
+            "alerts": self.alerts,
+        }
+
+
+def _describe(alert: Record, quote: Quote) -> str:
+    words = [f"job {quote(alert['job_id'])}"]
+    if alert["score"] is not None:
+        words.append(f"score {alert['score']:.2f}")
+    words += [f"{key} {quote(alert[key])}" for key in ("node", "account", "name") if alert.get(key)]
+    return ", ".join(words)

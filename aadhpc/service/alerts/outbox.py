@@ -1,0 +1,163 @@
+"""What each channel has yet to send. It lives in the verdict store, so a crash loses none of it."""
+
+import json
+import logging
+import sqlite3
+import time
+import uuid
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from aadhpc.core.config import AlertsConfig
+from aadhpc.scoring.database import Database
+from aadhpc.service.alerts.message import Kind, Message, Record
+
+_ALERTS_A_MESSAGE = 10_000
+_FIRST_RETRY, _LONGEST_RETRY = 5, 300
+
+# A run that was already suspect before the cursor has had its alert, or is history.
+_NEWLY_SUSPECT = """
+FROM verdicts AS new
+WHERE id > :cursor AND id <= :newest AND scored_at >= :since
+AND current AND verdict = 'suspect' AND reason IS NOT 'reviewed'
+AND NOT EXISTS (
+    SELECT 1 FROM verdicts INDEXED BY by_job
+    WHERE job_id = new.job_id AND run = new.run AND id <= :cursor AND verdict = 'suspect'
+)
+"""
+_IS_FRESH = "ended >= scored_at - :max_age"
+
+log = logging.getLogger(__name__)
+
+
+class ChannelState(NamedTuple):
+    newest_verdict: int
+    sent_at: float | None = None
+    failures: int = 0
+    due: float = 0
+    error: str = ""
+
+
+def raise_alert(transaction: sqlite3.Connection, channels: Sequence[str], kind: Kind, record: Record) -> None:
+    """For what is no stored verdict. The caller notes in the same transaction that it has been raised."""
+    row = kind, record.get("cluster", ""), record.get("user", ""), time.time(), json.dumps(record)
+    transaction.executemany(
+        "INSERT INTO alerts (channel, kind, cluster, user, at, record) VALUES (?, ?, ?, ?, ?, ?)",
+        [(channel, *row) for channel in channels],
+    )
+
+
+class Outbox:
+    """One channel's. Only the holder of the channel's lock may change it."""
+
+    def __init__(self, database: Database, channel: str, config: AlertsConfig) -> None:
+        self._database, self._channel, self._config = database, channel, config
+
+    def state(self) -> ChannelState | None:
+        """None until a sender has run with this channel."""
+        rows = self._rows(f"SELECT {', '.join(ChannelState._fields)} FROM alert_channels WHERE channel = :channel")
+        return ChannelState(*rows[0]) if rows else None
+
+    def collect(self) -> None:
+        """Take in the suspect verdicts that were stored since the last look."""
+        state, bounds = self.state(), self._unread()
+        if state and bounds["newest"] <= state.newest_verdict:
+            return
+        ((stale,),) = self._rows(f"SELECT count(*) {_NEWLY_SUSPECT} AND NOT {_IS_FRESH}", **bounds)
+        with self._database.quick_transaction() as database:
+            database.execute(
+                "INSERT INTO alerts (channel, kind, cluster, user, at, record) "
+                f"SELECT :channel, 'finished-job', cluster, user, scored_at, record {_NEWLY_SUSPECT} AND {_IS_FRESH} "
+                "ORDER BY id",
+                bounds | {"channel": self._channel},
+            )
+            database.execute(
+                "INSERT INTO alert_channels (channel, newest_verdict) VALUES (?, ?) "
+                "ON CONFLICT (channel) DO UPDATE SET newest_verdict = excluded.newest_verdict",
+                (self._channel, bounds["newest"]),
+            )
+        if stale:
+            log.info(
+                "no %s alert for %d suspect jobs scored over %g hours after their end (alerts.max_age_hours)",
+                *(self._channel, stale, self._config.max_age_hours),
+            )
+
+    def waiting(self) -> tuple[int, float | None]:
+        """How many alerts wait, collected or not, and since when. Changes nothing."""
+        ((count, oldest),) = self._rows(
+            "SELECT count(*), min(at) FROM (SELECT at FROM alerts WHERE channel = :channel "
+            f"UNION ALL SELECT scored_at {_NEWLY_SUSPECT} AND {_IS_FRESH})",
+            **self._unread(),
+        )
+        return count, oldest
+
+    def next_message(self, *, patient: bool) -> Message | None:
+        """The least tried first, so that one which the receiver always refuses cannot block the rest.
+
+        If `patient`, a group waits until it has been quiet, and a channel that failed waits for its turn.
+        """
+        now, config = time.time(), self._config
+        # A turn further off than any back-off means that the clock was set back.
+        if patient and (state := self.state()) and now < state.due <= now + _LONGEST_RETRY:
+            return None
+        groups = self._rows(
+            "SELECT message, kind, cluster, user FROM alerts WHERE channel = :channel "
+            "GROUP BY message, kind, cluster, user "
+            "HAVING NOT :patient OR message NOT NULL OR max(at) <= :quiet_since OR min(at) <= :overdue "
+            "ORDER BY max(tries), min(at) LIMIT 1",
+            patient=patient,
+            quiet_since=now - config.quiet,
+            overdue=now - config.longest_wait,
+        )
+        if not groups:
+            return None
+        ((message_id, kind, cluster, user),) = groups
+        if message_id is None:
+            with self._database.transaction() as database:
+                database.execute(
+                    "UPDATE alerts SET message = ? WHERE id IN (SELECT id FROM alerts WHERE channel = ? "
+                    "AND message IS NULL AND kind = ? AND cluster = ? AND user = ? ORDER BY id LIMIT ?)",
+                    (message_id := str(uuid.uuid4()), self._channel, kind, cluster, user, _ALERTS_A_MESSAGE),
+                )
+        rows = self._rows(
+            "SELECT record FROM alerts WHERE channel = :channel AND message = :id ORDER BY id", id=message_id
+        )
+        return Message(message_id, kind, cluster, user, [json.loads(record) for (record,) in rows]) if rows else None
+
+    def note_sent(self, message: Message) -> None:
+        with self._database.transaction() as database:
+            database.execute("DELETE FROM alerts WHERE channel = ? AND message = ?", (self._channel, message.id))
+            database.execute(
+                "UPDATE alert_channels SET sent_at = ?, failures = 0, due = 0, error = '' WHERE channel = ?",
+                (time.time(), self._channel),
+            )
+
+    def note_failed(self, message: Message, error: str) -> None:
+        with self._database.quick_transaction() as database:
+            database.execute(
+                "UPDATE alerts SET tries = tries + 1 WHERE channel = ? AND message = ?", (self._channel, message.id)
+            )
+            database.execute(
+                "UPDATE alert_channels SET due = ? + min(? << min(failures, 20), ?), failures = failures + 1, "
+                "error = ? WHERE channel = ?",
+                (time.time(), _FIRST_RETRY, _LONGEST_RETRY, error, self._channel),
+            )
+
+    def _unread(self) -> dict[str, float]:
+        """Which verdicts are news to this channel."""
+        now, max_age = time.time(), 3600 * self._config.max_age_hours
+        written_at = self._config.written_at or now
+        ((newest,),) = self._rows("SELECT ifnull(max(id), 0) FROM verdicts")
+        if state := self.state():
+            # The channel may have been switched off for a long time, and on again.
+            cursor, since = state.newest_verdict, min(written_at, now - max_age)
+        else:
+            earlier = self._rows(
+                "SELECT id FROM verdicts WHERE scored_at < :at ORDER BY id DESC LIMIT 1", at=written_at
+            )
+            cursor, since = earlier[0][0] if earlier else 0, written_at
+        return {"cursor": cursor, "newest": newest, "since": since, "max_age": max_age}
+
+    def _rows(self, query: str, **values: object) -> list[Any]:
+        with self._database.transaction() as database:
+            return database.execute(query, values | {"channel": self._channel}).fetchall()
