@@ -1,0 +1,1 @@
+"""Scoring jobs while they run."""

@@ -1,0 +1,86 @@
+"""One round of the watch: each running job's latest stretch is judged as a finished job would be."""
+
+import dataclasses
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from aadhpc.core.config import Config
+from aadhpc.core.errors import AadError, InputError, first_line
+from aadhpc.core.job import Job
+from aadhpc.core.verdict import Verdict
+from aadhpc.scoring.coverage import MIN_SAMPLES
+from aadhpc.scoring.database import Database
+from aadhpc.scoring.exemptions import exemption
+from aadhpc.scoring.model import Model
+from aadhpc.scoring.neighbours import NO_NEIGHBOURS, Neighbours
+from aadhpc.scoring.scorer import judge
+from aadhpc.service.journal import Journal
+from aadhpc.service.watch.feeds import Feed, Fetched, stretch_seconds
+from aadhpc.service.watch.streaks import count_round
+from aadhpc.slurm.running import is_running, runs_lately
+from aadhpc.telemetry.assembly import assemble
+
+Round = list[dict[str, Any]]
+
+log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass
+class Watch:
+    config: Config
+    feed: Feed
+    model: Callable[[], Model]
+    database: Database
+
+    def rounds(self, stopping: threading.Event) -> Iterator[Round]:
+        """A round that fails is noted and counts as no check. Only a mistake that the first one finds is raised."""
+        period, is_first = self.config.watch.period, True
+        while not stopping.is_set():
+            began = time.monotonic()
+            try:
+                records = self.round(time.time())
+            except (AadError, OSError) as error:
+                if is_first and isinstance(error, InputError):
+                    raise
+                log.error("no job was checked: %s", error)
+                Journal(self.database).note_error("watch", str(error))
+            else:
+                yield records
+            is_first, took = False, time.monotonic() - began
+            if took > period:
+                log.warning("a round took %.1f s, and the period is %g s; raise watch.period", took, period)
+            stopping.wait(period - took)
+
+    def round(self, now: float) -> Round:
+        config, model = self.config, self.model()
+        coarsest = model.at_step(float("inf"))
+        reach = stretch_seconds(coarsest, config.watch) + config.watch.lag + coarsest.settings.series.step
+        runs = runs_lately(config, now - reach, now)
+        exempt = {run: exemption(run, config.exempt) for run in runs if is_running(run)}
+        fetched = self.feed.fetch([run for run, verdict in exempt.items() if not verdict], model, now)
+        is_own = all(map(fetched.source.is_per_job, model.settings.series.metrics))
+        neighbours = NO_NEIGHBOURS if is_own else Neighbours(runs)
+        verdicts = [verdict or _check(run, fetched, model, neighbours) for run, verdict in exempt.items()]
+        records = count_round(self.database, verdicts, config, now)
+        Journal(self.database).set_mark("watch", f"{len(records)} running jobs")
+        return records
+
+
+def _check(job: Job, fetched: Fetched, model: Model, neighbours: Neighbours) -> Verdict:
+    if job.key not in fetched.stretches:
+        return Verdict(job, "unscored", model.id, reason="no-data", detail=fetched.left_out)
+    stretch, model = fetched.stretches[job.key]
+    spec, (start, end) = model.settings.series, stretch.span or (0, 0)
+    if end - start < (needed := MIN_SAMPLES * spec.step) - spec.step / 2:
+        return Verdict(job, "unscored", model.id, reason="too-short", detail=f"a score takes {needed:g} s of telemetry")
+    try:
+        series = {node: assemble(fetched.source, stretch, node, spec) for node in fetched.source.nodes(stretch)}
+        return dataclasses.replace(judge(stretch, series, model, neighbours), job=job)
+    except Exception as error:
+        log.error(
+            "job %s was not checked: %s", job.job_id, error, exc_info=None if isinstance(error, AadError) else error
+        )
+        return Verdict(job, "unscored", model.id, reason="failed", detail=first_line(error))
