@@ -63,12 +63,13 @@ def command(
         raise InputError(
             f"there is no verdict store {config.verdicts.store}; give --store, or --source and --jobs to score anew"
         )
-    explainer, no_plots = _explainer(config, needed=not is_stored)
-    with (
-        _scored_now(config, explainer, since, until)
-        if explainer and not is_stored
-        else VerdictStore.of(config.verdicts, create=False)
-    ) as store:
+    with contextlib.ExitStack() as stack:
+        if is_stored:
+            store = stack.enter_context(VerdictStore.of(config.verdicts, create=False))
+            explainer, no_plots = _optional_explainer(config)
+        else:
+            explainer, no_plots = _explainer(config), ""
+            store = stack.enter_context(_scored_now(config, explainer, since, until))
         snapshot, cases = Snapshot(store, search), Cases(job_source(config, PLACEMENT), explainer, no_plots)
         with progress_bar("Writing pages", job_pages(snapshot)) as bar:
             written = write_report(out, snapshot, cases, plots=plots, is_stored=is_stored, advance=bar.advance)
@@ -78,19 +79,23 @@ def command(
     print_records([{"overview": str(out / OVERVIEW), **counts}], form)
 
 
-def _explainer(config: Config, *, needed: bool) -> tuple["Explainer | None", str]:
-    """Or why there is none. Stored verdicts can be reviewed while the telemetry is away."""
+def _explainer(config: Config) -> "Explainer":
     from aadhpc.scoring.scorer import check_detector
 
+    explainer = explainer_of(config)
+    check_detector(explainer.model)
+    return explainer
+
+
+def _optional_explainer(config: Config) -> tuple["Explainer | None", str]:
+    """Or why there is none. Verdicts can be reviewed while the telemetry is away, but a wrong flag is refused."""
     try:
-        explainer = explainer_of(config)
-        check_detector(explainer.model)
+        return _explainer(config), ""
     except AadError as error:
-        if needed or (isinstance(error, InputError) and (options.was_given("source") or options.was_given("model"))):
+        if isinstance(error, InputError) and (options.was_given("source") or options.was_given("model")):
             raise
         log.warning("going on without plots: %s", error)
         return None, f"the report could not read telemetry: {error}"
-    return explainer, ""
 
 
 @contextlib.contextmanager
@@ -101,7 +106,7 @@ def _scored_now(
     from aadhpc.scoring.store import VerdictStore
 
     jobs = finished_only(find_jobs(config, (), since, until, PLACEMENT), asked_for=False)
-    log.info("scoring %d jobs for this report alone, with no verdict store", len(jobs))
+    log.info("no verdict store is used, so the jobs are scored for this report alone")
     with tempfile.TemporaryDirectory(prefix="aadhpc-") as folder, VerdictStore(Path(folder, "verdicts.db")) as store:
         with progress_bar("Scoring", len(jobs)) as bar:
             for verdict in verdicts_on(jobs, config, explainer.source, explainer.model):

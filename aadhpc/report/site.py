@@ -23,7 +23,7 @@ OVERVIEW = "index.html"
 JOB_LISTS = ("suspect", "unsure", "judged")
 USER_LISTS = ("suspects", "missing")
 
-_ROWS_ON_OVERVIEW = 50
+_JOBS_ON_OVERVIEW, _USERS_ON_OVERVIEW = 50, 10
 _ROWS_A_PAGE = 1000
 
 Row = TypeVar("Row")
@@ -86,10 +86,11 @@ def job_pages(snapshot: Snapshot) -> int:
 
 
 def _write_list(pages: Pages, name: str, total: int, rows: Iterable[object]) -> Listing:
-    listing = Listing(name, total, math.ceil(total / _ROWS_A_PAGE) if total > _ROWS_ON_OVERVIEW else 0, [])
+    shown = _JOBS_ON_OVERVIEW if name in JOB_LISTS else _USERS_ON_OVERVIEW
+    listing = Listing(name, total, math.ceil(total / _ROWS_A_PAGE) if total > shown else 0, [])
     for number, batch in enumerate(_batches(rows), 1):
         if number == 1:
-            listing = listing._replace(rows=batch[:_ROWS_ON_OVERVIEW])
+            listing = listing._replace(rows=batch[:shown])
         if listing.pages:
             pages.write(f"{name}-{number}.html", "list.html", listing=listing._replace(rows=batch), number=number)
     return listing

@@ -12,7 +12,7 @@ from aadhpc.scoring.store import VerdictStore
 # What a user can bring about by switching profiling off, thinning it out or altering it. So can an outage.
 MISSING_TELEMETRY = ("no-data", "partial-data", "too-coarse", "mismatch")
 
-_MOST_BARS = 62
+_MOST_BARS = 100
 _BAR_SECONDS = (60, 300, 900, 3600, 6 * 3600, 86_400, 7 * 86_400)
 _USER_TROUBLE = {"suspects": "verdict = 'suspect'", "missing": f"reason IN {MISSING_TELEMETRY}"}
 

@@ -79,7 +79,7 @@ def _sparklines(explanation: Explanation, sketch: Sketch, blocks: str) -> Iterat
 
 
 def _metrics(explanation: Explanation) -> Iterator[list[str]]:
-    yield ["metric", "level", "normal", "change", "normal", "swapped", "effect"]
+    yield ["metric", "level", "normal level", "change", "normal change", "swapped", "effect"]
     for finding in (explanation.metrics[channel] for channel in explanation.ranking):
         yield [
             f"{finding.name} ({finding.unit})" if finding.unit else finding.name,

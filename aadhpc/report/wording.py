@@ -79,7 +79,7 @@ def where(explanation: Explanation) -> list[str]:
         "the whole run"
         if (stretch.start, stretch.end) == (start, end)
         else f"{duration(stretch.end - stretch.start)} of the run's {duration(end - start)}, "
-        f"give or take {duration(stretch.precision)} at each end"
+        f"found in steps of {duration(stretch.stride)}"
     )
     sentences = [
         f"The stretch that {role} is on {explanation.node}, from {moment(stretch.start)} to {moment(stretch.end)} "

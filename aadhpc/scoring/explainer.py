@@ -84,7 +84,7 @@ class Explainer:
         high = find_stretch(trace.starts, trace.ends, log_odds)
         chosen = high[np.linspace(0, len(high) - 1, min(len(high), _WINDOWS_STUDIED)).round().astype(int)]
         start, end = float(trace.starts[high[0]]), min(float(trace.ends[high[-1]]), whole.end)
-        stretch = Stretch(start, end, _score(log_odds[chosen].mean()), model.settings.window * step / 2)
+        stretch = Stretch(start, end, _score(log_odds[chosen].mean()), max(model.settings.window // 2, 1) * step)
         windows = list(_windows_at(trace, model, chosen))
         summary = summarise(windows)
         metrics = tuple(

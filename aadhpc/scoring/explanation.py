@@ -45,12 +45,12 @@ class Finding:
 
 @dataclass(frozen=True)
 class Stretch:
-    """`score` is that of its typical window, and its ends are good to about `precision` seconds."""
+    """`score` is that of its typical window, and windows lie `stride` seconds apart."""
 
     start: float
     end: float
     score: float
-    precision: float
+    stride: float
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from aadhpc import __version__
 from aadhpc.core.errors import InputError, listing
 from aadhpc.core.files import atomic_folder, check_replaceable, sha256_of
-from aadhpc.scoring.model import DETECTOR_LABELS, MANIFEST, Model, build_model, load_model, save_model
+from aadhpc.scoring.model import DETECTOR_LABELS, EVEN_ODDS, MANIFEST, Model, build_model, load_model, save_model
 from aadhpc.scoring.reference import save_reference
 from aadhpc.training import dataset as datasets
 from aadhpc.training.card import CARD, CURVES, model_card
@@ -24,7 +24,7 @@ from aadhpc.training.fitting import Fitted, fit_model, labels_of
 from aadhpc.training.folds import FOLDS, SplitBy, split_jobs, write_split
 from aadhpc.training.recipe import Recipe, RecipeName, recipe_for
 from aadhpc.training.reference import build_reference
-from aadhpc.training.threshold import EVEN_ODDS, Calibration, calibrate
+from aadhpc.training.threshold import Calibration, calibrate
 
 # A detector's threshold takes many normal jobs. A classifier validates only to know when to stop.
 _DETECTOR_VALIDATION_FOLDS, _CLASSIFIER_VALIDATION_FOLDS = 4, 8
@@ -47,7 +47,7 @@ def choose_recipe(dataset: Dataset, name: RecipeName) -> Recipe:
     counts = Counter(example.label for example in dataset.examples)
     if len(counts) < 2:
         raise InputError(
-            f"every job of {dataset.folder} is labelled {listing(counts)}; training needs two labels or more, "
+            f"every job of {dataset.name} is labelled {listing(counts)}; training needs two labels or more, "
             "such as normal and abuse"
         )
     return recipe_for(name, is_detector=labels_of(dataset.examples) == DETECTOR_LABELS)
@@ -98,7 +98,7 @@ def train(dataset: Dataset, out: Path, choices: Choices, show: Callable[[str, in
 
 
 def _checkpoint(dataset: Dataset, out: Path, choices: Choices) -> Checkpoint:
-    contents = [sha256_of(dataset.folder / name) for name in (datasets.MANIFEST, datasets.VALUES)]
+    contents = [sha256_of(folder / name) for folder in dataset.folders for name in (datasets.MANIFEST, datasets.VALUES)]
     run = hashlib.sha256(repr((contents, choices, __version__)).encode()).hexdigest()
     return Checkpoint(out.resolve().with_name(f"{out.resolve().name}.checkpoint"), run)
 

@@ -1,0 +1,50 @@
+"""`aad report` over 100,000 generated verdicts, with few flagged and with all, and how soon Chromium has the overview.
+
+The recorded jobs' real verdicts head the queue, so that pages with plots are written too.
+"""
+
+import json
+from pathlib import Path
+
+from aadhpc import load_model, open_source, read_jobs, score_job
+from aadhpc.scoring.store import VerdictStore
+from tests.report.browser import Browser, chromium
+from tests.report.generated import generated_verdicts
+from tools.bench.measure import AAD, RECORDED, RECORDINGS, cost_of, scratch_folder
+
+VERDICTS = 100_000
+
+
+def milliseconds_to_load(browser: Browser, page: Path) -> float:
+    def once() -> float:
+        browser.open(page)
+        return browser.run("performance.getEntriesByType('navigation')[0].loadEventStart")
+
+    return min(once() for _ in range(5))
+
+
+def write_store(path: Path, count: int, flagged: float) -> None:
+    model, source = load_model(), open_source(RECORDINGS / "profile")
+    recorded = [score_job(job, source, model) for job in read_jobs(RECORDINGS / "sacct.txt", "UTC")]
+    with VerdictStore(path) as store:
+        for verdict in (*recorded, *generated_verdicts(count - len(recorded), flagged)):
+            store.add(verdict)
+
+
+with scratch_folder() as folder:
+    reports = {}
+    for count, flagged in ((1000, 0.02), (VERDICTS, 0.02), (VERDICTS, 1)):
+        out = reports[count, flagged] = folder / f"report-{count}-{flagged}"
+        write_store(store := Path(f"{out}.db"), count, flagged)
+        cost = cost_of(AAD, "report", "--store", store, *RECORDED, "--out", out)
+        written = json.loads((out / "aad-report.json").read_text())
+        on_disk = sum(path.stat().st_blocks * 512 for path in out.rglob("*"))
+        print(
+            f"{count:,} verdicts, {written['job_pages']:,} pages, {written['plotted']} plotted: {cost.seconds:.0f} s, "
+            f"{cost.megabytes:.0f} MB of memory (target: under 500 MB), {on_disk / 1e6:.0f} MB on disk, "
+            f"an overview of {(out / 'index.html').stat().st_size / 1000:.0f} kB",
+            flush=True,
+        )
+    with chromium(folder / "browser") as browser:
+        small, *large = (milliseconds_to_load(browser, out / "index.html") for out in reports.values())
+    print(f"the overview loads in {max(large):.0f} ms, against {small:.0f} ms for 1,000 verdicts")
