@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import logging
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,16 +14,23 @@ import numpy as np
 from aadhpc.backup.points_writer import PointsWriter
 from aadhpc.core.archive import JOB_START_TAG, JOB_TAG, JOBS_FILE, ArchivedFile, Part
 from aadhpc.core.files import sha256_of
-from aadhpc.core.job import Job
+from aadhpc.core.job import MAX_RUN_DAYS, Job, Step
 from aadhpc.core.series import Floats
 from aadhpc.slurm.job_archive import write_jobs
-from aadhpc.telemetry.profile_file import UnusableProfileError, read_everything, recorded_span
-from aadhpc.telemetry.profiles import SKEW_SECONDS, ProfileSource
+from aadhpc.telemetry.profile_messages import UnusableProfileError
+from aadhpc.telemetry.profile_rows import TASK_COLUMNS
+from aadhpc.telemetry.profile_tally import SKEW_SECONDS
+from aadhpc.telemetry.profiles import ProfileSource
 from aadhpc.telemetry.run_notes import CopiedProfile, RunNotes
 from aadhpc.telemetry.source import Points, Source, Store
 
+# A profile's owner can make up names for columns, and each would be a file.
+MAX_PROFILE_METRICS = 200
+
 _LONGEST_FILE_NAME = 200
 _SECONDS_A_READ = 86_400
+
+log = logging.getLogger(__name__)
 
 
 def copy_jobs(jobs: Sequence[Job], scratch: Path) -> list[ArchivedFile]:
@@ -77,6 +85,9 @@ class _Writers(contextlib.AbstractContextManager["_Writers"]):
         for writer in self._writers.values() if failure is None else ():
             writer.close()
 
+    def has_room_for(self, metric: str) -> bool:
+        return metric in self._writers or len(self._writers) < MAX_PROFILE_METRICS
+
     def add(self, metric: str, points: Points) -> None:
         if metric not in self._writers:
             stem = file_name(metric) + (f"/{self._piece}" if self._piece else "")
@@ -91,25 +102,44 @@ class _Writers(contextlib.AbstractContextManager["_Writers"]):
 
 
 def _copy_profiles(source: ProfileSource, part: Part, job: Job, writers: _Writers) -> RunNotes:
-    names, copied = {metric.name for metric in part.metrics}, []
+    nodes, tallies, copied = tuple(source.nodes(job)), source.tallies(job), []
+    spots = {node: tuple(found) for node in nodes if (found := source.blind_spots(job, node))}
     for node in job.nodes:
         for step, path in source.files(job, node):
             with contextlib.suppress(UnusableProfileError):  # noted as a blind spot
-                middle = sum(recorded_span(path, node)) / 2
-                if not (job.start or 0) - SKEW_SECONDS <= middle <= (job.end or 0) + SKEW_SECONDS:
+                profile = source.profiles_of(job).profile(path, node)
+                middle = (profile.tally.first + profile.tally.last) / 2
+                is_this_runs = (job.start or 0) - SKEW_SECONDS <= middle <= (job.end or 0) + SKEW_SECONDS
+                if is_this_runs and _copy_profile(source, part, job, step, node, path, writers):
+                    copied.append(CopiedProfile(source.name_of(path), profile.stamp.bytes, profile.stamp.modified_ns))
+    return RunNotes(nodes, spots, tuple(copied), tallies)
+
+
+def _copy_profile(
+    source: ProfileSource, part: Part, job: Job, step: Step, node: str, path: Path, writers: _Writers
+) -> bool:
+    """Whether all that was asked for is copied. The columns of the node's own tables are named as `Energy.Power`."""
+    names, whole = {metric.name for metric in part.metrics}, True
+    for of_tasks in (True, False):
+        for rows in source.profiles_of(job).all_rows(path, node, of_tasks=of_tasks):
+            tags = {"step": step.name} | ({"task": rows.table} if of_tasks else {})
+            for column in rows.columns:
+                name = column if of_tasks else f"{rows.table}.{column}"
+                if name not in names if names else name in part.leaves_out:
                     continue
-                status = path.lstat()
-                for tags, times, columns in read_everything(path, node):
-                    for name, values in columns.items():
-                        if name in names if names else name not in part.leaves_out:
-                            writers.add(name, _of_job(job, node, tags | {"step": step.name}, times, values))
-                copied.append(CopiedProfile(str(path.relative_to(source.folder)), status.st_size, status.st_mtime_ns))
-    nodes = tuple(source.nodes(job))
-    spots = {node: tuple(found) for node in nodes if (found := source.blind_spots(job, node))}
-    return RunNotes(nodes, spots, tuple(copied))
+                if name in TASK_COLUMNS or writers.has_room_for(name):
+                    writers.add(name, _of_job(job, node, tags, rows.times, rows.column(column)))
+                else:
+                    whole = False
+    return whole
 
 
 def _copy_queries(source: Source, part: Part, job: Job, writers: _Writers) -> None:
+    if job.is_too_long:
+        log.warning(
+            "job %s claims to have run for over %d days, so only its record is copied", job.job_id, MAX_RUN_DAYS
+        )
+        return
     for node in job.nodes:
         for start, end in _days_of(job):
             for stream in source.read(job, node, part.metrics, start, end):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+MAX_RUN_DAYS = 1000
 UNFINISHED_STATES = frozenset({"PENDING", "RUNNING", "SUSPENDED", "CONFIGURING", "COMPLETING"})
 
 
@@ -14,6 +15,7 @@ class Step:
     nodes: tuple[str, ...]
     start: float | None
     end: float | None
+    cpu_seconds: float | None = field(default=None, compare=False)  # not every way to read accounting gives it
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +63,11 @@ class Job:
         if self.start is None or self.end is None or not self.nodes:
             return None
         return self.start, self.end
+
+    @property
+    def is_too_long(self) -> bool:
+        """Such a record has a wrong time, as when a lost start is stored as 1970."""
+        return self.span is not None and self.span[1] - self.span[0] > MAX_RUN_DAYS * 86_400
 
     @property
     def parent_id(self) -> str:

@@ -17,7 +17,8 @@ _MAP_FIELDS = ("comments", "extra")
 
 
 def _schema(time: Any) -> Any:
-    step = pa.struct([("name", pa.string()), ("nodes", pa.list_(pa.string())), ("start", time), ("end", time)])
+    placement = [("nodes", pa.list_(pa.string())), ("start", time), ("end", time)]
+    step = pa.struct([("name", pa.string()), *placement, ("cpu_seconds", pa.float64())])
     return pa.schema(
         [
             *((name, pa.string()) for name in _TEXT_FIELDS),

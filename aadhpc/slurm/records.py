@@ -60,7 +60,8 @@ def jobs_from_rows(rows: Iterable[tuple[str, Row]], zone: Zone, *, live: bool = 
             step_id = _STEP_ID.fullmatch(row["job_id"])
             owner = latest.get((row.get("cluster", ""), step_id[1])) if step_id else None
             if step_id and owner is not None:
-                steps.setdefault(owner, []).append(Step(step_id[2], *_placement(row, zone, lenient=True)))
+                step = Step(step_id[2], *_placement(row, zone, lenient=True), _cell(row, "cpu_seconds", _seconds))
+                steps.setdefault(owner, []).append(step)
             elif not step_id or step_id[2].isdigit():
                 jobs.append(_job(row, zone, lenient=live))
                 latest[jobs[-1].cluster, row["job_id"]] = len(jobs) - 1

@@ -14,6 +14,7 @@ from aadhpc.core.metrics import Metric
 from aadhpc.telemetry.parquet_store import MetricFile, ParquetStore
 from aadhpc.telemetry.presets import PROFILE_METRICS, describe_exporter_metric
 from aadhpc.telemetry.profile_rows import describe_column
+from aadhpc.telemetry.profile_tally import disagreement
 from aadhpc.telemetry.run_notes import RunNotes, read_run_notes
 from aadhpc.telemetry.source import BlindSpot
 
@@ -89,6 +90,10 @@ class ArchiveSource(ParquetStore):
     def blind_spots(self, job: Job, node: str) -> Sequence[BlindSpot]:
         notes = self._notes(job)
         return notes.blind_spots.get(node, ()) if notes else ()
+
+    def disagreement(self, job: Job) -> str | None:
+        notes = self._notes(job)
+        return disagreement(job, notes.tallies) if notes and notes.tallies is not None else None
 
     def _notes(self, job: Job) -> RunNotes | None:
         paths = (path for day in self._days if day.start <= (job.end or 0) < day.end for path in day.notes)

@@ -1,135 +1,152 @@
-"""One of Slurm's HDF5 profile files: the tables of one step on one node."""
+"""Parsing one of Slurm's HDF5 profile files: the tables of one step on one node. Only `profile_child` may do so."""
 
 import bisect
-import errno
+import contextlib
 import fcntl
 import os
+import re
 import stat
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 
-from aadhpc.core.errors import InputError, UnavailableError, first_line
-from aadhpc.core.series import Floats
+from aadhpc.core.times import LARGEST_EPOCH_SECONDS
+from aadhpc.telemetry.profile_messages import (
+    MAX_COLUMNS,
+    NUMBERS_A_REPLY,
+    ReadRows,
+    Reply,
+    Slice,
+    Stamp,
+    UnusableProfileError,
+)
 
+MAX_BYTES = 16 << 30
+MAX_TASKS = 4096
+MAX_ROWS = 10_000_000
+# Slurm's own files are not compressed at all. This leaves room for one that h5repack has been through.
+MAX_EXPANSION = 50
+
+_LARGEST_CHUNK = 8 << 20
+_LARGEST_VALUE = 1e30
 _ROWS_READ_WHOLE = 4096
-# Faults of the file system or of this process, which say nothing about the job.
-_OUTAGES = (errno.EIO, errno.ESTALE, errno.ETIMEDOUT, errno.ENOTCONN, errno.ESHUTDOWN, errno.EMFILE, errno.ENFILE)
-_ROWS_A_PART = 1 << 16
+# Datasets that are open cost HDF5 memory, and time that counts against one reply's deadline.
+_TABLES_A_REPLY = 512
+_NODE_TABLES = ("Energy", "Filesystem", "Network")
 _TIME_COLUMNS = ("EpochTime", "ElapsedTime")
-
-Columns = dict[str, Floats]
-
-
-class UnusableProfileError(Exception):
-    """The file is missing, unfinished or damaged. Its owner can cause that, so it is no failure of ours."""
+_TASK = re.compile(r"[0-9]{1,10}")
+_COLUMN = re.compile(r"[A-Za-z0-9_][ -~]{0,63}")
+_BUILT_IN_FILTERS = {h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_FLETCHER32}
 
 
-def read_tasks(path: Path, node: str, start: float, end: float) -> Iterator[tuple[str, bool, Floats, Columns]]:
-    """Each task's name, whether [start, end) includes its first row, and the times and columns in that range."""
-    with _node_group(path, node) as group:
-        for task, table in _task_tables(group).items():
-            first, rows = _rows_between(table, start, end)
-            if len(rows):
-                yield task, first == 0, *_as_columns(rows)
-
-
-def read_everything(path: Path, node: str) -> Iterator[tuple[dict[str, str], Floats, Columns]]:
-    """The tags, times and columns of all rows, in parts. Those of the node's own tables are named `Energy.Power`."""
-    with _node_group(path, node) as group:
-        tables = [({"task": task}, "", table) for task, table in _task_tables(group).items()]
-        tables += [({}, f"{name}.", _member(group, name)) for name in group if name != "Tasks"]
-        for tags, prefix, table in tables:
-            for first in range(0, len(table), _ROWS_A_PART):
-                times, columns = _as_columns(table[first : first + _ROWS_A_PART])
-                yield tags, times, {prefix + name: values for name, values in columns.items()}
-
-
-def recorded_span(path: Path, node: str) -> tuple[float, float]:
-    """The times of the file's first and last rows."""
-    with _node_group(path, node) as group:
-        times = [
-            float(table[row]["EpochTime"]) for table in _task_tables(group).values() if len(table) for row in (0, -1)
-        ]
-        if not times:
-            raise UnusableProfileError("has no samples")
-        return min(times), max(times)
-
-
-@contextmanager
-def _node_group(path: Path, node: str) -> Iterator[Any]:
-    try:
-        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-    except FileNotFoundError:
-        raise UnusableProfileError("is missing") from None
-    except PermissionError as error:
-        raise unreadable(path) from error
-    except OSError as error:
-        _raise_if_outage(path, error)
-        raise UnusableProfileError(f"cannot be opened ({error.strerror})") from error
-    try:
-        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
-            raise UnusableProfileError("is not a regular file")
-        _refuse_if_being_written(descriptor)
+def read_rows(folder: int, request: ReadRows) -> Reply:
+    """`folder` is a descriptor of the folder that holds the file."""
+    # Before opening too, because opening a device or a FIFO can have effects.
+    _check_file(folder, os.stat(request.file, dir_fd=folder, follow_symlinks=False))
+    with os.fdopen(os.open(request.file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
+        _check_file(folder, status := os.fstat(file.fileno()))
+        _refuse_if_being_written(file.fileno())
         # Given a file object, HDF5 takes no lock that could get in slurmstepd's way.
-        with os.fdopen(descriptor, "rb", closefd=False) as file, h5py.File(file, "r") as profile:
-            yield _member(profile, node)
-    except (OSError, KeyError, ValueError, TypeError, AttributeError, IndexError, RuntimeError) as error:
-        _raise_if_outage(path, error)
-        raise UnusableProfileError(f"is unfinished or damaged ({first_line(error)})") from error
-    finally:
-        os.close(descriptor)
+        with h5py.File(file, "r") as profile:
+            reply = _read_tables(_member(profile, request.node), request, status.st_size)
+    reply.stamp = Stamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return reply
 
 
-def _raise_if_outage(path: Path, error: Exception) -> None:
-    if isinstance(error, OSError) and error.errno in _OUTAGES:
-        raise UnavailableError(f"cannot read {path}: {error.strerror}; check its file system") from error
-
-
-def unreadable(path: Path) -> InputError:
-    return InputError(f"no permission to read {path}; other users' profiles take root or CAP_DAC_READ_SEARCH")
+def _check_file(folder: int, status: os.stat_result) -> None:
+    if stat.S_ISLNK(status.st_mode):
+        raise UnusableProfileError("is a symbolic link")
+    if not stat.S_ISREG(status.st_mode):
+        raise UnusableProfileError("is not a regular file")
+    if status.st_nlink > 1 and status.st_uid != os.fstat(folder).st_uid:
+        raise UnusableProfileError("is a hard link to another user's file")
+    if status.st_size > MAX_BYTES:
+        raise UnusableProfileError(f"is larger than {MAX_BYTES >> 30} GiB")
 
 
 def _refuse_if_being_written(descriptor: int) -> None:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    with contextlib.suppress(OSError):  # a file system without locks; an unfinished file then fails to open
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UnusableProfileError("is still being written") from None
         fcntl.flock(descriptor, fcntl.LOCK_UN)
-    except BlockingIOError:
-        raise UnusableProfileError("is still being written") from None
-    except OSError:
-        pass  # a file system without locks; an unfinished file then fails to open
 
 
-def _task_tables(group: Any) -> dict[str, Any]:
-    tasks = _member(group, "Tasks")
-    return {task: _member(tasks, task) for task in tasks}
+def _read_tables(node: Any, request: ReadRows, file_bytes: int) -> Reply:
+    own_tables = [name for name in _NODE_TABLES if node.id.links.exists(name.encode())]
+    group = _member(node, "Tasks") if request.of_tasks else node
+    names = _task_names(group) if request.of_tasks else own_tables
+    slices, room, unpacked = [], NUMBERS_A_REPLY, 0
+    (first_table, row), more = request.cursor, None
+    for place in range(first_table, len(names)):
+        if room <= 0 or place - first_table >= _TABLES_A_REPLY:
+            more = place, 0
+            break
+        table = _member(group, names[place])
+        columns = _checked_columns(table)
+        if (unpacked := unpacked + table.nbytes) > MAX_EXPANSION * file_bytes:
+            raise UnusableProfileError(f"claims over {MAX_EXPANSION} times as much data as it holds")
+        rows = table[:] if len(table) <= _ROWS_READ_WHOLE else table
+        first, stop = _range_between(rows, request.start, request.end)
+        first, row = max(first, row), 0
+        last = min(stop, first + max(room // (1 + len(columns)), _ROWS_READ_WHOLE))
+        if last > first:
+            slices.append(Slice(names[place], first, columns, _as_numbers(rows[first:last], columns)))
+            room -= (last - first) * (1 + len(columns))
+        if last < stop:
+            more = place, last
+            break
+    return Reply(has_node_tables=bool(own_tables), slices=tuple(slices), more=more)
+
+
+def _task_names(tasks: Any) -> list[str]:
+    if len(tasks) > MAX_TASKS:
+        raise UnusableProfileError(f"has more than {MAX_TASKS:,} tasks")
+    if not all(map(_TASK.fullmatch, names := list(tasks))):
+        raise ValueError("a task has no number")
+    return names
 
 
 def _member(group: Any, name: str) -> Any:
     """Slurm writes no links, and following one could read any file."""
-    link = group.get(name, getlink=True)
-    if link is None:
+    if not group.id.links.exists(name.encode()):
         raise UnusableProfileError("has no task samples")
-    member = group[name] if isinstance(link, h5py.HardLink) else None
-    if member is None or (isinstance(member, h5py.Dataset) and (member.external or member.is_virtual)):
+    if group.id.links.get_info(name.encode()).type != h5py.h5l.TYPE_HARD:
         raise UnusableProfileError("refers to data outside itself")
-    return member
+    return group[name]
 
 
-def _rows_between(table: Any, start: float, end: float) -> tuple[int, Any]:
-    if len(table) <= _ROWS_READ_WHOLE:
-        table = table[:]
-        first, stop = np.searchsorted(table["EpochTime"], [start, end])
-    else:
-        first, stop = (bisect.bisect_left(table, time, key=lambda row: row["EpochTime"]) for time in (start, end))
-    return int(first), table[first:stop]
+def _checked_columns(table: Any) -> tuple[str, ...]:
+    """Before the table's size is asked for, which would open a virtual one's sources."""
+    storage = table.id.get_create_plist()
+    if storage.get_external_count() or storage.get_layout() == h5py.h5d.VIRTUAL:
+        raise UnusableProfileError("refers to data outside itself")
+    if not {storage.get_filter(place)[0] for place in range(storage.get_nfilters())} <= _BUILT_IN_FILTERS:
+        raise UnusableProfileError("is compressed in a way that Slurm's files are not")
+    row, names = table.dtype, table.dtype.names or ()
+    if len(table.shape) != 1 or "EpochTime" not in names or not all(map(_COLUMN.fullmatch, names)):
+        raise ValueError("a table is not laid out as Slurm's are")
+    if any(row[name].kind not in "iuf" for name in names):
+        raise ValueError("a column holds no numbers")
+    if len(table) > MAX_ROWS or len(names) > MAX_COLUMNS or row.itemsize > 8 * MAX_COLUMNS:
+        raise UnusableProfileError(f"has a table of more than {MAX_ROWS:,} rows or {MAX_COLUMNS} columns")
+    if storage.get_layout() == h5py.h5d.CHUNKED and storage.get_chunk()[0] * row.itemsize > _LARGEST_CHUNK:
+        raise UnusableProfileError(f"is stored in chunks of more than {_LARGEST_CHUNK >> 20} MiB")
+    return tuple(name for name in names if name not in _TIME_COLUMNS)
 
 
-def _as_columns(rows: Any) -> tuple[Floats, Columns]:
-    rows = rows[np.argsort(rows["EpochTime"], kind="stable")]
-    columns = {name: rows[name].astype(float) for name in rows.dtype.names if name not in _TIME_COLUMNS}
-    return rows["EpochTime"].astype(float), columns
+def _range_between(rows: Any, start: float, end: float) -> tuple[int, int]:
+    if start <= 0 and end == np.inf:
+        return 0, len(rows)
+    first, stop = (bisect.bisect_left(rows, time, key=lambda row: row["EpochTime"]) for time in (start, end))
+    return first, stop
+
+
+def _as_numbers(rows: Any, columns: tuple[str, ...]) -> bytes:
+    numbers = np.array([rows[name] for name in ("EpochTime", *columns)], float)
+    if not ((numbers[0] >= 0) & (numbers[0] < LARGEST_EPOCH_SECONDS) & (numbers[0] % 1 == 0)).all():
+        raise ValueError("a row has an impossible time")
+    numbers[np.abs(numbers) > _LARGEST_VALUE] = np.nan  # sums of them must not overflow
+    return numbers[:, np.argsort(numbers[0], kind="stable")].tobytes()

@@ -1,5 +1,7 @@
 """What the columns of a profile's task tables mean, and the ways in which their rows mislead."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from aadhpc.core.metrics import Metric
@@ -9,6 +11,23 @@ from aadhpc.telemetry.presets import PROFILE_METRICS
 DELTA_COLUMNS = ("CPUTime", "ReadMB", "WriteMB")
 GAUGE_COLUMNS = ("RSS", "VMSize", "CPUUtilization", "CPUFrequency", "GPUUtilization", "GPUMemMB")
 COUNTER_COLUMNS = ("Pages",)
+TASK_COLUMNS = DELTA_COLUMNS + GAUGE_COLUMNS + COUNTER_COLUMNS
+
+
+class Rows(NamedTuple):
+    """Some rows of one table in time order, from its row `first`. `numbers` has the times, then each column."""
+
+    table: str
+    first: int
+    columns: tuple[str, ...]
+    numbers: Floats
+
+    @property
+    def times(self) -> Floats:
+        return self.numbers[0, :]
+
+    def column(self, name: str) -> Floats:
+        return self.numbers[1 + self.columns.index(name), :]
 
 
 def describe_column(name: str) -> Metric:

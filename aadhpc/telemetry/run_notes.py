@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from aadhpc.core.job import Job
 from aadhpc.core.tables import read_errors
+from aadhpc.telemetry.profile_tally import Tallies
 from aadhpc.telemetry.source import BlindSpot
 
 
@@ -22,6 +23,7 @@ class RunNotes(Struct, frozen=True):
     nodes: tuple[str, ...]
     blind_spots: dict[str, tuple[BlindSpot, ...]]
     copied: tuple[CopiedProfile, ...]
+    tallies: Tallies | None = None
 
     @staticmethod
     def key(job: Job) -> str:

@@ -104,7 +104,7 @@ def _without_columns(path):
         (lambda path: h5py.File(path, "w").close(), "has no task samples"),
         (_without_columns, "damaged"),
         (os.mkfifo, "not a regular file"),
-        (lambda path: path.symlink_to("1_batch_n1.h5"), "cannot be opened"),
+        (lambda path: path.symlink_to("1_batch_n1.h5"), "is a symbolic link"),
         (_link_outside, "outside itself"),
         (lambda path: write_profile(path.parent, 1, "0", "n1", {"0": task_rows([500, 501])}), "another run"),
     ],
