@@ -96,8 +96,9 @@ def series_spec(config: Config, source: Source, jobs: Sequence[Job]) -> SeriesSp
         return choose_spec(source, config.series, jobs)
     if flags := [f"--{flag}" for flag in SERIES_FLAGS if was_given(flag)]:
         raise InputError(f"a model has its own metrics and step; give either --model or {flags[0]}")
-    spec = load_model(config.model).settings.series
-    return choose_spec(source, SeriesConfig(None, spec.metrics, spec.step, spec.max_gap), jobs)
+    model = load_model(config.model)
+    own, step = model.settings.series, None if model.settings.coarsest_step else model.settings.series.step
+    return model.at_step(choose_spec(source, SeriesConfig(None, own.metrics, step), jobs).step).settings.series
 
 
 def time_flag(flag: str, text: str | None, config: Config) -> float | None:

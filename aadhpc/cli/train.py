@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 @click.command("train")
-@click.argument("folder", metavar="DATASET", type=options.PATH)
+@click.argument("folders", metavar="DATASET...", type=options.PATH, nargs=-1, required=True)
 @click.option("--out", type=options.PATH, required=True, metavar="FOLDER", help="The model to write.")
 @click.option(
     "--recipe",
@@ -48,24 +48,33 @@ log = logging.getLogger(__name__)
     metavar="SCORE",
     help="A fixed one, in place of a budget and of validation.",
 )
+@click.option(
+    "--coarsest-step",
+    type=click.FloatRange(0.001, 86_400),
+    metavar="SECONDS",
+    help="Also learn from slower sampling, up to this period.",
+)
+@click.option("--imbalanced", is_flag=True, help="Show labels as often as they occur, and not equally often.")
 @click.option("--batches", type=click.IntRange(1), help="How long to train a network. Default: the recipe's.")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
 @options.configured()
 @options.output_format
 def command(
     config: Config,
-    folder: Path,
+    folders: tuple[Path, ...],
     out: Path,
     recipe: RecipeName,
     split_by: "SplitBy | None",
     false_alarms: float | None,
     alerts_a_day: float | None,
     threshold: float | None,
+    coarsest_step: float | None,
+    imbalanced: bool,
     batches: int | None,
     seed: int,
     form: str,
 ) -> None:
-    """Train a model on a dataset, test it on the fifth that was held out, and export it.
+    """Train a model on one dataset or several, test it on the fifth that was held out, and export it.
 
     The labels `normal` and `abuse` make a detector. Any others make a classifier. After an interruption, the same
     command resumes.
@@ -81,10 +90,12 @@ def command(
 
     if sum(given is not None for given in (false_alarms, alerts_a_day, threshold)) > 1:
         raise InputError("give only one of --false-alarms, --alerts-a-day and --threshold")
-    dataset = Dataset(folder)
+    dataset = Dataset(*folders)
     chosen = choose_recipe(dataset, recipe)
     choices = Choices(
-        recipe=dataclasses.replace(chosen, batches=batches or chosen.batches),
+        recipe=dataclasses.replace(
+            chosen, batches=batches or chosen.batches, coarsest_step=coarsest_step, balanced=not imbalanced
+        ),
         split_by=split_by or ("group" if any(example.group for example in dataset.examples) else "job"),
         seed=seed,
         false_alarms=budget_for(alerts_a_day, dataset.examples) if alerts_a_day else false_alarms or _FALSE_ALARMS,

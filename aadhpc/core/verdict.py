@@ -13,7 +13,7 @@ CommentStyle = Literal["full", "no-score", "checked"]
 Outcome = Literal["normal", "suspect", "unsure", "unscored"]
 Reason = Literal[
     "too-short", "no-data", "partial-data", "too-coarse", "mismatch", "exempt", "never-ran", "failed",  # unscored
-    "unfamiliar", "shared-node", "gpu-job",  # why the model is unsure
+    "unfamiliar", "inconclusive", "shared-node", "gpu-job",  # why the model is unsure
     "reviewed",  # a person has judged it
 ]  # fmt: skip
 

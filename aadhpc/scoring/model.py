@@ -27,6 +27,7 @@ MANIFEST = "model.json"
 NETWORK = "network.tflite"
 FOREST = "forest.npz"
 DETECTOR_LABELS = ("normal", "abuse")
+EVEN_ODDS = 0.5
 
 _FIX = "give --model a folder that aad-train wrote, or copy it again"
 _STEPS_A_BATCH = 4096

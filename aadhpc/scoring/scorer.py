@@ -15,7 +15,7 @@ from aadhpc.core.verdict import Verdict
 from aadhpc.learning.windows import cut_windows
 from aadhpc.scoring.coverage import MIN_SAMPLES, Coverage, Shortfall
 from aadhpc.scoring.evidence import Evidence
-from aadhpc.scoring.model import Model
+from aadhpc.scoring.model import EVEN_ODDS, Model
 from aadhpc.scoring.neighbours import NO_NEIGHBOURS, Neighbours
 from aadhpc.telemetry.assembly import assemble
 from aadhpc.telemetry.choice import stream_periods
@@ -137,6 +137,9 @@ def _weigh(job: Job, found: Sequence[Evidence], model: Model) -> Verdict:
         return replace(verdict, verdict="unsure", reason="shared-node", detail=detail)
     if doubtful:
         return replace(verdict, verdict="unsure", reason="unfamiliar", detail=strangest.unfamiliar_example)
+    if settings.is_detector and score >= EVEN_ODDS:
+        detail = f"it is more like abuse than not, but below the model's threshold of {settings.threshold:.3g}"
+        return replace(verdict, verdict="unsure", reason="inconclusive", detail=detail)
     return verdict
 
 

@@ -26,6 +26,7 @@ def card_facts(model: Model) -> str:
     settings, training = model.settings, model.training
     *most, last = (f"{count} {_text(label)}" for label, count in sorted(training["jobs"].items()))
     channels = ", ".join(_text(name) for name in settings.series.channel_names)
+    steps = " to ".join(f"{step:g}" for step in (settings.series.step, settings.coarsest_step) if step)
     bounds = {name: f"{low:.3f} to {high:.3f}" for name, (low, high) in training["test_intervals"].items()}
     figures = [
         {"figure": name, "value": value, "95% interval": bounds.get(name, "")}
@@ -34,7 +35,7 @@ def card_facts(model: Model) -> str:
     ]
     return f"""\
 Model `{model.id}` was trained on {", ".join(most)} and {last} jobs, with seed {training["seed"]}.
-It reads {channels} on a {settings.series.step:g} s grid, \
+It reads {channels} on a grid of {steps} s, \
 in windows of {settings.shortest_window} to {settings.window} steps.
 {_outcome(model)}
 

@@ -1,14 +1,18 @@
 """A dataset folder: labelled jobs and their assembled series, read without loading them."""
 
+import dataclasses
 import os
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
-from aadhpc.core.errors import InputError
+from aadhpc.core.errors import InputError, listing
 from aadhpc.core.files import atomic_folder
 from aadhpc.core.job import Job
 from aadhpc.core.manifest import read_manifest, write_manifest
@@ -24,6 +28,8 @@ MANIFEST = "dataset.json"
 VALUES = "values.f32"
 
 _VALUE = np.dtype("<f4")
+# A stretch is in planned seconds, which count from when the job's first program began.
+_START_UP = 2
 _FIX = "build it again with aad-dataset"
 
 
@@ -55,6 +61,7 @@ class Example(Struct, frozen=True):
     label: str
     group: str
     series: tuple[NodeSeries, ...]
+    stretch: tuple[float, float] | None = None
 
     @property
     def job(self) -> Job:
@@ -69,20 +76,54 @@ class Manifest(Struct, frozen=True):
 
 
 class Dataset:
-    def __init__(self, folder: Path) -> None:
-        manifest = read_manifest(folder / MANIFEST, Manifest, newest=VERSION, what="dataset", fix=_FIX)
-        self.folder, self.spec, self.examples = folder, manifest.series, manifest.jobs
+    """Several folders are read as one, with their rows in order."""
+
+    def __init__(self, *folders: Path) -> None:
+        manifests = [
+            read_manifest(folder / MANIFEST, Manifest, newest=VERSION, what="dataset", fix=_FIX) for folder in folders
+        ]
+        self.folders, self.name, self.spec = folders, listing(map(str, folders)), manifests[0].series
+        self.examples: list[Example] = []
         self._channels = len(self.spec.channel_names)
         self._row_bytes = self._channels * _VALUE.itemsize
-        rows = sum(series.steps for example in self.examples for series in example.series)
+        self._first_rows = [0]
+        for folder, manifest in zip(folders, manifests, strict=True):
+            self._append(folder, manifest)
+
+    def _append(self, folder: Path, manifest: Manifest) -> None:
+        if manifest.series != self.spec:
+            raise InputError(f"{folder} has other metrics or another step than {self.folders[0]}; build them alike")
+        known = {example.job.key for example in self.examples}
+        if twice := [example.job_id for example in manifest.jobs if example.job.key in known]:
+            raise InputError(f"job {listing(twice)} of {folder} is in another of the datasets too; keep it in one")
+        rows = sum(series.steps for example in manifest.jobs for series in example.series)
         if not (folder / VALUES).is_file() or (folder / VALUES).stat().st_size != rows * self._row_bytes:
             raise InputError(f"{folder / VALUES} is missing or is not the size that {MANIFEST} says; {_FIX}")
+        first = self._first_rows[-1]
+        for example in manifest.jobs:
+            moved = tuple(replace(series, offset=first + series.offset) for series in example.series)
+            self.examples.append(replace(example, series=moved))
+        self._first_rows.append(first + rows)
 
     def read(self, offsets: Iterable[int], steps: int) -> Floats:
         """Windows × steps × channels. Not a memory map, whose pages would count against the process."""
-        with (self.folder / VALUES).open("rb", buffering=0) as file:
-            parts = [os.pread(file.fileno(), steps * self._row_bytes, row * self._row_bytes) for row in offsets]
+        parts = []
+        with ExitStack() as stack:
+            files = [stack.enter_context((folder / VALUES).open("rb", buffering=0)) for folder in self.folders]
+            for row in offsets:
+                number = bisect_right(self._first_rows, row) - 1
+                position = (row - self._first_rows[number]) * self._row_bytes
+                parts.append(os.pread(files[number].fileno(), steps * self._row_bytes, position))
         return np.frombuffer(b"".join(parts), _VALUE).reshape(-1, steps, self._channels)
+
+    def labelled_pieces(self, example: Example, series: NodeSeries) -> Iterator[Series]:
+        """What can be learnt from: where a program was hidden in another's job, only its own stretch."""
+        for piece in self.pieces(example, series):
+            if example.stretch:
+                seconds = piece.times - (example.start or 0)
+                inside = (seconds >= example.stretch[0] + _START_UP) & (seconds + piece.step <= example.stretch[1])
+                piece = dataclasses.replace(piece, values=np.where(inside[:, None], piece.values, np.nan))
+            yield piece
 
     def pieces(self, example: Example, series: NodeSeries) -> Iterator[Series]:
         """As `assemble` gave them, with all the samples counted in the first."""
@@ -115,6 +156,7 @@ def write_dataset(folder: Path, source: Source, spec: SeriesSpec, runs: Iterable
                         gpus=job.gpus,
                         label=label.name,
                         group=label.group,
+                        stretch=label.stretch,
                         series=tuple(_write_series(values, source, job, node, spec) for node in nodes),
                     )
                 )

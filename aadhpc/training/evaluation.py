@@ -21,27 +21,27 @@ class Result(NamedTuple):
 
 
 def check_compatible(dataset: Dataset, model: Model) -> None:
-    ours, theirs = model.settings.series, dataset.spec
+    ours, theirs = model.at_step(dataset.spec.step).settings.series, dataset.spec
     if ours.channel_names != theirs.channel_names or ours.step != theirs.step:
         raise InputError(
-            f"the model takes {listing(ours.channel_names)} every {ours.step:g} s, and {dataset.folder} has "
+            f"the model takes {listing(ours.channel_names)} every {ours.step:g} s, and {dataset.name} has "
             f"{listing(theirs.channel_names)} every {theirs.step:g} s; build the dataset with aad-dataset --model"
         )
     for our, their in zip(ours.metrics, theirs.metrics, strict=True):
         if (our.kind == "gauge") != (their.kind == "gauge"):
             raise InputError(
-                f"{our.name} is a {our.kind} to the model and a {their.kind} in {dataset.folder}; "
+                f"{our.name} is a {our.kind} to the model and a {their.kind} in {dataset.name}; "
                 "build the dataset with aad-dataset --model"
             )
     if strange := {example.label for example in dataset.examples} - set(model.settings.labels):
         raise InputError(
-            f"{dataset.folder} has labels that the model does not know: {listing(sorted(strange))}; "
+            f"{dataset.name} has labels that the model does not know: {listing(sorted(strange))}; "
             f"it knows {listing(model.settings.labels)}"
         )
 
 
 def evaluate(dataset: Dataset, examples: Iterable[Example], model: Model) -> list[Result]:
-    results = []
+    results, model = [], model.at_step(dataset.spec.step)
     for example in examples:
         job, pieces = example.job, {series.node: dataset.pieces(example, series) for series in example.series}
         results.append(Result(example, verdict_without_telemetry(job, model) or judge(job, pieces, model)))

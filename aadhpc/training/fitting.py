@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -12,19 +13,20 @@ from aadhpc.core.series import Floats
 from aadhpc.learning.familiarity import FamiliarRange
 from aadhpc.learning.scaling import Scaling
 from aadhpc.scoring.coverage import MIN_SAMPLES, median_periods
-from aadhpc.scoring.model import DETECTOR_LABELS, Settings
+from aadhpc.scoring.model import DETECTOR_LABELS, EVEN_ODDS, Settings
 from aadhpc.training.augment import augment
 from aadhpc.training.checkpoint import Checkpoint
+from aadhpc.training.coarsen import coarsening_factors
 from aadhpc.training.dataset import Dataset, Example
 from aadhpc.training.forest import fit_forest
 from aadhpc.training.recipe import Recipe
 from aadhpc.training.sampler import Batch, Sampler
-from aadhpc.training.threshold import EVEN_ODDS
 
 MIN_JOBS_A_LABEL = 2
 
 _WINDOWS_FOR_SCALING = 2048
 _LENGTHS = 4
+_FEWEST_COARSE_STEPS = 4
 _VALIDATION_BATCHES = 24
 _THESIS_EPOCHS = 40
 
@@ -58,8 +60,13 @@ def fit_model(
 ) -> Fitted:
     """All is fitted on `examples`. The `validation` jobs only say when a network has trained long enough."""
     labels, random = labels_of(dataset.examples), np.random.default_rng(seed)
-    sampler = Sampler(dataset, examples, labels)
+    sampler = Sampler(dataset, examples, labels, balanced=recipe.balanced)
     lengths = _common_lengths(sampler, labels, recipe)
+    # A detector's labels come from decoys, whose lengths say nothing of real abuse. A classifier may use length.
+    whole_jobs = recipe.name == "thesis" or labels != DETECTOR_LABELS
+    if whole_jobs and recipe.coarsest_step:
+        raise InputError("--coarsest-step is for a detector of the default or forest recipe")
+    shapes = _shapes(sampler, lengths, coarsening_factors(dataset.spec.step, recipe.coarsest_step))
     samples = [sampler.draw(_WINDOWS_FOR_SCALING, steps, random)[0] for steps in (lengths[0], lengths[-1])]
     _check_channels(samples[-1], dataset)
     scaling = Scaling.fit(samples[-1])
@@ -67,8 +74,6 @@ def fit_model(
         [np.array(series.periods, float) for example in examples for series in example.series],
         len(dataset.spec.channel_names),
     )
-    # A detector's labels come from decoys, whose lengths say nothing of real abuse. A classifier may use length.
-    whole_jobs = recipe.name == "thesis" or labels != DETECTOR_LABELS
     settings = Settings(
         series=dataset.spec,
         labels=labels,
@@ -79,17 +84,18 @@ def fit_model(
         familiar=FamiliarRange.fit(np.concatenate([sample.mean(axis=1) for sample in samples]), scaling),
         threshold=EVEN_ODDS,
         kind="tcn" if recipe.name == "default" else recipe.name,
+        coarsest_step=recipe.coarsest_step,
     )
     if recipe.name == "forest":
-        return Fitted(settings, *fit_forest(dataset, examples, settings, seed))
+        return Fitted(settings, *fit_forest(dataset, examples, settings, seed, balanced=recipe.balanced))
 
     def windows_of(jobs: Sampler, random: np.random.Generator) -> Iterator[Batch]:
         count = Recipe.batch_size if recipe.name == "thesis" else recipe.batch_size
-        for steps in itertools.cycle([steps for steps in lengths if steps <= jobs.longest_run]):
+        for steps, factor in itertools.cycle([shape for shape in shapes if math.prod(shape) <= jobs.longest_run]):
             yield (
                 jobs.draw_nearly_whole(count, settings.window, random)
                 if whole_jobs
-                else jobs.draw(count, steps, random)
+                else jobs.draw(count, steps, random, factor)
             )
 
     held_out = windows_of(Sampler(dataset, validation, labels), np.random.default_rng(seed))
@@ -119,6 +125,22 @@ def _check_channels(windows: Floats, dataset: Dataset) -> None:
         if len(constant) == len(names):
             raise InputError(f"{problem}; choose other metrics, perhaps with `aad metrics`")
         log.warning("%s, so any other value will be unfamiliar; consider leaving it out", problem)
+
+
+def _shapes(sampler: Sampler, lengths: Sequence[int], factors: Sequence[int]) -> list[tuple[int, int]]:
+    """The steps and the coarsening of each batch in a round. Coarse windows fit a tenth of the jobs of both labels."""
+    shapes = [(steps, 1) for steps in lengths]
+    for factor in factors[1:]:
+        rows = min(np.percentile(sampler.longest_runs(label), 90, method="lower") for label in (0, 1))
+        # Not quite all of it, or the one longest job would be all that is learnt from.
+        steps = min(max(int(0.7 * rows / factor), _FEWEST_COARSE_STEPS), lengths[-1])
+        if steps * factor > rows:
+            raise InputError(
+                f"the jobs are too short for --coarsest-step: a tenth of each label's must last "
+                f"{_FEWEST_COARSE_STEPS} such steps; label longer jobs, or choose a finer one"
+            )
+        shapes.append((steps, factor))
+    return shapes
 
 
 def _common_lengths(sampler: Sampler, labels: Sequence[str], recipe: Recipe) -> list[int]:

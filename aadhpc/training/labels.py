@@ -1,6 +1,8 @@
 """Where labels come from: a file of `job_id,label[,group]`, people's judgements, or the job records."""
 
+import contextlib
 import logging
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,13 +17,17 @@ from aadhpc.slurm.records import clean_job_id
 from aadhpc.slurm.selection import JobIndex
 
 _JOBS_A_CLASS = 10
+_STRETCH_COLUMNS = ("hidden_start", "hidden_end")
 
 log = logging.getLogger(__name__)
 
 
 class Label(NamedTuple):
+    """`stretch` is the seconds into the job between which the label holds, if not throughout."""
+
     name: str
     group: str = ""
+    stretch: tuple[float, float] | None = None
 
 
 Labelled = list[tuple[Job, Label]]
@@ -33,7 +39,7 @@ def read_labels(path: Path, group_column: str | None = None) -> dict[str, Label]
     aliases = {
         "job_id": ("job_id", "job", "id"),
         "label": ("label",),
-        group_column or "group": (group_column or "group",),
+        **{column: (column,) for column in (group_column or "group", *_STRETCH_COLUMNS)},
     }
     table = open_table(path, aliases, required=["job_id", "label", *([group_column] if group_column else [])])
     labels: dict[str, Label] = {}
@@ -42,12 +48,24 @@ def read_labels(path: Path, group_column: str | None = None) -> dict[str, Label]
         job_id, name = clean_job_id(row["job_id"]), row["label"]
         if not job_id or not name:
             raise InputError(f"{table.where(number)} needs both a job id and a label")
-        label = Label(name.lower() if name.lower() in DETECTOR_LABELS else name, row.get(group_column or "group", ""))
+        name = name.lower() if name.lower() in DETECTOR_LABELS else name
+        label = Label(name, row.get(group_column or "group", ""), _stretch(row, table.where(number)))
         if labels.setdefault(job_id, label) != label:
             raise InputError(f"{table.where(number)} conflicts with an earlier row for job {job_id}; keep one")
     if not labels:
         raise InputError(f"{path} labels no job")
     return labels
+
+
+def _stretch(row: Mapping[str, str], where: str) -> tuple[float, float] | None:
+    cells = [row.get(column, "").replace(",", ".") for column in _STRETCH_COLUMNS]
+    if not any(cells):
+        return None
+    with contextlib.suppress(ValueError):
+        first, last = map(float, cells)
+        if 0 <= first < last < math.inf:
+            return first, last
+    raise InputError(f"{where}: {' and '.join(_STRETCH_COLUMNS)} must be seconds into the job, in that order")
 
 
 def label_runs(labels: dict[str, Label], jobs: Sequence[Job]) -> Labelled:

@@ -31,16 +31,34 @@ def synthesise(original: Floats, steps: int, random: np.random.Generator) -> Flo
     channels = original.shape[1]
     times = np.clip(random.normal(np.arange(steps), TIME_SPREAD), 0, len(original) - 1).astype(np.intp)
     # Muller's method: a direction from normal draws, and a distance that makes the ball uniform.
-    offsets = random.standard_normal((steps, channels), np.float32)
+    offsets = _normal_draws(steps * channels, random).reshape(steps, channels)
     distances = random.random(steps, np.float32) ** (1 / channels)
-    offsets *= (RADIUS * distances / np.sqrt(np.einsum("tc,tc->t", offsets, offsets)))[:, None]
-    # In place, because allocating arrays would take as long as the arithmetic.
-    offsets += 1
-    offsets *= original.take(times, axis=0)
-    offsets /= 3
-    smoothed = offsets.copy()
-    smoothed[1:] += offsets[:-1]
+    # In place, because allocating arrays would take as long as the arithmetic. The thirds are the average's.
+    offsets *= (RADIUS / 3 * distances / np.sqrt(np.einsum("tc,tc->t", offsets, offsets)))[:, None]
+    offsets += 1 / 3
+    smoothed = original.take(times, axis=0).astype(np.float32, copy=False)
+    offsets *= smoothed
+    np.add(offsets[1:], offsets[:-1], out=smoothed[1:])
+    smoothed[0] = 2 * offsets[0]
     smoothed[:-1] += offsets[1:]
-    smoothed[0] += offsets[0]
     smoothed[-1] += offsets[-1]
     return smoothed
+
+
+def _normal_draws(count: int, random: np.random.Generator) -> Floats:
+    """By Box and Muller's transform, which on whole arrays is faster than NumPy's own method."""
+    bits = random.bit_generator.random_raw((count + 1) // 2).view(np.uint32)
+    # Random digits under the exponent of 1 make numbers in [1, 2), with no conversion.
+    bits >>= 9
+    bits |= 0x3F800000
+    draws = bits.view(np.float32)
+    radii, angles = draws.reshape(2, -1)
+    # The half digit keeps the logarithm from being zero or infinite.
+    lengths = np.log(np.subtract(radii, 1 - 2**-24, out=radii))
+    np.sqrt(np.multiply(lengths, -2, out=lengths), out=lengths)
+    angles *= 2 * np.pi
+    np.cos(angles, out=radii)
+    np.sin(angles, out=angles)
+    radii *= lengths
+    angles *= lengths
+    return np.asarray(draws[:count])

@@ -26,6 +26,9 @@ class Recipe:
     longest_window: int = 256
     gain_spread: float = 0.6
     swap_chance: float = 0.25
+    tempo_spread: float = 0
+    balanced: bool = True
+    coarsest_step: float | None = None
 
     def dilations(self, window: int) -> list[int]:
         """The thesis doubles them up to 1024. Those that reach back past the window would see only padding."""
@@ -46,6 +49,7 @@ _CLASSIFIER = Recipe(
     longest_window=48,
     gain_spread=0.9,
     swap_chance=0.15,
+    tempo_spread=0.25,
 )
 _EIGHT_HOURS_AT_5_SECONDS = 5760
 

@@ -1,12 +1,14 @@
-"""Random windows from a dataset's training jobs, with every label equally likely."""
+"""Random windows from a dataset's training jobs, by default with every label equally likely."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from aadhpc.core.series import Floats, true_runs
+from aadhpc.training.coarsen import coarsen
 from aadhpc.training.dataset import Dataset, Example
 from aadhpc.training.oversample import choose_originals, synthesise
 
@@ -21,15 +23,23 @@ def unbroken_runs(dataset: Dataset, example: Example) -> Iterator[tuple[int, int
     """The offset and length of each stretch of a job that can be learnt from."""
     for series in example.series:
         if series.is_usable:
-            complete = np.concatenate([piece.complete for piece in dataset.pieces(example, series)])
+            complete = np.concatenate([piece.complete for piece in dataset.labelled_pieces(example, series)])
             yield from ((series.offset + first, stop - first) for first, stop in true_runs(complete))
 
 
-class Sampler:
-    """Within a label, each job is equally likely however long or wide it is."""
+def job_weights(examples: Sequence[Example]) -> Floats:
+    """A group of n jobs weighs as much as √n unrelated ones: more runs of one program teach less than new programs."""
+    sizes = Counter((example.label, example.group) for example in examples)
+    return np.array([sizes[example.label, example.group] ** -0.5 if example.group else 1 for example in examples])
 
-    def __init__(self, dataset: Dataset, examples: Sequence[Example], labels: Sequence[str]) -> None:
-        self._dataset = dataset
+
+class Sampler:
+    """Within a label, a job's chance is its `job_weights`, however long or wide it is."""
+
+    def __init__(
+        self, dataset: Dataset, examples: Sequence[Example], labels: Sequence[str], *, balanced: bool = True
+    ) -> None:
+        self._dataset, self._balanced, self._weights = dataset, balanced, job_weights(examples)
         runs = [
             (offset, length, job, labels.index(example.label))
             for job, example in enumerate(examples)
@@ -48,10 +58,12 @@ class Sampler:
         np.maximum.at(longest, self._jobs[self._labels == label], self._lengths[self._labels == label])
         return longest[longest > 0]
 
-    def draw(self, count: int, steps: int, random: np.random.Generator) -> Batch:
-        if steps not in self._chances:
-            self._chances[steps] = self._chances_of(self._lengths >= steps)
-        return self._crops(self._chances[steps], count, steps, random)
+    def draw(self, count: int, steps: int, random: np.random.Generator, factor: int = 1) -> Batch:
+        """`factor` of the dataset's steps make one."""
+        if (rows := steps * factor) not in self._chances:
+            self._chances[rows] = self._chances_of(self._lengths >= rows)
+        windows, labels = self._crops(self._chances[rows], count, rows, random)
+        return coarsen(windows, factor, self._dataset.spec), labels
 
     def draw_nearly_whole(self, count: int, window: int, random: np.random.Generator) -> Batch:
         """A batch has one length, so it is drawn from jobs of about that length. Longer ones give a `window`."""
@@ -66,14 +78,14 @@ class Sampler:
     @property
     def oversampled_epoch_size(self) -> int:
         counts = np.bincount(self._labels)
-        return int(len(counts) * counts.max())
+        return int(len(counts) * counts.max() if self._balanced else counts.sum())
 
     def oversampled_epochs(self, window: int, random: np.random.Generator) -> Iterator[Batch]:
         """Whole series one at a time, for ever, with synthetic ones until every label has as many as the commonest."""
         lengths, counts = np.minimum(self._lengths, window), np.bincount(self._labels)
         # A synthetic series is made anew from its seed each time, so that none is kept in memory.
         epoch: list[tuple[int, int, int | None]] = [(run, steps, None) for run, steps in enumerate(lengths)]
-        for label, count in enumerate(counts):
+        for label, count in enumerate(counts if self._balanced else ()):
             runs = np.flatnonzero(self._labels == label)
             for original, steps in choose_originals(lengths[runs].tolist(), counts.max() - count, random):
                 epoch.append((runs[original], min(steps, window), int(random.integers(2**32))))
@@ -92,5 +104,7 @@ class Sampler:
     def _chances_of(self, eligible: NDArray[np.bool_]) -> Floats:
         usable = self._lengths * eligible
         share_of_job = usable / np.maximum(np.bincount(self._jobs, usable)[self._jobs], 1)
-        chances = share_of_job / np.maximum(np.bincount(self._labels, share_of_job)[self._labels], 1)
+        chances = share_of_job * self._weights[self._jobs]
+        if self._balanced:
+            chances /= np.maximum(np.bincount(self._labels, chances)[self._labels], 1e-9)
         return np.asarray(chances / chances.sum())

@@ -16,6 +16,8 @@ def build_network(recipe: Recipe, inputs: int, labels: int, window: int, seed: i
     ops, layers = keras.ops, keras.layers
     with quietly():
         series = keras.Input((None, inputs))
+        # A series' shape without its level is the same on larger or faster hardware.
+        shape = series - ops.mean(series, axis=1, keepdims=True)
         steps = TCN(
             nb_filters=recipe.filters,
             kernel_size=recipe.kernel_size,
@@ -23,16 +25,15 @@ def build_network(recipe: Recipe, inputs: int, labels: int, window: int, seed: i
             dropout_rate=recipe.dropout,
             use_layer_norm=True,
             return_sequences=recipe.name != "thesis",
-        )(series)
+        )(series if recipe.name == "thesis" else layers.concatenate([series, shape]))
         if recipe.name == "thesis":
             return keras.Model(series, layers.Dense(labels)(steps))
-        mean = ops.mean(series, axis=1, keepdims=True)
         summary = layers.concatenate(
             [
                 ops.mean(steps, axis=1),
                 ops.max(steps, axis=1),
                 ops.mean(series, axis=1),
-                ops.mean(ops.abs(series - mean), axis=1),
+                ops.mean(ops.abs(shape), axis=1),
                 ops.min(series, axis=1),
                 ops.max(series, axis=1),
             ]

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from aadhpc.core.errors import InputError
+from aadhpc.scoring.model import EVEN_ODDS
 from aadhpc.training.dataset import Example
-
-EVEN_ODDS = 0.5
 
 # Scores are rounded to this, and a threshold must stay below 1.
 _SMALLEST_STEP = 1e-6

@@ -21,7 +21,7 @@ from aadhpc.training.checkpoint import Checkpoint
 from aadhpc.training.dataset import Dataset, Example
 from aadhpc.training.evaluation import by_group, evaluate, figures, intervals
 from aadhpc.training.fitting import Fitted, fit_model, labels_of
-from aadhpc.training.folds import FOLDS, SplitBy, split_jobs, write_split
+from aadhpc.training.folds import FOLDS, Split, SplitBy, split_jobs, write_split
 from aadhpc.training.recipe import Recipe, RecipeName, recipe_for
 from aadhpc.training.reference import build_reference
 from aadhpc.training.threshold import Calibration, calibrate
@@ -53,13 +53,15 @@ def choose_recipe(dataset: Dataset, name: RecipeName) -> Recipe:
     return recipe_for(name, is_detector=labels_of(dataset.examples) == DETECTOR_LABELS)
 
 
-def train(dataset: Dataset, out: Path, choices: Choices, show: Callable[[str, int, int], None]) -> Model:
+def train(
+    dataset: Dataset, out: Path, choices: Choices, show: Callable[[str, int, int], None], split: Split | None = None
+) -> Model:
     """The test jobs play no part in the model."""
     check_replaceable(out, MANIFEST)
     is_detector = labels_of(dataset.examples) == DETECTOR_LABELS
     folds = _DETECTOR_VALIDATION_FOLDS if is_detector else _CLASSIFIER_VALIDATION_FOLDS
     validates = choices.threshold is None and (is_detector or choices.recipe.name == "default")
-    split = split_jobs(dataset.examples, choices.split_by, choices.seed, folds if validates else None)
+    split = split or split_jobs(dataset.examples, choices.split_by, choices.seed, folds if validates else None)
     checkpoint = _checkpoint(dataset, out, choices)
     fitted = fit_model(dataset, split.train, choices.recipe, choices.seed, split.validation, checkpoint, show)
     calibration = (

@@ -6,12 +6,14 @@ from scipy import stats
 from sklearn import metrics
 
 from aadhpc import load_model
+from aadhpc.core.metrics import Metric, SeriesSpec
 from aadhpc.learning.features import STATISTICS, summary_statistics
 from aadhpc.learning.quality import classifier_figures
+from aadhpc.training.coarsen import coarsen, coarsening_factors
 from aadhpc.training.dataset import Dataset
 from aadhpc.training.folds import deal_folds
-from aadhpc.training.oversample import LENGTH_WINDOW, RADIUS, choose_originals, synthesise
-from aadhpc.training.sampler import Sampler
+from aadhpc.training.oversample import LENGTH_WINDOW, RADIUS, _normal_draws, choose_originals, synthesise
+from aadhpc.training.sampler import Sampler, unbroken_runs
 from tests.support import RECORDED, RECORDINGS, aad
 
 JSON = ("--format", "json")
@@ -128,3 +130,53 @@ def test_macro_figures_agree_with_scikit_learn():
     )
     assert figures["f1"] == pytest.approx(metrics.f1_score(truth, shares.argmax(axis=1), average="macro"), abs=2e-4)
     assert figures["auc"] == pytest.approx(metrics.roc_auc_score(truth, shares, multi_class="ovr"), abs=2e-4)
+
+
+def test_coarsening_averages_rates_and_samples_gauges():
+    spec = SeriesSpec((Metric("rate", "counter"), Metric("level")), 1)
+    values = np.arange(7.0)[:, None] * [1, 10]
+    assert coarsen(values, 3, spec).tolist() == [[1, 20], [4, 50]]
+    assert coarsening_factors(1, 30) == [1, 2, 5, 13, 30]
+
+
+def test_only_the_hidden_stretch_of_a_job_is_learnt_from(tmp_path):
+    (tmp_path / "labels.csv").write_text("job_id,label,hidden_start,hidden_end\n9,abuse,4,16\n187,normal,,\n")
+    assert aad("dataset", *RECORDED, "--labels", tmp_path / "labels.csv", "--out", tmp_path / "d").status == 0
+    dataset = Dataset(tmp_path / "d")
+    hidden, whole = dataset.examples
+    assert list(unbroken_runs(dataset, hidden)) == [(6, 10)]
+    assert [length for _, length in unbroken_runs(dataset, whole)] == [whole.series[0].steps]
+    (tmp_path / "labels.csv").write_text("job_id,label,hidden_start,hidden_end\n9,abuse,16,4\n")
+    aad("dataset", *RECORDED, "--labels", tmp_path / "labels.csv", "--out", tmp_path / "d").fails_with(2, "line 2")
+
+
+def test_two_datasets_are_read_as_one(by_abuse, tmp_path):
+    header, *rows = (RECORDINGS / "labels.csv").read_text().splitlines()
+    for name, part in (("a", rows[:5]), ("b", rows[5:9])):
+        (tmp_path / "labels.csv").write_text("\n".join([header, *part]))
+        assert aad("dataset", *RECORDED, "--labels", tmp_path / "labels.csv", "--out", tmp_path / name).status == 0
+
+    def values(dataset):
+        return {one.job_id: next(dataset.pieces(one, one.series[-1])).values.tobytes() for one in dataset.examples}
+
+    joined = values(Dataset(tmp_path / "b", tmp_path / "a"))
+    assert (len(joined), joined.items() <= values(Dataset(by_abuse)).items()) == (9, True)
+    aad("train", by_abuse, tmp_path / "a", "--out", tmp_path / "m").fails_with(2, "in another of the datasets")
+
+
+@pytest.mark.parametrize(("balanced", "share"), [(True, 0.5), (False, 40 / 138)])
+def test_labels_are_drawn_equally_often_or_as_they_occur(by_abuse, balanced, share):
+    dataset = Dataset(by_abuse)
+    sampler = Sampler(dataset, dataset.examples, ["normal", "abuse"], balanced=balanced)
+    assert sampler.draw(4000, 10, np.random.default_rng(0))[1].mean() == pytest.approx(share, abs=0.03)
+
+
+@pytest.mark.parametrize(("step", "words"), [(30, "too short"), (0.5, "finer than")])
+def test_a_coarsest_step_that_the_data_cannot_give(by_abuse, tmp_path, step, words):
+    aad("train", by_abuse, "--coarsest-step", step, "--out", tmp_path).fails_with(2, words)
+
+
+def test_the_oversamplers_own_normal_draws_are_normal_and_independent():
+    draws = _normal_draws(20_001, np.random.default_rng(0))
+    assert (len(draws), stats.kstest(draws, "norm").pvalue > 0.01) == (20_001, True)
+    assert abs(np.corrcoef(draws[:10_000] ** 2, draws[10_001:] ** 2)[0, 1]) < 0.03

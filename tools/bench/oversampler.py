@@ -7,7 +7,7 @@ from statistics import median
 import numpy as np
 
 from aadhpc.training.oversample import RADIUS, TIME_SPREAD, synthesise
-from tools.bench.measure import seconds_of
+from tools.bench.measure import cpu_seconds_of
 
 ORIGINAL = np.random.default_rng(0).uniform(50, 150, (5760, 18)).astype(np.float32)
 
@@ -26,7 +26,7 @@ def point_by_point(original: list[list[float]]) -> list[list[float]]:
 
 generator, as_lists = np.random.default_rng(0), ORIGINAL.tolist()
 runs = [
-    (seconds_of(lambda: synthesise(ORIGINAL, len(ORIGINAL), generator)), seconds_of(lambda: point_by_point(as_lists)))
+    (cpu_seconds_of(lambda: synthesise(ORIGINAL, len(ORIGINAL), generator)), cpu_seconds_of(lambda: point_by_point(as_lists)))
     for _ in range(15)
 ]
 ours, baseline = map(median, zip(*runs, strict=True))
