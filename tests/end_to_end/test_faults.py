@@ -23,7 +23,7 @@ from aadhpc.service.journal import Journal
 from tests.end_to_end.site import replayed, running_worker, start_worker, write_config
 from tests.services import wait_for
 from tests.services.relay import Relay
-from tests.support import GROMACS, NONCE_SEARCH, T0, aad
+from tests.support import GROMACS, NONCE_SEARCH, aad
 
 pytestmark = pytest.mark.full
 
@@ -33,7 +33,7 @@ RUNS = 48
 @pytest.fixture(scope="module")
 def finished(slurm, kairosdb, recorded_jobs, recorded_profiles):
     """Each run, and the verdict that its telemetry should get."""
-    runs = slurm.finished_array(RUNS, seconds=18, start=T0 - 40 * 86_400)
+    runs = slurm.finished_array(RUNS, seconds=18, start=int(time.time()) - 7200)
     kinds = list(zip(runs, itertools.cycle([(NONCE_SEARCH, "suspect"), (GROMACS, "normal")])))
     kairosdb.load(pair for run, (job, _) in kinds for pair in replayed(recorded_profiles, recorded_jobs[job], run))
     return {run: verdict for run, (_, verdict) in kinds}

@@ -16,7 +16,7 @@ from tests.end_to_end.site import replayed, running_worker, write_config
 from tests.services import wait_for
 from tests.services.kairosdb import start_kairosdb
 from tests.services.slurm import start_slurm
-from tests.support import T0, MemorySource
+from tests.support import MemorySource
 from tools.bench.measure import AAD, RECORDINGS, scratch_folder, seconds_of
 
 TASKS, BASELINE_CALLS, LIVE_JOBS = 1000, 50, 9
@@ -61,7 +61,7 @@ def delay_once_complete(number):
 
 with scratch_folder() as folder, start_slurm() as slurm, start_kairosdb("1.3", folder) as kairosdb:
     config = write_config(folder, slurm, kairosdb.location, wait=300)
-    runs = slurm.finished_array(TASKS, SECONDS, start=T0 - 40 * 86_400)
+    runs = slurm.finished_array(TASKS, SECONDS, start=int(time.time()) - 86_400)
     variants = varied_telemetry(runs[0])
     kairosdb.load(
         pair for run, streams in zip(runs, itertools.cycle(variants)) for pair in moved(streams, runs[0], run)
