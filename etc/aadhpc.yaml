@@ -45,6 +45,7 @@ slurm:
   # timeout: 60
   # calls_a_second: 50  # of sacct and sacctmgr together
   # writers: 8  # sacctmgr calls at once
+  # shared_nodes: true  # false, if every job has its nodes to itself, spares slurmdbd a question
 
 verdicts:
   # AdminComment, SystemComment or Comment. With `none`, verdicts go to the log alone: start with that.

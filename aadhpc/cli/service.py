@@ -13,6 +13,7 @@ from aadhpc.scoring.live_model import LiveModel
 from aadhpc.scoring.scorer import check_source
 from aadhpc.scoring.starter import folder_for_source
 from aadhpc.scoring.store import VerdictStore
+from aadhpc.service.alerts.sender import sending_alerts
 from aadhpc.service.assessor import Assessor
 from aadhpc.service.publisher import Publisher
 from aadhpc.slurm.accounting import open_accounting
@@ -28,7 +29,7 @@ def scoring_service(config: Config) -> Iterator[tuple[Assessor, Publisher]]:
 
     with contextlib.suppress(UnavailableError):  # choosing a starter model can wait until the source is back
         live_model()
-    with VerdictStore.of(config.verdicts) as store:
+    with VerdictStore.of(config.verdicts) as store, sending_alerts(config):
         assessor = Assessor(config, accounting, source, lambda: live_model().current(), store)
         yield assessor, Publisher(store, accounting, config)
 

@@ -70,6 +70,7 @@ class SlurmConfig(Section, frozen=True):
     timeout: Seconds = 60
     calls_a_second: Rate = 50
     writers: Annotated[int, Meta(ge=1, le=64)] = 8
+    shared_nodes: bool = True
 
 
 class VerdictsConfig(Section, frozen=True):

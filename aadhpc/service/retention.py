@@ -24,6 +24,7 @@ from aadhpc.slurm.records import COMMENT_FIELDS
 
 # In one transaction, so that a first expiry of years of verdicts does not lock others out.
 _ROWS_AT_ONCE = 10_000
+_OTHER_TABLES_WITH_USERS = ("alerts", "watched")
 
 
 def expire(store: VerdictStore, days: float | None) -> None:
@@ -37,7 +38,8 @@ def expire(store: VerdictStore, days: float | None) -> None:
             old = "SELECT id FROM verdicts WHERE ended < :before AND scored_at < :before LIMIT :most"
             removed = database.execute(f"DELETE FROM verdicts WHERE id IN ({old})", values).rowcount
             database.execute("DELETE FROM attempts WHERE first_at < :before", values)
-            database.execute("DELETE FROM errors WHERE at < :before", values)
+            for table in ("errors", *_OTHER_TABLES_WITH_USERS):
+                database.execute(f"DELETE FROM {table} WHERE at < :before", values)
 
 
 def export_user(store: VerdictStore, user: str) -> Iterator[dict[str, Any]]:
@@ -56,6 +58,8 @@ def erase_user(store: VerdictStore, accounting: Accounting | None, config: Verdi
         Journal(store).set_mark(_erasure_mark(user))
         with store.transaction() as database:
             verdicts = database.execute("DELETE FROM verdicts WHERE user = ?", (user,)).rowcount
+            for table in _OTHER_TABLES_WITH_USERS:
+                database.execute(f"DELETE FROM {table} WHERE user = ?", (user,))
         with store.transaction() as database:
             database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     return {"verdicts": verdicts, "log_lines": lines, "comments": comments}

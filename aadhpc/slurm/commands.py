@@ -39,7 +39,7 @@ class CommandAccounting:
 
     def runs_beside(self, jobs: Sequence[Job]) -> list[Job]:
         runs = []
-        for cluster in {job.cluster for job in jobs}:
+        for cluster in {job.cluster for job in jobs if self._config.shared_nodes}:
             own = [job for job in jobs if job.cluster == cluster]
             nodes = fold_hosts(tuple({node for job in own for node in job.nodes}))
             only_those = [f"--nodelist={nodes}"] * (len(nodes) < _LONGEST_ARGUMENT)

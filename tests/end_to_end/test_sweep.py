@@ -4,8 +4,11 @@ import os
 import time
 
 import pytest
+from msgspec.structs import replace
 
 from aadhpc.core.times import iso
+from aadhpc.scoring.neighbours import Neighbours
+from aadhpc.slurm.accounting import open_accounting
 from tests.end_to_end.site import write_config
 from tests.services import wait_for
 from tests.support import aad
@@ -76,3 +79,11 @@ def test_an_ordinary_user_needs_only_operator_level(slurm, history, tmp_path):
         assert slurm.rows([array], "SystemComment") == [[TOO_SHORT]] * 2
     finally:
         slurm.run("sacctmgr", "-i", "modify", "user", "nobody", "set", "AdminLevel=None")
+
+
+def test_accounting_says_who_else_was_on_a_node(slurm):
+    ids = [slurm.submit("sleep 8", f"--nodelist={node}") for node in ("n1", "n1", "n2")]
+    slurm.wait_for_accounting(ids)
+    (own,) = slurm.accounting.runs_of(ids[:1])
+    assert [run.job_id for run in Neighbours(slurm.accounting.runs_beside([own])).of(own, "n1").runs] == ids[1:2]
+    assert open_accounting(replace(slurm.config, shared_nodes=False)).runs_beside([own]) == []
