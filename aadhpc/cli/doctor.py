@@ -1,0 +1,33 @@
+import click
+
+from aadhpc.cli import options
+from aadhpc.cli.output import print_records, printable
+from aadhpc.core.config import Config
+
+
+@click.command("doctor")
+@options.configured("source", "model", "spool", *options.VERDICT_FLAGS, "timezone", "cluster")
+@options.output_format
+def command(config: Config, form: str) -> None:
+    """Check every link from a job's end to its comment, and say how to mend each that is broken.
+
+    It changes nothing. Run it as root, or as the service's user. It exits with 1 if a check fails; warnings alone
+    give 0.
+
+    \b
+    Example:
+      aad doctor --format json
+    """
+    from aadhpc.service.doctor.examination import examine
+
+    records = []
+    for name, finding in examine(config):
+        records.append({"check": name, **finding._asdict()})
+        if form == "table":
+            click.echo(f"{finding.status:6}{name:17}{printable(finding.detail)}")
+            if finding.fix:
+                click.echo(f"{'':23}fix: {printable(finding.fix)}")
+    if form != "table":
+        print_records(records, form)
+    if any(record["status"] == "fail" for record in records):
+        click.get_current_context().exit(1)

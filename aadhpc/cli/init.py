@@ -1,0 +1,95 @@
+import logging
+import os
+import textwrap
+from pathlib import Path
+from typing import get_args
+
+import click
+
+from aadhpc.cli import options
+from aadhpc.cli.output import print_records, printable
+from aadhpc.core.config import CommentField
+from aadhpc.core.errors import InputError
+
+_KEYS = {
+    "source": "source.location",
+    "field": "verdicts.comment_field",
+    "cluster": "slurm.cluster",
+    "slurm_bin": "slurm.bin_dir",
+    "archive": "backup.archive",
+}
+
+log = logging.getLogger(__name__)
+
+
+@click.command("init")
+@click.option("--source", metavar="SOURCE", help="The site's monitoring, such as prometheus://host:9090.")
+@click.option(
+    "--profiling", is_flag=True, help="Print the lines that make Slurm write profiles to the --source folder."
+)
+@click.option("--sweep-only", is_flag=True, help="No hook and no worker, so nothing on the controller.")
+@click.option(
+    "--field",
+    type=click.Choice(get_args(CommentField)),
+    help="The comment to write. Default: AdminComment, or SystemComment beside jobstats.",
+)
+@click.option("--archive", metavar="FOLDER", help="Have cron back up each day's telemetry to this folder.")
+@click.option("--cluster", metavar="NAME", help="Serve only this cluster, of several on one slurmdbd.")
+@click.option("--user", metavar="NAME", help="Who runs the services. Default: SlurmUser; with --sweep-only, aadhpc.")
+@click.option("--slurm-bin", metavar="FOLDER", help="Where Slurm's commands are, if not on a service's PATH.")
+@click.option("--prefix", type=options.PATH, default="/", metavar="FOLDER", help="Holds etc and var. Default: /.")
+@click.option("--config", "start", type=options.PATH, metavar="FILE", help="A configuration to install.")
+@click.option("--force", is_flag=True, help="Replace files that differ. Settings that no flag names are kept.")
+def command(
+    prefix: Path,
+    start: Path | None,
+    user: str | None,
+    sweep_only: bool,
+    profiling: bool,
+    force: bool,
+    **flags: str | None,
+) -> None:
+    """Write the hook, the configuration, and the systemd, cron and logrotate files; then say what to do next.
+
+    It changes nothing in Slurm, starts nothing, and leaves every file that exists as it is. With DESTDIR set,
+    the files are written under that folder but name their final paths.
+
+    Prefer the site's own monitoring as the source. While a profile file system is broken job steps cannot start,
+    and users can switch profiling off.
+
+    \b
+    Example:
+      aad init --source prometheus://monitor:9090
+    """
+    from aadhpc.service.site import templates
+    from aadhpc.service.site.choices import Request, choose
+    from aadhpc.service.site.layout import Layout, plain
+    from aadhpc.service.site.steps import next_steps
+    from aadhpc.service.site.writing import make_folder, write_file
+
+    layout = Layout(Path(plain(prefix.resolve())), Path(os.environ.get("DESTDIR") or "/").resolve())
+    keys = {_KEYS[flag]: value for flag, value in flags.items() if value}
+    site, config_file = choose(Request(layout, start, keys, user, sweep_only, force))
+    if profiling and not site.reads_profiles:
+        raise InputError("--profiling needs a folder for the profiles as the source, such as --source /shared/profile")
+    folders, files = templates.folders(site), [config_file, *templates.files(site)]
+    try:
+        made = {folder: make_folder(layout, folder) for folder in folders}
+        written = {file: write_file(layout, file, force=force) for file in files}
+    except PermissionError as error:
+        raise InputError(f"no permission for {error.filename}; run as root, or use --prefix or DESTDIR") from error
+    outcomes = [(one.path, outcome) for one, outcome in (*made.items(), *written.items())]
+    print_records(
+        ({"outcome": how.replace("unowned", "created"), "path": str(layout.staged(path))} for path, how in outcomes),
+        "table",
+    )
+    if "differs" in written.values():
+        log.warning("the files that differ were left as they are; --force replaces them")
+    unowned = [folder for folder, outcome in made.items() if outcome == "unowned"]
+    for number, (what, lines) in enumerate(next_steps(site, unowned, profiling=profiling), 1):
+        text = f"{number}. {printable(what)}"
+        click.echo(
+            "\n" + textwrap.fill(text, 100, subsequent_indent="   ", break_long_words=False, break_on_hyphens=False)
+        )
+        for line in lines:
+            click.echo(f"     {printable(line)}")

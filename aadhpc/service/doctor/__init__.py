@@ -1,0 +1,1 @@
+"""Checking each link from a job's end to its comment. No check changes anything."""

@@ -1,0 +1,94 @@
+"""The links that are aadhpc's own: its files, the worker and the sweep."""
+
+import grp
+import os
+import stat
+from pathlib import Path
+
+from aadhpc.core.errors import listing
+from aadhpc.service.doctor.facts import Facts, Finding, may
+from aadhpc.service.doctor.slurm_checks import SWEEP_ONLY
+from aadhpc.service.journal import PULSE_SECONDS
+from aadhpc.service.status import is_unmade, span
+
+# One long job can keep the worker from its pulse for a while, so a shorter silence is only a warning.
+_WORKER_LATE, _WORKER_DEAD = 4 * PULSE_SECONDS, 300
+_SWEEP_LATE = _LONG_WAIT = 1800
+_FEW_MEMBERS = 10
+
+
+def store(facts: Facts) -> Finding:
+    config, user = facts.config, facts.service_user()
+    facts.status.fetch()
+    written = [config.verdicts.store, config.verdicts.log, config.status.textfile]
+    files = [Path(file) for file in written if file]
+    needs = [("wx", file.parent) for file in files] + [("w", file) for file in files[:2] if not is_unmade(file)]
+    needs += [("rwx", spool) for spool in [Path(config.worker.spool)] if not is_unmade(spool)]
+    read = config.source.password_file, config.source.token_file, config.source.ca_file, config.model
+    needs += [("r", Path(file)) for file in read if file]
+    for rights, path in needs:
+        if is_unmade(path):
+            return Finding("fail", f"{path} does not exist", "create it, or mend the configuration")
+        if may(user, rights, path) is False:
+            return Finding(
+                "fail", f"{user} cannot {'read' if rights == 'r' else 'write'} {path}", f"chown {user} {path}"
+            )
+    return Finding("ok", f"{user} can write the store and the log, and read what the configuration names")
+
+
+def permissions(facts: Facts) -> Finding:
+    config = facts.config
+    named = config.verdicts.store, config.worker.spool, config.verdicts.log, config.backup.archive
+    paths = [Path(name).resolve() for name in named if name and os.access(name, os.F_OK)]
+    if exposed := [str(path) for path in paths if _is_open(path)]:
+        return Finding("warn", f"ordinary users can get at {listing(exposed)}", f"chmod go-rwx {' '.join(exposed)}")
+    return Finding("ok", "ordinary users cannot get at the store, the spool, the log or the archive")
+
+
+def _is_open(path: Path) -> bool:
+    """By modes alone. Entering a folder is enough, since the names in it can be guessed."""
+    return _grants(path, 0o7) and all(_grants(folder, 0o1) for folder in path.parents)
+
+
+def _grants(path: Path, rights: int) -> bool:
+    status = path.stat()
+    mode = stat.S_IMODE(status.st_mode)
+    return bool(mode & rights or (mode >> 3 & rights and _is_ordinary_group(status.st_gid)))
+
+
+def _is_ordinary_group(gid: int) -> bool:
+    """`users`, or any other that many belong to."""
+    try:
+        group = grp.getgrgid(gid)
+    except KeyError:
+        return False
+    return group.gr_name == "users" or len(group.gr_mem) > _FEW_MEMBERS
+
+
+def worker(facts: Facts) -> Finding:
+    if facts.is_sweep_only():
+        return SWEEP_ONLY
+    status, look = facts.status(), "see `journalctl -u 'aadhpc*-worker'`"
+    if not status.worker:
+        return Finding("fail", "the worker has never run", f"enable and start its unit; if that is done, {look}")
+    if (silence := status.at - status.worker.at) > _WORKER_LATE:
+        detail = f"the worker was last seen {span(silence)} ago"
+        return Finding("fail" if silence > _WORKER_DEAD else "warn", detail, f"start its unit, and {look}")
+    if status.failing:
+        job_id, cause = status.failing[0]
+        return Finding("warn", f"the worker is alive, but job {job_id} fails: {cause}", "see `aad status`")
+    if status.oldest and status.oldest_waiting > _LONG_WAIT + facts.config.worker.telemetry_wait:
+        detail = f"the worker is alive, but job {status.oldest.raw_id} has waited {span(status.oldest_waiting)}"
+        return Finding("warn", detail, "see `aad status`")
+    return Finding("ok", f"seen {span(silence)} ago, with model {status.worker.note}")
+
+
+def sweep(facts: Facts) -> Finding:
+    status = facts.status()
+    if status.sweep and status.at - status.sweep.at <= _SWEEP_LATE:
+        return Finding("ok", f"finished {span(status.at - status.sweep.at)} ago")
+    detail = (
+        f"a sweep last finished {span(status.at - status.sweep.at)} ago" if status.sweep else "no sweep has finished"
+    )
+    fix = "enable and start its timer; if that is done, see `journalctl -u 'aadhpc*-sweep'`"
+    return Finding("fail" if facts.is_sweep_only() else "warn", detail, fix)

@@ -1,0 +1,1 @@
+"""A site's files, as `aad init` writes them."""

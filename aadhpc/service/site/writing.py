@@ -1,0 +1,75 @@
+"""Putting a site's files and folders in place. Nothing that is there already changes, unless it is forced to."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import Literal
+
+from aadhpc.core.files import write_atomically
+from aadhpc.service.site.layout import Layout
+from aadhpc.service.site.templates import File, Folder
+
+Outcome = Literal["created", "unowned", "unchanged", "differs", "replaced"]
+
+
+def make_folder(layout: Layout, folder: Folder) -> Outcome:
+    """One that exists keeps its owner and mode even when forced, because it may be a shared one such as /var/log."""
+    path = layout.staged(folder.path)
+    if path.is_dir():
+        return "unchanged"
+    _make_parents(path)
+    path.mkdir(0o700)
+    path.chmod(folder.mode)
+    try:
+        shutil.chown(path, folder.user, folder.group)
+    except (LookupError, OSError):
+        return "unowned"
+    return "created"
+
+
+def write_file(layout: Layout, file: File, *, force: bool) -> Outcome:
+    path, content = layout.staged(file.path), file.text.encode()
+    if not os.path.lexists(path):
+        _make_parents(path)
+        write_with_mode(path, content, file.mode)
+        return "created"
+    if path.is_file() and path.read_bytes() == content and (file.holds_settings or _has_mode(path, file.mode)):
+        return "unchanged"
+    if not force:
+        return "differs"
+    if file.holds_settings and path.is_file():
+        # The site may have closed it, because of a password in it.
+        status = path.stat()
+        for target, text in ((path.with_name(f"{path.name}.old"), path.read_bytes()), (path.resolve(), content)):
+            write_with_mode(target, text, status.st_mode & 0o777, like=status)
+    else:
+        write_with_mode(path, content, file.mode)
+    return "replaced"
+
+
+def write_with_mode(path: Path, content: bytes, mode: int, like: os.stat_result | None = None) -> None:
+    """Whatever the umask, and with no moment at which the file has another mode."""
+    draft, umask = path.with_name(f".{path.name}.{os.getpid()}.tmp"), os.umask(0o077)
+    try:
+        write_atomically(draft, content)
+        if like and os.geteuid() == 0:
+            os.chown(draft, like.st_uid, like.st_gid, follow_symlinks=False)
+        descriptor = os.open(draft, os.O_RDONLY | os.O_NOFOLLOW)
+        os.fchmod(descriptor, mode)
+        os.close(descriptor)
+        draft.replace(path)
+    finally:
+        os.umask(umask)
+        draft.unlink(missing_ok=True)
+
+
+def _has_mode(path: Path, mode: int) -> bool:
+    return path.stat().st_mode & 0o777 == mode
+
+
+def _make_parents(path: Path) -> None:
+    """SlurmUser must get through them, whatever root's umask."""
+    for parent in reversed(path.parents):
+        if not parent.exists():
+            parent.mkdir()
+            parent.chmod(0o755)

@@ -1,0 +1,84 @@
+"""What slurmctld says about its own set-up and its nodes."""
+
+import re
+import time
+from typing import NamedTuple
+
+from aadhpc.core.config import SlurmConfig
+from aadhpc.core.errors import UnavailableError
+from aadhpc.slurm.commands import run_slurm
+from aadhpc.slurm.hostlist import expand_hosts
+
+_SETTING = re.compile(r"^(\w+)(?:\[\d+\])? *= (.*?) *$", re.MULTILINE)
+# sinfo adds a sign to the state of a node that does not respond or is powered down, which then matches none of these.
+_BUSY_STATES = frozenset({"alloc", "alloc+", "mix", "mix-", "drng"})
+_IDLE_STATES = frozenset({"idle", "comp", "plnd", "resv"})
+
+
+class Controller(NamedTuple):
+    """`clock_ahead` is in seconds, and 0 where the difference from this host is too small to measure."""
+
+    cluster: str
+    version: str
+    hosts: tuple[str, ...]
+    slurm_user: str
+    epilogs: tuple[str, ...]
+    profile_folder: str | None
+    clock_ahead: float
+
+
+class Nodes(NamedTuple):
+    up: frozenset[str]
+    busy: frozenset[str]
+
+
+def ask_controller(config: SlurmConfig) -> Controller:
+    asked = time.time()
+    text = _ask(config, "scontrol", "show", "config")
+    answered, settings = time.time(), parse_settings(text)
+    # The heading has the controller's own time, in whole seconds.
+    if not (stamp := re.search(r"as of (\d+)$", text, re.MULTILINE)) or "SlurmUser" not in settings:
+        raise UnavailableError("`scontrol show config` printed no configuration; check slurm.bin_dir")
+    profiling = "hdf5" in "".join(settings.get("AcctGatherProfileType", ()))
+    return Controller(
+        cluster="".join(settings.get("ClusterName", ())),
+        version="".join(settings.get("SLURM_VERSION", ())),
+        hosts=tuple(map(without_brackets, settings.get("SlurmctldHost", ()))),
+        slurm_user=without_brackets(settings["SlurmUser"][0]),
+        epilogs=settings.get("EpilogSlurmctld", ()),
+        profile_folder=next(iter(settings.get("ProfileHDF5Dir", ())), None) if profiling else None,
+        clock_ahead=max(int(stamp[1]) - answered, 0) + min(int(stamp[1]) + 1 - asked, 0),
+    )
+
+
+def ask_nodes(config: SlurmConfig) -> Nodes:
+    by_state = [line.split() for line in _ask(config, "sinfo", "--all", "--noheader", "--format=%t %N").splitlines()]
+
+    def nodes_in(states: frozenset[str]) -> frozenset[str]:
+        lists = (words[1] for words in by_state if len(words) == 2 and words[0] in states)
+        return frozenset(node for hosts in lists for node in expand_hosts(hosts))
+
+    return Nodes(nodes_in(_BUSY_STATES | _IDLE_STATES), nodes_in(_BUSY_STATES))
+
+
+def parse_settings(text: str) -> dict[str, tuple[str, ...]]:
+    """The values of each key that `show config` prints. Newer releases number some, as `EpilogSlurmctld[1]`."""
+    settings: dict[str, tuple[str, ...]] = {}
+    for key, value in _SETTING.findall(text):
+        if value not in ("", "(null)"):
+            settings[key] = (*settings.get(key, ()), value)
+    return settings
+
+
+def without_brackets(value: str) -> str:
+    """`slurm` of `slurm(64030)`, and `head` of `head(10.0.0.1)`."""
+    return value.partition("(")[0]
+
+
+def _ask(config: SlurmConfig, program: str, *arguments: str) -> str:
+    """Where several clusters are configured, the local one's controller answers."""
+    is_one = bool(config.cluster and "," not in config.cluster and config.cluster != "all")
+    try:
+        return run_slurm(config, program, [*[f"--clusters={config.cluster}"] * is_one, *arguments])
+    except UnavailableError as error:
+        raise UnavailableError(str(error).replace("slurmdbd", "slurmctld")) from error
