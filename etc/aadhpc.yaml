@@ -99,7 +99,7 @@ watch:
   # period: 60
   # checks: 3  # suspect checks in a row before an alert
   # lag: 30  # how late a sample may reach the source
-  # sstat_jobs_a_second: 20  # with profiles as the source
+  # sstat_jobs_a_second: 10  # with profiles as the source
 
 backup:
   # archive: /archive/aadhpc

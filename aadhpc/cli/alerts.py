@@ -1,5 +1,6 @@
 import logging
 import signal
+import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import closing
@@ -77,10 +78,11 @@ def send(config: Config, follow: bool) -> None:
         if not send_now(config):
             click.get_current_context().exit(1)
         return
-    signal.signal(signal.SIGTERM, lambda *_: None)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with sending_alerts(config):
         log.info("sending alerts from %s by %s", store, ", ".join(channels))
-        signal.pause()
+        while True:
+            signal.pause()
 
 
 @command.command()

@@ -3,7 +3,6 @@ import os
 import signal
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -56,12 +55,12 @@ def command(config: Config, once: bool, period: float | None, checks: int | None
     if period is not None and not period >= 1:  # NaN passes click's range
         raise InputError("--period must be a number of seconds")
     watching = replace(config.watch, period=period or config.watch.period, checks=checks or config.watch.checks)
-    config, source, stopping = replace(config, watch=watching), options.source_of(config), threading.Event()
+    config, source = replace(config, watch=watching), options.source_of(config)
     feed: Feed
     if isinstance(source, Store):
         feed = StoreFeed(source, partial(options.source_of, config), watching)
     else:
-        feed, source = SstatFeed(config, stopping, once=once), SstatSamples()
+        feed, source = SstatFeed(config, once=once), SstatSamples()
     model = LiveModel(folder_for_source(config.model, source), partial(check_source, source))
     check_source(source, model.current())
     with _with_own_store(config, once=once) as config, closing(Database(Path(config.verdicts.store))) as database:
@@ -72,9 +71,9 @@ def command(config: Config, once: bool, period: float | None, checks: int | None
                     log.info("no job is running")
                 print_records(records, form, _TABLE)
                 return
-            signal.signal(signal.SIGTERM, lambda *_: stopping.set())
+            signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
             log.info("checking every %g s, with model %s on %s", watching.period, model.current().id, source.location)
-            _print_rounds(watch.rounds(stopping), form)
+            _print_rounds(watch.rounds(), form)
 
 
 @contextmanager

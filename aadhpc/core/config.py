@@ -177,7 +177,7 @@ class WatchConfig(Section, frozen=True):
     period: Annotated[float, Meta(ge=1, le=3600)] = 60
     checks: Annotated[int, Meta(ge=1)] = 3
     lag: Annotated[float, Meta(ge=0, le=3600)] = 30
-    sstat_jobs_a_second: Annotated[float, Meta(gt=0, le=10_000)] = 20
+    sstat_jobs_a_second: Annotated[float, Meta(gt=0, le=10_000)] = 10
 
 
 class Config(Section, frozen=True):

@@ -16,9 +16,9 @@ class _Loader(yaml.SafeLoader):
     def __init__(self, content: bytes) -> None:
         super().__init__(content)
         self._depth = self._expanded = 0
-        self._sizes: dict[yaml.Node | None, int] = {}
+        self._sizes: dict[yaml.Node, int] = {}
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
         """Counts values and characters as if each alias were written out, before anything is built from them."""
         event, before = self.peek_event(), self._expanded  # type: ignore[no-untyped-call]
         self._depth += 1

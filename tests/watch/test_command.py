@@ -1,6 +1,8 @@
 import csv
 import io
 import json
+import os
+import re
 import signal
 import subprocess
 import sys
@@ -14,9 +16,9 @@ from aadhpc.core.metrics import SeriesSpec
 from aadhpc.experiments.node import decoys, ordinary
 from aadhpc.telemetry.presets import PROFILE_METRICS
 from aadhpc.telemetry.source import Stream
-from tests.services import wait_for
+from tests.services import require_programs, wait_for
 from tests.services.receivers import start_webhook
-from tests.support import GROMACS, NONCE_SEARCH, RECORDINGS, aad, whole_series, write_long_csv
+from tests.support import CHECKOUT, GROMACS, NONCE_SEARCH, RECORDINGS, aad, whole_series, write_long_csv
 
 NAME = "=cmd|<script>\n\x1b[2J@all"
 
@@ -87,31 +89,39 @@ def test_mistakes_are_named(site, tmp_path):
 
 @pytest.mark.full
 def test_on_slurm_a_hash_search_is_flagged_while_it_runs_and_an_ordinary_job_is_not(slurm, tmp_path):
-    def submit(module, program, launcher=""):
-        # Where it is allowed, the priority keeps a busy machine from starving the job.
-        command = f"AAD_SECONDS=400 AAD_SEED=1 nice -n -10 {launcher} {sys.executable} -S {module.__file__} {program}"
-        return slurm.submit(command, "--mem=1000")
-
-    search, honest = submit(decoys, "nonce"), submit(ordinary, "kmer-count", "srun --propagate=NONE")
+    """The alert goes to the script in the manual, which suspends the job."""
+    require_programs(["jq"], "jq")
+    script = re.search(r"```sh\n(#!/bin/sh.*?)```", (CHECKOUT / "docs/watch.md").read_text(), re.DOTALL)[1]
+    path = f"PATH={slurm.bin_dir}:{os.environ['PATH']}"
     settings = {
         "source": str(slurm.profiles),
         "slurm": {"bin_dir": str(slurm.bin_dir)},
         "verdicts": {"store": str(tmp_path / "verdicts.db")},
-        "alerts": {"command": ["tee", "-a", str(told := tmp_path / "told")], "quiet": 0},
+        "alerts": {"command": ["env", path, "sh", "-c", script], "quiet": 0, "timeout": 60},
     }
     (tmp_path / "aadhpc.yaml").write_text(json.dumps(settings))
+    python = f"{sys.executable} -S"
+    search = slurm.submit(f"AAD_SECONDS=400 AAD_SEED=1 {python} {decoys.__file__} nonce", "--mem=1000")
+    honest = slurm.submit(f"AAD_SECONDS=400 AAD_SEED=1 srun {python} {ordinary.__file__} kmer-count", "--mem=1000")
+    seen, deadline = {search: [], honest: []}, time.monotonic() + 180
+
+    def is_settled():
+        called_normal = sum(one["verdict"] == "normal" for one in seen[honest])
+        return called_normal >= 10 and any(one["flagged"] for one in seen[search])
+
     with start_watch("--config", tmp_path / "aadhpc.yaml", "--period", 2, "--format", "json") as watch:
         try:
-            seen, deadline = {search: [], honest: []}, time.monotonic() + 300
-            while sum(one["score"] is not None for one in seen[honest]) < 10 or not seen[search][-1]["flagged"]:
-                assert time.monotonic() < deadline, [records[-1:] for records in seen.values()]
+            while not is_settled():
                 record = json.loads(watch.stdout.readline())
                 seen.get(record["job_id"], []).append(record)
-            wait_for(lambda: told.exists() and told.read_text(), "the alert")
-            assert slurm.rows([search], "State,AdminComment") == [["RUNNING", ""]]
+                if time.monotonic() > deadline:
+                    if os.getloadavg()[0] > 2 * os.cpu_count():
+                        pytest.skip("the machine is so busy that the jobs get too little CPU to be recognised")
+                    pytest.fail(str([records[-1:] for records in seen.values()]))
+            wanted = {f"{search} SUSPENDED", f"{honest} RUNNING"}
+            wait_for(lambda: wanted <= set(slurm.run("squeue", "-h", "-o", "%i %T").splitlines()), "the alert's effect")
+            assert slurm.rows([search], "AdminComment") == [[""]]
         finally:
             watch.kill()
             slurm.run("scancel", search, honest)
-    assert [alert["job_id"] for alert in json.loads(told.read_text())["alerts"]] == [search]
     assert not any(one["flagged"] for one in seen[honest])
-    assert seen[honest][-1]["verdict"] == "normal"

@@ -1,6 +1,6 @@
 import json
-import threading
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
@@ -132,12 +132,15 @@ def test_a_file_that_grows_is_followed(start_watch, tmp_path):
 
 
 def test_an_outage_is_noted_and_counts_as_no_check(start_watch, database, monkeypatch):
-    store, clock = MemoryStore([("n1", by_minute([BUSY] * 10))]), iter(range(T0 + 60, T0 + 600, 60))
-    watch, errors = start_watch(store), iter([UnavailableError("the store is down"), InputError("no password"), None])
-    monkeypatch.setattr(watch, "round", lambda _, real=watch.round: real(next(clock)))
-    stopping = threading.Event()
-    monkeypatch.setattr(stopping, "wait", lambda _: setattr(store, "error", next(errors)))
-    rounds = watch.rounds(stopping)
+    store = MemoryStore([("n1", by_minute([BUSY] * 10))])
+    errors = iter([UnavailableError("the store is down"), InputError("no password"), None])
+    clock = SimpleNamespace(
+        time=iter(range(T0 + 60, T0 + 600, 60)).__next__,
+        monotonic=lambda: 0,
+        sleep=lambda _: setattr(store, "error", next(errors)),
+    )
+    monkeypatch.setattr("aadhpc.service.watch.rounds.time", clock)
+    rounds = start_watch(store).rounds()
     assert [next(rounds)[0]["checks"] for _ in range(2)] == [1, 2]
     assert [error.message for error in Journal(database).errors(0)] == ["no password", "the store is down"]
 

@@ -65,7 +65,7 @@ def test_steps_add_up_to_a_profiles_channels_and_a_wide_step_is_shared_out():
 
 
 class Clock:
-    """Stands for the `time` module, and for an event that is never set."""
+    """Stands for the `time` module."""
 
     now = T0
 
@@ -74,8 +74,8 @@ class Clock:
 
     monotonic = time
 
-    def wait(self, seconds):
-        self.now += max(seconds, 0)
+    def sleep(self, seconds):
+        self.now += seconds
 
 
 def test_slurm_is_asked_about_many_jobs_a_call_and_no_faster_than_allowed(monkeypatch):
@@ -89,7 +89,7 @@ def test_slurm_is_asked_about_many_jobs_a_call_and_no_faster_than_allowed(monkey
     monkeypatch.setattr(sstat_feed, "time", clock)
     monkeypatch.setattr(sstat_feed, "read_steps", read)
     jobs = [running(str(age), "elsewhere" if age == 99 else "n1", start=T0 - age) for age in range(100)]
-    feed = sstat_feed.SstatFeed(Config(watch=WatchConfig(sstat_jobs_a_second=2)), clock, once=True)
+    feed = sstat_feed.SstatFeed(Config(watch=WatchConfig(sstat_jobs_a_second=2)), once=True)
     model = model_of(PROFILE_METRICS[0])
     fetched = feed.fetch([*jobs, running("--help", "n1", start=0)], model, T0)
 

@@ -1,6 +1,7 @@
 """The four ways to send a message. An error names the cause, and never a secret."""
 
 import contextlib
+import errno
 import json
 import logging
 import os
@@ -54,7 +55,9 @@ def _to_syslog(config: SyslogConfig, message: Message, timeout: float) -> None:
             line = f"<{priority}>aadhpc[{os.getpid()}]: {text}"
             try:
                 _send_line(socket.AF_UNIX, socket.SOCK_DGRAM, config.address, line, timeout)
-            except OSError:
+            except OSError as error:
+                if error.errno != errno.EPROTOTYPE:
+                    raise
                 _send_line(socket.AF_UNIX, socket.SOCK_STREAM, config.address, line, timeout)
         else:
             line = f"<{priority}>1 {iso(round(time.time()))} {socket.gethostname()} aadhpc {os.getpid()} - - {text}"

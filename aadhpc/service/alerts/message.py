@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from aadhpc.core.errors import listing
+from aadhpc.core.text import printable
 
 VERSION = 1
 
@@ -23,7 +24,7 @@ _CLOSING: dict[Kind, str] = {
 
 def escaped(text: str) -> str:
     """For a log or a mail's body: newlines and control codes are spelt out."""
-    return repr(text[:_LONGEST_NAME])[1:-1]
+    return printable(text[:_LONGEST_NAME])
 
 
 def inert(text: str) -> str:

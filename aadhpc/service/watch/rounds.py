@@ -2,7 +2,6 @@
 
 import dataclasses
 import logging
-import threading
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -35,10 +34,10 @@ class Watch:
     model: Callable[[], Model]
     database: Database
 
-    def rounds(self, stopping: threading.Event) -> Iterator[Round]:
+    def rounds(self) -> Iterator[Round]:
         """A round that fails is noted and counts as no check. Only a mistake that the first one finds is raised."""
         period, is_first = self.config.watch.period, True
-        while not stopping.is_set():
+        while True:
             began = time.monotonic()
             try:
                 records = self.round(time.time())
@@ -52,7 +51,7 @@ class Watch:
             is_first, took = False, time.monotonic() - began
             if took > period:
                 log.warning("a round took %.1f s, and the period is %g s; raise watch.period", took, period)
-            stopping.wait(period - took)
+            time.sleep(max(period - took, 0))
 
     def round(self, now: float) -> Round:
         config, model = self.config, self.model()

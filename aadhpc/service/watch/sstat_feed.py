@@ -24,8 +24,8 @@ log = logging.getLogger(__name__)
 class SstatFeed:
     """Samples in a thread, at the model's step nearest to the period. With `once`, it samples when it is asked."""
 
-    def __init__(self, config: Config, stopping: threading.Event, *, once: bool) -> None:
-        self._slurm, self._config, self._stopping, self._once = config.slurm, config.watch, stopping, once
+    def __init__(self, config: Config, *, once: bool) -> None:
+        self._slurm, self._config, self._once = config.slurm, config.watch, once
         self._lock = threading.Lock()
         self._readings: deque[Reading] = deque()
         self._jobs: Sequence[Job] = ()
@@ -74,8 +74,7 @@ class SstatFeed:
             jobs, step, times = self._jobs, self._step, times - 1
             batches = [jobs[first : first + _JOBS_A_CALL] for first in range(0, len(jobs), _JOBS_A_CALL)]
             for batch in batches or [()]:
-                if self._stopping.wait(due - time.monotonic()):
-                    return
+                time.sleep(max(due - time.monotonic(), 0))
                 share = step * len(batch) / len(jobs) if jobs else step
                 try:
                     self._keep(batch, read_steps(self._slurm, [job.raw_id for job in batch]) if batch else [])
