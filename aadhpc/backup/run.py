@@ -1,6 +1,7 @@
 """Backing up one day: the job records, then each part of the plan, then the manifest."""
 
 import logging
+import stat
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -70,8 +71,18 @@ def prepare_archive(archive: Path) -> None:
             raise InputError(f"{archive} is not empty and is no archive; choose a new folder for --out")
         read_manifest(archive / MARKER, _Marker, newest=VERSION, what="archive", fix="remove that file")
     else:
-        archive.mkdir(mode=0o750, parents=True, exist_ok=True)
+        archive.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _close_to_others(archive)
         write_manifest(archive / MARKER, _Marker(VERSION))
+
+
+def _close_to_others(archive: Path) -> None:
+    """A folder that was made beforehand keeps what its group may do, which is how a site shares an archive."""
+    if (mode := stat.S_IMODE(archive.stat().st_mode)) & stat.S_IRWXO:
+        try:
+            archive.chmod(mode & ~stat.S_IRWXO)
+        except PermissionError:
+            raise InputError(f"{archive} is open to all users; run `chmod o-rwx` on it, or give a new folder") from None
 
 
 @dataclass

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from aadhpc.core.errors import InputError
 from aadhpc.core.series import Floats
-from aadhpc.core.tables import Table, open_body, read_errors
+from aadhpc.core.tables import Table, open_body, read_errors, read_line
 from aadhpc.core.times import LARGEST_EPOCH_SECONDS, Zone, iso, parse_time
 
 _BATCH_CELLS = 1 << 19
@@ -176,7 +176,7 @@ def _parquet_batches(table: Table, row_groups: Sequence[int] | None, metadata: A
 def _csv_batches(table: Table) -> Iterator[Any]:
     names = [str(position) for position in range(len(table.header))]
     with open_body(table) as body:
-        while text := body.read(_BATCH_CHARACTERS) + body.readline():
+        while text := body.read(_BATCH_CHARACTERS) + read_line(table, body):
             text = text[: text.rfind("\n") + 1] if table.growing else text
             try:
                 yield from _parse_csv(text, names, table.delimiter)

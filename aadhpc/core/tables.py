@@ -17,8 +17,17 @@ from typing import IO, Any
 
 from aadhpc.core.errors import InputError, first_line, listing
 
+MAX_LINE = 16 << 20
+MAX_COLUMNS = 100_000
+# Of a table that is read row by row, as job records and labels are. Telemetry has no such limit.
+MAX_ROWS = 50_000_000
+# Telemetry compresses some tens of times, and a file that is made to fill memory a thousand.
+MAX_EXPANSION = 500
+
+_ALWAYS_UNPACKED = 4 << 20
+_ALWAYS_UNPACKED_GROUP = 128 << 20  # Parquet packs a steady metric far better than gzip can
 _DELIMITERS = ",|;\t"
-_JSON_START = re.compile(r'\s*(\[\s*)?(\{\s*("|$)|\[\s*$)')
+_JSON_START = re.compile(r'\s*+(\[\s*+)?(\{\s*("|$)|\[\s*$)')
 _LINES_BEFORE_HEADER = 50
 _LONGEST_HEADER = 1 << 20
 
@@ -73,6 +82,8 @@ def read_rows(table: Table) -> Iterator[tuple[int, list[str]]]:
     """Each row as text, with its line number. Blank rows and repeats of the header are passed over."""
     with read_errors(table.path):
         for number, row in _parquet_rows(table) if table.parquet else _csv_rows(table):
+            if number > MAX_ROWS:
+                raise _too_many_rows(table)
             cells = [cell.strip() for cell in row]
             width = len(table.header)
             if any(cells[width:]):
@@ -92,6 +103,20 @@ def open_body(table: Table) -> Iterator[IO[str]]:
         for _ in range(table.header_line):
             text.readline()
         yield text
+
+
+def read_line(table: Table, text: IO[str]) -> str:
+    """The next line of `open_body`'s text, or what is left of it; empty at the end."""
+    if len(line := text.readline(MAX_LINE + 1)) > MAX_LINE:
+        raise InputError(f"{table.path} has a line of over {MAX_LINE:,} characters; check that it is a table")
+    return line
+
+
+def read_lines(table: Table) -> Iterator[str]:
+    """Those after the header."""
+    with open_body(table) as text:
+        while line := read_line(table, text):
+            yield line
 
 
 @contextmanager
@@ -115,10 +140,27 @@ def is_row_number(name: str) -> bool:
     return bool(re.fullmatch(r"|index|indexlevel\d+|unnamed\d+", plain_name(name)))
 
 
+class _Unpacking(gzip.GzipFile):
+    def read1(self, size: int = -1) -> bytes:
+        """What a text wrapper reads with."""
+        assert self.myfileobj
+        _check_expansion(self.name, packed=self.myfileobj.tell(), unpacked=self.tell())
+        return super().read1(size)
+
+
+def _check_expansion(path: object, *, packed: int, unpacked: int) -> None:
+    if unpacked > max(MAX_EXPANSION * packed, _ALWAYS_UNPACKED):
+        raise InputError(f"{path} unpacks to over {MAX_EXPANSION} times its size; if that is right, unpack it first")
+
+
+def _too_many_rows(table: Table) -> InputError:
+    return InputError(f"{table.path} has over {MAX_ROWS:,} rows; split it")
+
+
 def _open_text(path: Path) -> IO[str]:
     with path.open("rb") as file:
         compressed = file.read(2) == b"\x1f\x8b"
-    binary: Any = gzip.open(path) if compressed else path.open("rb")  # noqa: SIM115 - the wrapper closes it
+    binary: Any = _Unpacking(path) if compressed else path.open("rb")
     utf16 = binary.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
     # Job names can hold any bytes, and one odd name must not cost the whole file.
     return io.TextIOWrapper(binary, encoding="utf-16" if utf16 else "utf-8-sig", errors="replace")
@@ -151,23 +193,32 @@ def _text_tables(path: Path, aliases: Aliases) -> Iterator[Table]:
                 raise ValueError("it holds binary data; save it as CSV")
             if number == 1 and _JSON_START.match(line):
                 raise InputError(f"{path} is JSON; save it as CSV or Parquet, or with `sacct -P`")
+            if len(line) == _LONGEST_HEADER:
+                raise InputError(
+                    f"{path} has a header of over {_LONGEST_HEADER:,} characters; check that it is a table"
+                )
             for delimiter in _DELIMITERS if line.strip() else "":
                 cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+                if len(cells) > MAX_COLUMNS:
+                    raise InputError(f"{path} has over {MAX_COLUMNS:,} columns; check that it is a table")
                 header = tuple(cell.strip() for cell in cells)
                 yield Table(path, header, _find(header, aliases), delimiter=delimiter, header_line=number)
 
 
 def _csv_rows(table: Table) -> Iterator[tuple[int, list[str]]]:
-    with open_body(table) as text:
-        reader = csv.reader(text, delimiter=table.delimiter, skipinitialspace=True)
-        for row in reader:
-            yield table.header_line + reader.line_num, row
+    reader = csv.reader(read_lines(table), delimiter=table.delimiter, skipinitialspace=True)
+    for row in reader:
+        yield table.header_line + reader.line_num, row
 
 
 def _parquet_table(path: Path, aliases: Aliases) -> Table:
     import pyarrow.parquet  # slow to import, and scoring from profiles does without it
 
-    header = tuple(pyarrow.parquet.read_schema(path).names)
+    with pyarrow.parquet.ParquetFile(path) as file:
+        header, groups = tuple(file.schema_arrow.names), map(file.metadata.row_group, range(file.num_row_groups))
+        largest = max((group.total_byte_size for group in groups), default=0)
+    if largest > _ALWAYS_UNPACKED_GROUP:
+        _check_expansion(path, packed=path.stat().st_size, unpacked=largest)
     return Table(path, header, _find(header, aliases), parquet=True)
 
 
@@ -175,6 +226,8 @@ def _parquet_rows(table: Table) -> Iterator[tuple[int, list[str]]]:
     import pyarrow.parquet
 
     with pyarrow.parquet.ParquetFile(table.path) as file:
+        if file.metadata.num_rows > MAX_ROWS:
+            raise _too_many_rows(table)
         rows = (row for batch in file.iter_batches() for row in zip(*batch.to_pydict().values(), strict=True))
         for number, row in enumerate(rows, 1):
             yield number, [_as_text(value) for value in row]

@@ -13,6 +13,7 @@ Zone = tzinfo | None
 # Beyond the year 5138 as seconds, so a larger number must be in a finer unit.
 LARGEST_EPOCH_SECONDS = 1e11
 
+_YEARS = (1900, 5137)
 _NO_TIME = frozenset({"", "unknown", "none", "null", "nat", "nan", "n/a", "na"})
 _NUMBER = re.compile(r"\d+(\.\d*)?([eE]\+?\d+)?")
 _YEAR_LAST = re.compile(r"(\d{1,2})([./-])(\d{1,2})\2(\d{4})(.*)")
@@ -44,6 +45,8 @@ def parse_time(text: str, zone: Zone, *, fold: int = 0) -> float | None:
         moment = datetime.fromisoformat(text)
     except ValueError:
         moment = _parse_respelt(text)
+    if not _YEARS[0] <= moment.year <= _YEARS[1]:
+        raise ValueError(f"{text!r} is not between the years {_YEARS[0]} and {_YEARS[1]}")
     if moment.tzinfo is None:
         moment = moment.replace(tzinfo=zone, fold=fold)
     return moment.timestamp()

@@ -8,9 +8,11 @@ from ClusterShell.NodeSet import NodeSet, NodeSetException
 from ClusterShell.RangeSet import RangeSetException
 
 MAX_NODES = 200_000
+MAX_NAME = 255
 
 _NO_NODES = frozenset({"", "None assigned", "None", "(null)"})
-_PATTERN = re.compile(r"(?:[\w.-]|\[[\d,-]+\])+")
+_RANGE = "[0-9]{1,18}+(?:-[0-9]{1,18}+)?"
+_PATTERN = re.compile(rf"(?:[\w.-]|\[{_RANGE}(?:,{_RANGE})*+\])++")
 _LISTED = re.compile(r"""\[(\s*['"].*)?\]""")
 
 
@@ -25,12 +27,14 @@ def expand_hosts(text: str) -> tuple[str, ...]:
     # ClusterShell also knows wildcards, set operators and @groups, which run commands. Slurm has none.
     if _PATTERN.sub("", text).strip(",; "):
         raise ValueError(f"{text[:60]!r} is not a host list such as n[01-04],gpu3")
+    if any(len(re.sub(r"\[.*?\]", "0", pattern)) > MAX_NAME for pattern in patterns if len(pattern) > MAX_NAME):
+        raise ValueError(f"the host list {text[:60]!r} has a name of more than {MAX_NAME} characters")
+    if sum(map(_size, patterns)) > MAX_NODES:
+        raise ValueError(f"the host list {text[:60]!r} has more than {MAX_NODES:,} nodes")
     try:
-        if sum(map(_size, patterns)) > MAX_NODES:
-            raise ValueError(f"the host list {text[:60]!r} has more than {MAX_NODES:,} nodes")
         names = (name for part in patterns for name in (NodeSet(part) if "[" in part else [part]))
         return tuple(dict.fromkeys(names))
-    except (NodeSetException, RangeSetException) as error:
+    except (NodeSetException, RangeSetException, ValueError) as error:
         raise ValueError(f"{text[:60]!r} is not a host list: {error}") from error
 
 

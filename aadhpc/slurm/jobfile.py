@@ -7,7 +7,7 @@ from pathlib import Path
 from aadhpc.core.archive import JOBS_FILE, day_folders, is_archive, readable_day, thesis_days
 from aadhpc.core.errors import InputError
 from aadhpc.core.job import Job
-from aadhpc.core.tables import Table, is_row_number, open_body, open_table, plain_name, read_errors, read_rows
+from aadhpc.core.tables import Table, is_row_number, open_table, plain_name, read_errors, read_lines, read_rows
 from aadhpc.core.times import Zone, zone_named
 from aadhpc.slurm.records import COLUMNS, jobs_from_rows
 
@@ -75,8 +75,8 @@ def _sacct_records(table: Table, first_free: int) -> Iterator[tuple[int, str]]:
     id_position, header = table.found["job_id"], "|".join(table.header)
     lines: list[str] = []
     began = delimiters = 0
-    with read_errors(table.path), open_body(table) as text:
-        for number, line in enumerate(text, table.header_line + 1):
+    with read_errors(table.path):
+        for number, line in enumerate(read_lines(table), table.header_line + 1):
             line = line.rstrip("\n")
             if line == header or not (line.strip("| \t") or (lines and delimiters < len(table.header) - 1)):
                 continue

@@ -38,8 +38,8 @@ COLUMNS: Mapping[str, tuple[str, ...]] = {
 _PARSED = {*COLUMNS, "gpus"} - {*_KEPT, "tres", "elapsed"}
 
 _STEP_ID = re.compile(r"(\d+(?:[_+]\d+)?)\.(batch|extern|interactive|\d+)(?:\+\d+)?")
-_DURATION = re.compile(r"(?:(\d+)-)?(?:(\d+):)??(?:(\d+):)?(\d+(?:\.\d+)?)")
-_GPUS = re.compile(r"gres/gpu(:[^=]*)?=(\d+)")
+_DURATION = re.compile(r"(?:(\d{1,12})-)?(?:(\d{1,12}):)??(?:(\d{1,12}):)?(\d{1,18}(?:\.\d+)?)")
+_GPUS = re.compile(r"gres/gpu(:[^=]*)?=(\d{1,12})")
 _GPU_SHARES = re.compile(r"gres/(shard|mps)(:[^=]*)?=[1-9]")
 
 Row = Mapping[str, str]
@@ -139,7 +139,7 @@ def _cell(row: Row, column: str, parse: Callable[[str], Value]) -> Value | None:
 
 def _count(text: str) -> int:
     """sacct shortens 2048 to 2K."""
-    if not (found := re.fullmatch(r"(\d+(?:\.\d+)?)([KM]?)", text)):
+    if not (found := re.fullmatch(r"(\d{1,12}(?:\.\d+)?)([KM]?)", text)):
         raise ValueError(f"{text!r} is not a count")
     return round(float(found[1]) * {"": 1, "K": 1 << 10, "M": 1 << 20}[found[2]])
 

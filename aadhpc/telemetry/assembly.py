@@ -5,12 +5,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from aadhpc.core.job import Job
+from aadhpc.core.errors import InputError
+from aadhpc.core.job import MAX_RUN_DAYS, Job
 from aadhpc.core.metrics import SeriesSpec
 from aadhpc.core.series import Series
 from aadhpc.telemetry.resample import ChannelBuilder, Grid
 from aadhpc.telemetry.source import BlindSpot, Source
 
+MAX_STEPS = 50_000_000
+MAX_GAP_STEPS = 100_000
 # A long job is assembled in pieces, which is what bounds memory.
 PIECE_STEPS = 16_384
 _PIECE_SECONDS = 86_400
@@ -24,6 +27,7 @@ def assemble(source: Source, job: Job, node: str, spec: SeriesSpec) -> Iterator[
         return
     start, end = job.span
     total = math.ceil(round((end - start) / spec.step, 6))
+    _check_size(job, spec, total)
     piece = min(PIECE_STEPS, math.ceil(_PIECE_SECONDS / spec.step))
     margin = math.ceil((spec.max_gap or 0) / spec.step) + max(
         5, min(math.ceil(_MARGIN_SECONDS / spec.step), PIECE_STEPS)
@@ -52,6 +56,18 @@ def assemble(source: Source, job: Job, node: str, spec: SeriesSpec) -> Iterator[
         )
         _blank(series, blind_spots)
         yield series
+
+
+def _check_size(job: Job, spec: SeriesSpec, steps: int) -> None:
+    if job.is_too_long:
+        raise InputError(f"job {job.job_id} claims to have run for over {MAX_RUN_DAYS:,} days; check its start and end")
+    if steps > MAX_STEPS:
+        raise InputError(
+            f"job {job.job_id} has {steps:,} steps of {spec.step:g} s, and the limit is {MAX_STEPS:,}; "
+            "choose a longer --step"
+        )
+    if min((spec.max_gap or 0) / spec.step, steps) > MAX_GAP_STEPS:
+        raise InputError(f"series.max_gap is over {MAX_GAP_STEPS:,} steps; shorten it, or choose a longer --step")
 
 
 def _read_channels(

@@ -1,12 +1,35 @@
 """Walking through a long range in requests of a steady size, without knowing how dense the data is."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 POINTS_A_CHUNK = 500_000
 
 _FIRST_MS = 10_000
 _LONGEST_MS = 3_600_000
 _GROWTH = 8
+
+Answer = TypeVar("Answer")
+
+
+def in_halves(
+    fetch: Callable[[int, int], Answer], start: int, end: int, unit: int, is_too_much: Callable[[Exception], bool]
+) -> Iterator[Answer]:
+    """The answer for [start, end), or for its halves where the server refuses it, cut at a whole number of `unit`s."""
+    if end <= start:
+        return
+    try:
+        answer = fetch(start, end)
+    except Exception as error:
+        if end - start <= unit or not is_too_much(error):
+            raise
+    else:
+        yield answer
+        return
+    middle = start + math.ceil((end - start) / unit / 2) * unit
+    yield from in_halves(fetch, start, middle, unit, is_too_much)
+    yield from in_halves(fetch, middle, end, unit, is_too_much)
 
 
 class Chunks:

@@ -13,7 +13,9 @@ from aadhpc.core.times import Zone
 from aadhpc.telemetry.source import Source
 
 _ENTRIES_LOOKED_AT = 200
-_ROLLOVER = re.compile(r"(\.\d+)?(\.gz)?$")
+_LDMS_NAME = re.compile(
+    r"(?P<stem>(?P<schema>.*?)(?:\.\d+(?=\.csv))?(?:\.csv)?)(?P<rollover>(?:\.\d+)?)(?:\.gz)?", re.DOTALL
+)
 
 
 def open_folder(folder: Path, config: SourceConfig, zone: Zone) -> Source:
@@ -45,12 +47,18 @@ def open_folder(folder: Path, config: SourceConfig, zone: Zone) -> Source:
     return ProfileSource(folder)
 
 
+def split_ldms_name(name: str) -> tuple[str, str, str]:
+    """Of `meminfo.csv.1700.gz`: the schema `meminfo`, the stem `meminfo.csv`, and the rollover's mark `.1700`."""
+    found = _LDMS_NAME.fullmatch(name)
+    assert found, "every part is optional"
+    return found["schema"], found["stem"], found["rollover"]
+
+
 def ldms_header(path: Path) -> Path | None:
     """The file that has the header of this LDMS data file: itself, or the one that `altheader` wrote."""
     if ".HEADER" in path.name:
         return None
-    stem = _ROLLOVER.sub("", path.name, count=1)
-    rollover = path.name.removeprefix(stem).removesuffix(".gz")
+    _, stem, rollover = split_ldms_name(path.name)
     for candidate in (path, path.with_name(f"{stem}.HEADER{rollover}"), path.with_name(f"{stem}.HEADER")):
         if candidate.is_file():
             with read_errors(candidate), (gzip.open if candidate.suffix == ".gz" else open)(candidate, "rb") as file:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,7 +14,7 @@ from aadhpc.core.errors import UnavailableError
 from aadhpc.core.job import Job
 from aadhpc.core.metrics import Metric, tag_filters
 from aadhpc.core.times import milliseconds
-from aadhpc.telemetry.chunks import Chunks
+from aadhpc.telemetry.chunks import Chunks, in_halves
 from aadhpc.telemetry.http import Answer, AnswerTooLargeError, RefusedQueryError
 from aadhpc.telemetry.source import Filters, Points, Store, Stream, tags_match
 
@@ -78,7 +79,8 @@ class KairosSource(Store):
     def read(self, job: Job, node: str, metrics: Sequence[Metric], start: float, end: float) -> Iterator[Stream]:
         wanted = {metric.name: self._filters(metric, job, node) for metric in metrics}
         parts = defaultdict(list)
-        for queries in self._query_halving(wanted, milliseconds(start), milliseconds(end)):
+        fetch = partial(self._query, wanted)
+        for queries in in_halves(fetch, milliseconds(start), milliseconds(end), _SHORTEST_QUERY_MS, _refused_as_long):
             for (name, filters), query in zip(wanted.items(), queries, strict=True):
                 for result in query.results:
                     if result.type == "number" and tags_match(tags := result.own_tags, filters):
@@ -112,16 +114,6 @@ class KairosSource(Store):
     def _filters(self, metric: Metric, job: Job | None = None, node: str | None = None) -> Filters:
         return self._site_filters | metric.filters(job) | ({} if node is None else {self._node_tag: (node,)})
 
-    def _query_halving(self, wanted: dict[str, Filters], start: int, end: int) -> Iterator[list[_Query]]:
-        try:
-            if end > start:
-                yield self._query(wanted, start, end)
-        except RefusedQueryError as error:
-            if not _asked_too_much(error) or end - start <= _SHORTEST_QUERY_MS:
-                raise
-            yield from self._query_halving(wanted, start, (start + end) // 2)
-            yield from self._query_halving(wanted, (start + end) // 2, end)
-
     def _query(self, wanted: dict[str, Filters], start: int, end: int) -> list[_Query]:
         """KairosDB merges streams that differ in a tag not grouped by. On meeting a new tag, ask again."""
         while True:
@@ -151,6 +143,11 @@ def _metric_query(name: str, filters: Filters, group_by: set[str]) -> dict[str, 
 
 def _asked_too_much(error: RefusedQueryError | AnswerTooLargeError) -> bool:
     return isinstance(error, AnswerTooLargeError) or error.too_much or "exceeded" in error.body
+
+
+def _refused_as_long(error: Exception) -> bool:
+    """An answer that passes our own limit is not asked for in halves, because a read holds all of them at once."""
+    return isinstance(error, RefusedQueryError) and _asked_too_much(error)
 
 
 def _pairs(values: Raw) -> NDArray[np.float64]:

@@ -1,6 +1,5 @@
 """The files of LDMS's store_csv plugin: a wide table for each schema, perhaps rolled over or with its header apart."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from aadhpc.core.columns import read_batches
 from aadhpc.core.tables import Table, open_table
-from aadhpc.telemetry.folders import ldms_header
+from aadhpc.telemetry.folders import ldms_header, split_ldms_name
 from aadhpc.telemetry.point_store import PointStore, StreamKey, tag_pairs
 
 _COLUMNS = {
@@ -22,7 +21,6 @@ _COLUMNS = {
 }
 # A tag named `job_id` would make a row one job's alone. LDMS's rows describe the whole node, and often hold 0.
 _TAGS = {"component_id": "component_id", "app_id": "app_id", "ldms_job_id": "job_id"}
-_FILE_SUFFIXES = re.compile(r"(\.\d+)?(\.csv)?(\.gz)?$")
 
 
 def open_ldms(path: Path) -> Table | None:
@@ -35,7 +33,7 @@ def open_ldms(path: Path) -> Table | None:
 
 def load(table: Table, store: PointStore) -> None:
     """Metrics are named `<schema>.<column>`, because schemas share names for their columns."""
-    schema = _FILE_SUFFIXES.sub("", table.path.name, count=1)
+    schema, _, _ = split_ldms_name(table.path.name)
     tags = {tag: table.found[column] for tag, column in _TAGS.items() if column in table.found}
     for batch in read_batches(table, needed=table.found["Time"]):
         groups, group_of_row = batch.groups([table.found["ProducerName"], *tags.values()])

@@ -1,7 +1,6 @@
 """Prometheus and VictoriaMetrics: raw samples of a stored metric, or the values of a site's PromQL."""
 
 import contextlib
-import math
 import re
 import time
 from collections import defaultdict
@@ -17,7 +16,7 @@ from aadhpc.core.job import Job
 from aadhpc.core.metrics import Metric, tag_filters
 from aadhpc.core.times import milliseconds
 from aadhpc.telemetry import promql
-from aadhpc.telemetry.chunks import Chunks
+from aadhpc.telemetry.chunks import Chunks, in_halves
 from aadhpc.telemetry.presets import describe_exporter_metric
 from aadhpc.telemetry.prometheus_api import PrometheusApi, Samples, TooManySamplesError
 from aadhpc.telemetry.source import Filters, Points, Store, Stream
@@ -77,7 +76,7 @@ class PrometheusSource(Store):
                     found = self._evaluate(metric, job, node, first, stop)
                 else:
                     stored = partial(self._api.stored, self._selector(metric, job, node))
-                    found = _in_halves(stored, first, stop, _SHORTEST_READ_MS)
+                    found = _samples(stored, first, stop, _SHORTEST_READ_MS)
                 for part in found:
                     parts[frozenset(part.labels.items())].append(part)
             for same in parts.values():
@@ -155,7 +154,7 @@ class PrometheusSource(Store):
     def _steps(self, query: str, start: int, end: int, step: int) -> Iterator[Samples]:
         evaluated = partial(self._api.evaluated, query, step=step)
         for first in range(start, end, _STEPS_A_QUERY * step):
-            yield from _in_halves(evaluated, first, min(first + _STEPS_A_QUERY * step, end), step)
+            yield from _samples(evaluated, first, min(first + _STEPS_A_QUERY * step, end), step)
 
     def _is_wanted(self, labels: Mapping[str, str], node: str, filters: Filters) -> bool:
         """A query's result is judged by the labels that it still has."""
@@ -170,20 +169,12 @@ def short_name(label: str) -> str:
     return found["address"] or found["host"] if found else label
 
 
-def _in_halves(fetch: Callable[[int, int], list[Samples]], start: int, end: int, unit: int) -> Iterator[Samples]:
-    """A range that passes the server's limit is cut at a whole number of `unit`s."""
-    if end <= start:
-        return
+def _samples(fetch: Callable[[int, int], list[Samples]], start: int, end: int, unit: int) -> Iterator[Samples]:
     try:
-        found = fetch(start, end)
+        for found in in_halves(fetch, start, end, unit, lambda error: isinstance(error, TooManySamplesError)):
+            yield from found
     except TooManySamplesError as error:
-        if end - start <= unit:
-            raise InputError(f"{error}; {_NARROW_IT}") from error
-        middle = start + math.ceil((end - start) / unit / 2) * unit
-        yield from _in_halves(fetch, start, middle, unit)
-        yield from _in_halves(fetch, middle, end, unit)
-    else:
-        yield from found
+        raise InputError(f"{error}; {_NARROW_IT}") from error
 
 
 @contextlib.contextmanager

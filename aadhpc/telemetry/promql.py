@@ -81,7 +81,9 @@ def fill(template: str, values: Mapping[str, str]) -> str:
         def text_of(placeholder: re.Match[str]) -> str:
             text = value_of(placeholder[0])
             text = _literally(text) if regex and placeholder[0] != "$$" else text
-            return text if quote == "`" else text.replace("\\", "\\\\").replace(quote, f"\\{quote}")
+            if quote == "`":
+                return text
+            return text.replace("\\", "\\\\").replace(quote, f"\\{quote}").replace("\n", "\\n")
 
         string = re.sub(_PLACEHOLDER, text_of, string, flags=re.VERBOSE)
         # Backticks have no escapes, so they cannot hold every value.

@@ -10,6 +10,8 @@ from aadhpc.telemetry.source import Stream
 
 # By default, three missed samples in a row are filled in. The half allows for jitter.
 _PERIODS_FILLED = 4.5
+# Anything larger is a fault, as infinity is, and its sums could overflow.
+_LARGEST_VALUE = 1e100
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +99,7 @@ class ChannelBuilder:
 
 def _clean(stream: Stream, kind: Kind) -> Stream:
     """One sample for each time. An unknown delta stays, as NaN, because the next one starts from its time."""
-    real = np.isfinite(stream.values)
+    real = np.abs(stream.values) < _LARGEST_VALUE
     if kind == "delta":
         times, values = stream.times, np.where(real, stream.values, np.nan)
     else:
