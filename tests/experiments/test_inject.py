@@ -304,7 +304,7 @@ int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     FILE *results = rank ? NULL : fopen(argv[1], "w");
-    for (int bytes = 1000; bytes <= 2000000; bytes *= 2000) {
+    for (long bytes = 1000; bytes <= 2000000; bytes *= 2000) {
         double quickest = 1e9;
         for (int trip = 1; trip <= 3; trip++) {
             double start = MPI_Wtime();
