@@ -51,7 +51,7 @@ def assemble(source: Source, job: Job, node: str, spec: SeriesSpec) -> Iterator[
             start=own_times[0],
             step=spec.step,
             values=np.stack([builder.values()[own] for builder in builders], axis=1),
-            samples=np.concatenate([np.diff(builder.sample_times.searchsorted(own_times)) for builder in builders]),
+            samples=np.diff([builder.sample_times.searchsorted(own_times) for builder in builders])[:, 0],
             periods=np.array([builder.period for builder in builders]),
         )
         _blank(series, blind_spots)

@@ -85,7 +85,7 @@ class PointStore:
 
     def read(self, key: StreamKey, start: float, end: float) -> tuple[Floats, Floats]:
         """The times and values in [start, end), in time order."""
-        parts = [np.empty((0, 2)), *self.parts(key, start, end)]
+        parts = list(self.parts(key, start, end)) or [np.empty((0, 2))]
         times, values = (np.concatenate([part[:, column] for part in parts]) for column in (0, 1))
         order = np.argsort(times, kind="stable") if (times[1:] < times[:-1]).any() else slice(None)
         return times[order], values[order]

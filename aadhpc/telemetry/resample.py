@@ -1,6 +1,7 @@
 """From the raw streams of one channel to one value for each step of a grid."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -14,7 +15,7 @@ _PERIODS_FILLED = 4.5
 _LARGEST_VALUE = 1e100
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Grid:
     """`size` steps from `start`. No gap longer than `gap_ceiling` is filled, whatever the period."""
 
@@ -24,7 +25,7 @@ class Grid:
     max_gap: float | None
     gap_ceiling: float
 
-    @property
+    @cached_property
     def edges(self) -> Floats:
         """Relative to `start`, where floats are finer."""
         return self.step * np.arange(self.size + 1)
@@ -52,13 +53,13 @@ class ChannelBuilder:
     def add(self, stream: Stream) -> None:
         kind, grid = self._metric.kind, self._grid
         stream = _clean(stream, kind)
-        if not (real := np.isfinite(stream.values)).any():
+        sampled = stream.times[~np.isnan(stream.values)] if kind == "delta" else stream.times
+        if not len(sampled):
             return
         period = stream.period
         self._guessed_period = float(np.fmax(self._guessed_period, period))
         if len(stream.times) > 3:
             self._period = float(np.fmax(self._period, period))
-        sampled = stream.times[real]
         self.sample_times = np.union1d(self.sample_times, sampled) if len(self.sample_times) else sampled
         times, longest = stream.times - grid.start, grid.longest_filled(period)
         if kind == "gauge":
@@ -68,25 +69,26 @@ class ChannelBuilder:
             amounts = np.diff(stream.values) if kind == "counter" else stream.values[1:]
             values = _bin_rates(times, amounts, grid, longest)
             alive_until = times[-1]
-        share = np.diff(np.clip(grid.edges, times[0], alive_until)) / grid.step
-        self._combine(_fill(values, longest / grid.step, hold_ends=False), share)
+        self._combine(_fill(values, longest / grid.step, hold_ends=False), times[0], alive_until)
 
     def values(self) -> Floats:
         with np.errstate(invalid="ignore", divide="ignore"):
             values = self._value / self._weight
         # Only the combined channel is held out to the job's ends: a task that has exited uses nothing.
         values = _fill(values, self._grid.longest_filled(self.period) / self._grid.step, hold_ends=True)
-        return np.where(self._broken, np.nan, values)
+        values[self._broken] = np.nan
+        return values
 
-    def _combine(self, values: Floats, share: Floats) -> None:
+    def _combine(self, values: Floats, born: float, died: float) -> None:
         known = ~np.isnan(values)
         match self._metric.reduce:
             case "mean":
-                self._value += np.where(known, values, 0)
+                np.add(self._value, values, out=self._value, where=known)
                 self._weight += known
             case "sum":
                 # Weighted by how much of the step each stream lived, or ten short tasks in a row would
                 # look like ten at once.
+                share = np.diff(np.clip(self._grid.edges, born, died)) / self._grid.step
                 self._value += np.where(known, values * share, 0)
                 self._weight = np.maximum(self._weight, share * known)
                 # A long gap in one term is a gap in the sum, and not a pause in that task's work.
@@ -100,11 +102,13 @@ class ChannelBuilder:
 def _clean(stream: Stream, kind: Kind) -> Stream:
     """One sample for each time. An unknown delta stays, as NaN, because the next one starts from its time."""
     real = np.abs(stream.values) < _LARGEST_VALUE
-    if kind == "delta":
+    if real.all():
+        times, values = stream.times, stream.values
+    elif kind == "delta":
         times, values = stream.times, np.where(real, stream.values, np.nan)
     else:
         times, values = stream.times[real], stream.values[real]
-    if len(times) > 1 and not np.diff(times).all():
+    if len(times) > 1 and (times[1:] == times[:-1]).any():
         times, firsts, counts = np.unique(times, return_index=True, return_counts=True)
         totals = (np.maximum if kind == "counter" else np.add).reduceat(values, firsts)
         values = totals / counts if kind == "gauge" else totals
@@ -113,7 +117,11 @@ def _clean(stream: Stream, kind: Kind) -> Stream:
 
 def _bin_means(times: Floats, values: Floats, grid: Grid) -> Floats:
     # The microsecond keeps a sample that lies on an edge out of the step before.
-    bins = np.clip(((times + 1e-6) / grid.step).astype(np.int64), 0, grid.size - 1)
+    bins = np.maximum(np.minimum(((times + 1e-6) / grid.step).astype(np.int64), grid.size - 1), 0)
+    if (bins[1:] != bins[:-1]).all():  # the usual case, with nothing to average
+        means = np.full(grid.size, np.nan)
+        means[bins] = values
+        return means
     with np.errstate(invalid="ignore"):
         return np.bincount(bins, values, grid.size) / np.bincount(bins, minlength=grid.size)
 
@@ -139,6 +147,7 @@ def _fill(values: Floats, longest: float, *, hold_ends: bool) -> Floats:
     known, unknown = np.flatnonzero(~missing), np.flatnonzero(missing)
     outside = 0 if hold_ends else np.inf
     bounds = np.concatenate([[-1 - outside], known, [len(values) + outside]])
-    short = unknown[np.diff(bounds)[np.searchsorted(known, unknown)] <= longest + 1e-9]
+    known_before = unknown - np.arange(len(unknown))
+    short = unknown[np.diff(bounds)[known_before] <= longest + 1e-9]
     values[short] = np.interp(short, known, values[known])
     return values

@@ -31,7 +31,7 @@ class Stream:
     @property
     def period(self) -> float:
         """The median time between samples; NaN if there are too few."""
-        gaps = np.diff(self.times)
+        gaps = self.times[1:] - self.times[:-1]
         if len(gaps) and gaps.min() == gaps.max() > 0:
             return float(gaps[0])  # the usual case, and far quicker than a median
         gaps = gaps[gaps > 0]
