@@ -78,7 +78,9 @@ def command(
         written = {file: write_file(layout, file, force=force) for file in files}
     except PermissionError as error:
         raise InputError(f"no permission for {error.filename}; run as root, or use --prefix or DESTDIR") from error
-    outcomes = [(one.path, outcome) for one, outcome in (*made.items(), *written.items())]
+    outcomes = [(folder.path, how) for folder, how in made.items()] + [
+        (file.path, how) for file, how in written.items()
+    ]
     print_records(
         ({"outcome": how.replace("unowned", "created"), "path": str(layout.staged(path))} for path, how in outcomes),
         "table",

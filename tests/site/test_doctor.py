@@ -205,11 +205,15 @@ def test_sweep_only_needs_a_sweep_and_no_controller(site):
     site.finds("sweep", "fail", "timer")
 
 
-def test_the_right_to_comment_is_the_service_users_and_the_fix_works(site, slurm, as_root):
+def test_the_right_to_comment_is_the_service_users_and_the_fix_works(site, slurm, as_root, monkeypatch):
     site.hand_to("daemon")
     (password := site.prefix / "password").touch(0o600)
     site.configure(source={"password_file": str(password)})
     site.finds("store", "fail", f"daemon cannot read {password}")
+    password.chmod(0o644)
+    (python := site.prefix / "python").touch(0o700)
+    monkeypatch.setattr("sys.executable", str(python))
+    site.finds("store", "fail", f"daemon cannot run {python}")
     site.edit(sacctmgr=setting("PrivateData", "jobs"))
     site.finds("accounting", "fail", "sees no other user's jobs")
     finding = site.doctor("comment-right")["comment-right"]

@@ -71,7 +71,7 @@ class Facts:
         self.status = Fact("store", lambda: read_status(replace(config, backup=type(config.backup)())))
         self.source = Fact("source", self._source)
         self.model = Fact("model", self._model)
-        self.probes = Fact("period", self._probes)
+        self.probes = Fact("nodes", self._probes)
 
     def hook(self) -> Path | None:
         return next(filter(None, map(hook_behind, self.controller().epilogs)), None)

@@ -3,6 +3,7 @@
 import grp
 import os
 import stat
+import sys
 from pathlib import Path
 
 from aadhpc.core.errors import listing
@@ -33,6 +34,8 @@ def store(facts: Facts) -> Finding:
             return Finding(
                 "fail", f"{user} cannot {'read' if rights == 'r' else 'write'} {path}", f"chown {user} {path}"
             )
+    if may(user, "rx", python := Path(sys.executable).resolve()) is False:
+        return Finding("fail", f"{user} cannot run {python}", "install aadhpc with a Python that every user can run")
     return Finding("ok", f"{user} can write the store and the log, and read what the configuration names")
 
 
@@ -70,7 +73,9 @@ def worker(facts: Facts) -> Finding:
         return SWEEP_ONLY
     status, look = facts.status(), "see `journalctl -u 'aadhpc*-worker'`"
     if not status.worker:
-        return Finding("fail", "the worker has never run", f"enable and start its unit; if that is done, {look}")
+        return Finding(
+            "fail", "the worker has never given a sign of life", f"enable and start its unit; if that is done, {look}"
+        )
     if (silence := status.at - status.worker.at) > _WORKER_LATE:
         detail = f"the worker was last seen {span(silence)} ago"
         return Finding("fail" if silence > _WORKER_DEAD else "warn", detail, f"start its unit, and {look}")

@@ -127,7 +127,7 @@ def comment_privacy(facts: Facts) -> Finding:
 
 def _promotion(user: str) -> str:
     return (
-        f"sacctmgr add user {user} Account=root AdminLevel=Operator; "
+        f"sacctmgr add user {user} Account=root MaxSubmitJobs=0 AdminLevel=Operator; "
         f"or, if accounting knows the user, sacctmgr modify user {user} set AdminLevel=Operator"
     )
 

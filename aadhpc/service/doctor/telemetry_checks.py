@@ -45,6 +45,7 @@ def starter(facts: Facts) -> Finding:
 
 def nodes(facts: Facts) -> Finding:
     its_source, spec = facts.source(), facts.model().settings.series
+    facts.probes.fetch()
     return _nodes_now(facts, its_source) if is_live(its_source, spec) else _nodes_of_jobs(facts)
 
 
@@ -52,7 +53,8 @@ def _nodes_now(facts: Facts, store: Store) -> Finding:
     """One question to the store's index for each metric. A job's own metrics are expected only where jobs run."""
     cluster, now = facts.nodes.fetch(), time.time()
     lacking: dict[frozenset[str], list[str]] = defaultdict(list)
-    checked, on_no_node = set(), False
+    checked: set[str] = set()
+    on_no_node = False
     for metric in stored_metrics(facts.model().settings.series):
         checked |= (expected := cluster.busy if metric.job_tag else cluster.up)
         found = set(store.nodes_with(metric, now - RECENT_SECONDS, now))
@@ -86,7 +88,7 @@ def _nodes_of_jobs(facts: Facts) -> Finding:
 
 
 def period(facts: Facts) -> Finding:
-    probes, settings = facts.probes.fetch(), facts.model().settings
+    probes, settings = facts.probes(), facts.model().settings
     channels = [metric.name for metric in settings.series.metrics for _ in metric.channels()]
     measured = []
     for name, trained in zip(channels, settings.periods, strict=True):

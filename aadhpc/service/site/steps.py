@@ -51,7 +51,7 @@ def _rights(site: Installation, unowned: Sequence[Folder]) -> Iterator[Step]:
     if site.user not in (site.slurm_user, "root"):
         yield (
             f"Let {site.user} write comments, and see every job:",
-            [f"sacctmgr add user {site.user} Account=root AdminLevel=Operator"],
+            [f"sacctmgr add user {site.user} Account=root MaxSubmitJobs=0 AdminLevel=Operator"],
         )
 
 
