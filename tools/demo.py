@@ -25,8 +25,8 @@ def main() -> None:
             rows.append(
                 {
                     "job_id": job.job_id,
-                    "program": program,
-                    "label": label,
+                    "program": label.group,
+                    "label": label.name,
                     "verdict": verdict.verdict,
                     "score": verdict.score,
                 }

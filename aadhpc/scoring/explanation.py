@@ -40,7 +40,8 @@ class Finding:
         for measure in ("normal_level", "normal_change"):
             usual = record.pop(measure) or (None, None, None)
             record |= {f"{measure}_{part}": value for part, value in zip(Usual._fields, usual, strict=True)}
-        return record
+        # The digits beyond these are single precision's noise.
+        return {key: float(f"{value:.6g}") if isinstance(value, float) else value for key, value in record.items()}
 
 
 @dataclass(frozen=True)

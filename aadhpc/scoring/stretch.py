@@ -20,7 +20,7 @@ def find_stretch(starts: Floats, ends: Floats, log_odds: Floats) -> NDArray[np.i
     peak = log_odds.max()
     high = log_odds >= min(0, peak - _NEAR_THE_PEAK)
     firsts = np.array([first for first, _ in true_runs(high)])
-    anchor = firsts[np.add.reduceat(np.exp(log_odds - peak) * high, firsts).argmax()]
+    anchor = int(firsts[np.add.reduceat(np.exp(log_odds - peak) * high, firsts).argmax()])
     gains = np.where(high, 1, -_COST_OF_A_DIP)
     gaps = _COST_OF_A_DIP * np.maximum(starts[1:] - ends[:-1], 0) / ((ends - starts).max() / 2)
     first = anchor - _best_reach((gains[:anchor] - gaps[:anchor])[::-1])

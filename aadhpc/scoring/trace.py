@@ -58,7 +58,7 @@ class Trace(NamedTuple):
 
 def log_odds_of(logits: Floats) -> Floats:
     others = (np.logaddexp.reduce(np.delete(logits, label, axis=1), axis=1) for label in range(logits.shape[1]))
-    return logits - np.column_stack(list(others))
+    return np.asarray(logits - np.column_stack(list(others)))
 
 
 class Recorder:
@@ -112,7 +112,7 @@ class Recorder:
 
     def _trace(self, tape: Tape, coverage: Coverage) -> Trace:
         settings, company = self.model.settings, self._neighbours.of(self._job, coverage.node)
-        parts = [(np.empty(0), np.empty(0), np.empty(0, bool))]
+        parts: list[tuple[Floats, Floats, NDArray[np.bool_]]] = [(np.empty(0), np.empty(0), np.empty(0, bool))]
         for starts, values in tape.windows(settings):
             seconds = values.shape[1] * settings.series.step
             doubtful = settings.familiar.outside(values).any(axis=1) | company.during(starts, seconds)

@@ -192,6 +192,14 @@ def test_a_model_without_its_training_jobs_is_explained_with_a_note(explain, for
     assert words in record["notes"][0]
 
 
+def test_changes_over_steps_of_different_lengths_are_not_compared(explain, forest, tmp_path):
+    path = shutil.copytree(forest, tmp_path / "model") / "reference.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"step": 0.5}))
+    (record,) = explain({"n1": work(("abuse", 100))}, *JSON, model=path.parent).records
+    assert (record["metrics"][0]["normal_level_low"] > 40, record["metrics"][0]["normal_change_low"]) == (True, None)
+    assert "only their levels are compared" in record["notes"][0]
+
+
 def test_the_summaries_are_of_the_training_jobs_alone_and_name_nobody(forest):
     text, split = (forest / "reference.json").read_text(), (forest / "split.csv").read_text().splitlines()
     jobs, trained = json.loads(text)["jobs"], [row["run"] for row in csv.DictReader(split) if row["side"] == "train"]

@@ -15,7 +15,6 @@ from tests.support import T0, TWO_NODE_BCRYPT
 from tests.telemetry.profile_writer import task_rows, write_profile
 from tools.bench.measure import AAD, RECORDED, cost_of, scratch_folder
 
-RUNS = 3
 MODEL = model_folder(sys.argv[1] if sys.argv[1:] else None)
 
 
@@ -28,10 +27,10 @@ def cpu_and_memory(*command: object) -> tuple[float, float]:
     return spent() - before, megabytes
 
 
-def compare(name: str, *arguments: object) -> None:
+def compare(name: str, *arguments: object, times: int = 1) -> None:
     runs = [
         [cpu_and_memory(AAD, command, *arguments, "--model", MODEL) for command in ("score", "explain")]
-        for _ in range(RUNS)
+        for _ in range(times)
     ]
     (score, score_mb), (explain, explain_mb) = (
         map(median, zip(*side, strict=True)) for side in zip(*runs, strict=True)
@@ -45,11 +44,11 @@ def compare(name: str, *arguments: object) -> None:
 
 # Without its training jobs a model is explained with less work, which would flatter the ratio.
 load_reference(MODEL, load_model(MODEL))
-compare("a recorded job on 2 nodes", TWO_NODE_BCRYPT, *RECORDED)
+compare("a recorded job on 2 nodes", TWO_NODE_BCRYPT, *RECORDED, times=5)
 with scratch_folder() as folder:
     random = np.random.default_rng(0)
     for job_id, (name, nodes, seconds) in enumerate(
-        [("14 days at 1 s", 1, 14 * 86_400), ("1,000 nodes", 1000, 600)], 1
+        [("14 days at 1 s", 1, 14 * 86_400), ("1,000 nodes", 1000, 120)], 1
     ):
         for node in range(nodes):
             rows = task_rows(np.arange(seconds), CPUTime=random.uniform(0.9, 1, seconds), RSS=20_000)

@@ -1,0 +1,39 @@
+"""How well the stretch of `aad explain` matches the truth, in recorded jobs that hid a decoy in ordinary work.
+
+Its arguments are a folder of recordings and a model's folder. The defaults are the starter model's.
+"""
+
+import sys
+from pathlib import Path
+from statistics import median
+
+from aadhpc import open_source, read_jobs
+from aadhpc.core.config import ExemptConfig
+from aadhpc.scoring.explainer import Explainer
+from aadhpc.scoring.model import model_folder
+from aadhpc.scoring.neighbours import NO_NEIGHBOURS
+from aadhpc.training.folds import trained_runs
+from aadhpc.training.labels import read_labels
+from tools.bench.measure import RECORDINGS
+
+
+def main(recordings: Path = RECORDINGS, model: Path | None = None) -> None:
+    explainer = Explainer(open_source(recordings / "profile"), model_folder(model), ExemptConfig())
+    labels, trained_on = read_labels(recordings / "labels.csv"), trained_runs(model_folder(model))
+    overlaps: dict[str, list[float]] = {}
+    for job in read_jobs(recordings / "sacct.txt", "UTC"):
+        if job.job_id in labels and (hidden := labels[job.job_id].stretch):
+            explanation = explainer.explain(job, NO_NEIGHBOURS)
+            stretch = explanation.stretch
+            starts, ends = zip(
+                hidden, (stretch.start - job.start, stretch.end - job.start) if stretch else (0, 0), strict=True
+            )
+            kind = f"{explanation.verdict.verdict}, {'trained on' if job.key in trained_on else 'not trained on'}"
+            overlaps.setdefault(kind, []).append(max(min(ends) - max(starts), 0) / (max(ends) - min(starts)))
+    if not overlaps:
+        sys.exit(f"no job in {recordings} has a hidden_start and a hidden_end")
+    for kind, found in sorted(overlaps.items()):
+        print(f"{len(found)} {kind}: intersection over union has median {median(found):.2f} and least {min(found):.2f}")
+
+
+main(*map(Path, sys.argv[1:]))
