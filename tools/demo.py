@@ -20,7 +20,7 @@ def main() -> None:
     rows = []
     for job in read_jobs(RECORDINGS / "sacct.txt", timezone="UTC"):
         if job.key not in trained_on:
-            label, program, _ = labels[job.job_id]
+            label = labels[job.job_id]
             verdict = score_job(job, source, model)
             rows.append(
                 {
