@@ -1,13 +1,14 @@
 import signal
-import sqlite3
 import subprocess
 import sys
 import threading
 import time
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 
+from aadhpc.core.errors import UnavailableError
 from aadhpc.core.verdict import judgement
 from aadhpc.service.alerts import sender
 from aadhpc.service.alerts.outbox import Outbox
@@ -151,9 +152,11 @@ def test_a_hanging_webhook_holds_up_neither_the_store_nor_another_channel(site, 
 
 def test_leaving_gives_up_on_a_hanging_webhook_and_keeps_the_alert(site, webhook):
     webhook.answering.clear()
-    with sending_alerts(site.configure(webhook={"url": webhook.url}, timeout=0.2)):
+    config = site.configure(webhook={"url": webhook.url}, quiet=0, timeout=0.2)
+    outbox = Outbox(site.store, "webhook", config.alerts)
+    with sending_alerts(config):
         site.add("1")
-    assert "no answer" in wait_for(lambda: site.status()["webhook"]["error"], "the failure")
+        assert "no answer" in wait_for(lambda: (state := outbox.state()) and state.error, "the failure")
     assert site.status()["webhook"]["waiting"] == 1
 
 
@@ -199,9 +202,9 @@ def test_kill_9_in_the_middle_of_a_post_loses_nothing(site, webhook):
     assert webhook.taken[0].body == webhook.tried[0].body, "a receiver can tell a repeat by its id"
 
 
-def test_a_damaged_store_is_logged_and_does_not_reach_the_caller(site, webhook, caplog, monkeypatch):
+def test_a_failing_store_is_logged_and_does_not_reach_the_caller(site, webhook, caplog, monkeypatch):
     config = site.configure(webhook={"url": webhook.url})
-    monkeypatch.setattr(Outbox, "collect", lambda _: (_ for _ in ()).throw(sqlite3.OperationalError("disk is full")))
+    monkeypatch.setattr(Outbox, "collect", Mock(side_effect=UnavailableError("the disk is full")))
     with sending_alerts(config):
         site.add("1")
         wait_for(lambda: "disk is full" in caplog.text, "the error")

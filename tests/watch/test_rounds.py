@@ -127,8 +127,9 @@ def test_coarse_telemetry_is_scored_over_a_whole_window_from_the_first_round(sta
 def test_a_file_that_grows_is_followed(start_watch, tmp_path):
     watch = start_watch(open_source(write_long_csv(tmp_path / "metrics.csv", [("n1", by_minute([CALM]))])))
     assert outcomes(watch.round(T0 + 60)) == {"1": "normal"}
-    write_long_csv(tmp_path / "metrics.csv", [("n1", by_minute([CALM, BUSY]))])
-    assert outcomes(watch.round(T0 + 120)) == {"1": "suspect"}
+    assert watch.round(T0 + 300)[0]["detail"].startswith("n1 has no samples since 2026-12-20T12:03")
+    write_long_csv(tmp_path / "metrics.csv", [("n1", by_minute([CALM, *[BUSY] * 4]))])
+    assert watch.round(T0 + 301)[0].items() >= {"verdict": "suspect", "coverage": 1}.items()
 
 
 def test_an_outage_is_noted_and_counts_as_no_check(start_watch, database, monkeypatch):

@@ -107,11 +107,13 @@ class _Sender(threading.Thread):
             while time.monotonic() < self._deadline and (message := outbox.next_message(patient=patient)):
                 try:
                     deliver(self._channel, self._config, message)
-                except AadError as error:
-                    state, problem = outbox.state(), f"alerts by {self._channel} are waiting: {error}"
-                    outbox.note_failed(message, str(error))
+                except Exception as error:  # noqa: BLE001 - whatever it was, this message must go behind the others
+                    # What a library says may hold a secret.
+                    why = str(error) if isinstance(error, AadError) else f"an unexpected {type(error).__name__}"
+                    state, problem = outbox.state(), f"alerts by {self._channel} are waiting: {why}"
+                    outbox.note_failed(message, why)
                     Journal(database).note_error("alerts", problem)
-                    if not (patient and state and state.error == str(error)):
+                    if not (patient and state and state.error == why):
                         log.error("%s", problem)
                     return False
                 outbox.note_sent(message)

@@ -91,7 +91,7 @@ class StoreFeed:
         if (signature := _signature(self._recent.location)) != self._signature:
             store = self._reopen()
             assert isinstance(store, Store), "it was one when the watch began"
-            self._recent.store, self._signature = store, signature
+            self._recent, self._signature = RecentSamples(store, self._recent.metrics, self._config.lag), signature
 
 
 def _signature(location: str) -> list[tuple[int, int]]:

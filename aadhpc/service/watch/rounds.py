@@ -9,6 +9,7 @@ from typing import Any
 from aadhpc.core.config import Config
 from aadhpc.core.errors import AadError, InputError, first_line
 from aadhpc.core.job import Job
+from aadhpc.core.times import iso
 from aadhpc.core.verdict import Verdict
 from aadhpc.scoring.coverage import MIN_SAMPLES
 from aadhpc.scoring.database import Database
@@ -77,9 +78,11 @@ def _check(job: Job, fetched: Fetched, model: Model, neighbours: Neighbours) -> 
         return Verdict(job, "unscored", model.id, reason="too-short", detail=f"a score takes {needed:g} s of telemetry")
     try:
         series = {node: assemble(fetched.source, stretch, node, spec) for node in fetched.source.nodes(stretch)}
-        return dataclasses.replace(judge(stretch, series, model, neighbours), job=job)
+        verdict = judge(stretch, series, model, neighbours)
     except Exception as error:
         log.error(
             "job %s was not checked: %s", job.job_id, error, exc_info=None if isinstance(error, AadError) else error
         )
         return Verdict(job, "unscored", model.id, reason="failed", detail=first_line(error))
+    since = f" since {iso(round(start))}" * (verdict.reason == "no-data")
+    return dataclasses.replace(verdict, job=job, detail=verdict.detail + since)
