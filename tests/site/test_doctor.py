@@ -34,7 +34,7 @@ from tests.site.slurm_stand_in import edited_commands, setting
 from tests.support import aad
 
 ME = pwd.getpwuid(os.geteuid()).pw_name
-NAMES = ("a", "b", "c", "d")
+NAMES = ("doctor_a", "doctor_b", "doctor_c", "doctor_d")
 
 
 @dataclass
@@ -275,7 +275,7 @@ def prometheus(tmp_path_factory):
     for case, nodes, until in (("whole", "123", 0), ("gap", "12", 0), ("ahead", "123", 3600), ("late", "123", -400)):
         times = now + np.arange(until - 300, until + 1, 30.0)
         for name in NAMES:
-            on = nodes if name == "b" else "123"
+            on = nodes if name == "doctor_b" else "123"
             recording += [(f"n{n}.example.org:9100", Stream(name, {"case": case}, times, times * 0)) for n in on]
     with start_prometheus(tmp_path_factory.mktemp("prometheus"), recording) as server:
         yield server, now
@@ -297,7 +297,7 @@ def test_each_way_for_prometheus_to_be_wrong(monitored, starter):
     site = monitored
     assert not_ok(site.doctor()) == {"comment-privacy": "warn"}
     for case, *finding in (
-        ("gap", "nodes", "warn", "no recent samples of b on n3 "),
+        ("gap", "nodes", "warn", "no recent samples of doctor_b on n3 "),
         ("absent", "nodes", "fail", "on n[1-3]"),
         ("ahead", "clock", "warn", "60 min ahead of"),
         ("late", "clock", "warn", "7 min behind"),
@@ -329,3 +329,14 @@ def test_ten_thousand_nodes_take_no_more_queries_and_one_line(monitored, monkeyp
     monitored.edit(sinfo=r"s/.*/idle n[1-10000]\nidle~ n10001\ndown* n10002/")
     monitored.finds("nodes", "warn", "on n[4-10000] ")
     assert len(queries) == 2 * for_three
+
+
+@pytest.mark.full
+def test_nodes_period_and_clock_on_kairosdb(site, starter, kairosdb):
+    times = time.time() + 3600 + np.arange(-3900, 1, 30.0)
+    tags = {"case": "doctor"}
+    kairosdb.load([(node, Stream(name, tags, times, times * 0)) for node in ("n1", "n2") for name in NAMES])
+    site.configure(source={"location": kairosdb.location, "tags": tags}, model=write_model(site.prefix / "m", starter))
+    site.finds("nodes", "warn", "on n3 ")
+    site.finds("period", "ok", "every 30 s")
+    site.finds("clock", "warn", "ahead of")
