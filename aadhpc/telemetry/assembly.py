@@ -46,12 +46,13 @@ def assemble(source: Source, job: Job, node: str, spec: SeriesSpec) -> Iterator[
         builders = _read_channels(source, job, node, spec, grid, min(start + read_stop * spec.step, end))
         own = slice(first - read_first, stop - read_first)
         own_times = [start + first * spec.step, start + stop * spec.step]
+        firsts, stops = np.array([builder.sample_times.searchsorted(own_times) for builder in builders]).T
         series = Series(
             node=node,
             start=own_times[0],
             step=spec.step,
             values=np.stack([builder.values()[own] for builder in builders], axis=1),
-            samples=np.diff([builder.sample_times.searchsorted(own_times) for builder in builders])[:, 0],
+            samples=stops - firsts,
             periods=np.array([builder.period for builder in builders]),
         )
         _blank(series, blind_spots)

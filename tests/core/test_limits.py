@@ -60,6 +60,7 @@ def test_parquet_that_claims_too_much(tmp_path, monkeypatch):
         aad("jobs", "--jobs", tmp_path / "jobs").fails_with(2, why)
 
 
+@pytest.mark.full
 def test_steady_telemetry_is_no_bomb(series):
     rows = "".join(f"{T0 + second},n1{',0' * 100}\n" for second in range(30_000))
     steady = gzip.compress(f"timestamp,node,{','.join(f'm{number}' for number in range(100))}\n{rows}".encode(), 6)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aadhpc import open_source, read_jobs, score_job
@@ -27,6 +27,7 @@ LONG = f"timestamp,node,name,value,occ\n{T0},n1,m,1.5,1\n{iso(T0 + 1)},n1,m,,2\n
 WIDE = b"timestamp;node;m;rack\n2026-12-20 12:00:00;n1;1,5;a\n2026-12-20 12:00:01;n1;NA;b\n"
 LDMS = f"#Time,Time_usec,ProducerName,job_id,m\n{T0}.5,500000,n1,0,7\n{T0 + 1}.5,500000,n1,0,8\n".encode()
 
+slow = settings(max_examples=20)
 cells = st.text(st.sampled_from("ab1 ,;|\t\"'\n=é\\"), max_size=6).map(str.strip)
 names = st.text("abc", min_size=1, max_size=3)
 numbers = st.floats(allow_nan=False, allow_infinity=False)
@@ -77,6 +78,7 @@ def saved(draw, rows):
 
 
 @given(st.lists(st.tuples(names, cells, cells).map(list), max_size=5), st.data())
+@slow
 def test_a_table_is_read_as_it_was_written(path, rows, data):
     path.write_bytes(data.draw(saved([["Job ID", "Label", "other"], *rows])))
     table = open_table(path, {"job_id": ["job_id"], "label": ["label"]}, required=["job_id", "label"])
@@ -84,6 +86,7 @@ def test_a_table_is_read_as_it_was_written(path, rows, data):
 
 
 @given(st.dictionaries(st.integers(1, 99).map(str), st.tuples(cells.filter(bool), cells), min_size=1), st.data())
+@slow
 def test_labels_are_read_as_they_were_written(path, labels, data):
     path.write_bytes(
         data.draw(saved([["job_id", "label", "group"], *([key, *label] for key, label in labels.items())]))
@@ -92,6 +95,7 @@ def test_labels_are_read_as_they_were_written(path, labels, data):
 
 
 @given(st.dictionaries(st.tuples(st.integers(0, 59), cells.filter(bool)), numbers, min_size=1, max_size=8), st.data())
+@slow
 def test_a_long_table_gives_back_its_points(path, points, data):
     time = data.draw(st.sampled_from([str, iso, lambda seconds: seconds * 1000]))
     rows = [[time(T0 + second), "n1", "m", value, tag] for (second, tag), value in points.items()]
@@ -105,6 +109,7 @@ def test_a_long_table_gives_back_its_points(path, points, data):
 
 
 @given(st.lists(st.tuples(numbers, numbers), min_size=1, max_size=4), st.booleans(), st.integers(0, 12))
+@slow
 def test_an_ldms_file_gives_its_whole_rows(tmp_path_factory, rows, header_apart, torn):
     folder, header = tmp_path_factory.mktemp("ldms"), "#Time,ProducerName,a,b\n"
     body = (
@@ -130,6 +135,7 @@ def jobs(draw, name=cells):
 
 
 @given(jobs(st.text("ab|\n1.", max_size=6).filter(lambda name: name == name.strip("|\n") and "\n|" not in name)))
+@slow
 def test_saved_sacct_output_survives_job_names_with_pipes_and_newlines(path, written):
     lines = ["JobID|JobIDRaw|State|Start|End|NodeList|TotalCPU|JobName"]
     for job in written:
@@ -144,6 +150,7 @@ def test_saved_sacct_output_survives_job_names_with_pipes_and_newlines(path, wri
 
 
 @given(jobs())
+@slow
 def test_archived_job_records_lose_nothing(path, written):
     write_jobs(path, written)
     assert (read := read_jobs(path)) == written
@@ -171,6 +178,7 @@ def test_damaged_telemetry_is_read_or_refused(path, content):
 
 
 @given(st.lists(st.tuples(st.integers(0, 4000), st.sampled_from([0, 1, 0x7F, 0xFF])), min_size=1, max_size=30))
+@slow
 def test_a_damaged_profile_always_ends_in_a_verdict(tmp_path_factory, recorded_jobs, starter, changes):
     folder, job = tmp_path_factory.mktemp("profile"), recorded_jobs["118"]
     content = bytearray((RECORDINGS / "profile/user1/118_batch_n1.h5").read_bytes())

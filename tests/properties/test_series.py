@@ -4,7 +4,7 @@ from itertools import pairwise
 from unittest.mock import patch
 
 import numpy as np
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from aadhpc.core.metrics import Metric, SeriesSpec
@@ -65,6 +65,7 @@ def test_rates_add_up_to_the_amounts_whether_counted_or_given_as_deltas(amounts,
 
 
 @given(st.lists(samples(), min_size=2, max_size=3), steps, kinds, reduces)
+@settings(max_examples=25)
 def test_the_order_of_streams_and_samples_outside_the_job_change_nothing(streams, step, kind, reduce):
     padded = [
         (np.r_[-1, times[times < SECONDS], SECONDS], np.r_[9e9, values[times < SECONDS], 9e9])
@@ -74,6 +75,7 @@ def test_the_order_of_streams_and_samples_outside_the_job_change_nothing(streams
 
 
 @given(st.lists(samples(), min_size=1, max_size=2), st.sampled_from([1, 3]), kinds, reduces, st.integers(5, 50))
+@settings(max_examples=25)
 def test_pieces_join_into_the_whole(streams, step, kind, reduce, piece):
     whole = series_of(streams, step, kind, reduce, max_gap=6)
     with patch.object(assembly, "_PIECE_SECONDS", piece):

@@ -261,6 +261,7 @@ def score_without(capabilities, path):
 
 
 @as_root
+@pytest.mark.full
 def test_the_right_to_change_users_is_enough(path):
     give(path, NOBODY)
     assert json.loads(score_without(["kill"], path).stdout)["verdict"] == "normal"
