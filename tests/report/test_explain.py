@@ -23,6 +23,7 @@ from tests.support import (
     LAMMPS,
     NONCE_SEARCH,
     RECORDED,
+    RECORDINGS,
     T0,
     TWO_NODE_BCRYPT,
     MemorySource,
@@ -78,6 +79,21 @@ def test_abuse_stitched_into_the_middle_of_a_recording_is_found_whole(
     assert (record["verdict"], record["node"]) == ("suspect", "n2")
     truth = spec.step * np.array([len(before), len(before) + len(hidden)])
     np.testing.assert_allclose(stretch_of(record), truth, atol=window * spec.step)
+
+
+def test_abuse_that_really_ran_in_the_middle_of_a_job_is_found(starter):
+    """The clear case: a decoy inside a program that keeps reading and writing."""
+    with (RECORDINGS / "labels.csv").open() as file:
+        row = next(
+            (row for row in csv.DictReader(file) if (row["label"], row.get("host")) == ("abuse", "table-sort")), None
+        )
+    if row is None:
+        pytest.skip("the recordings have no decoy hidden in table-sort")
+    inputs = ("--source", RECORDINGS / "profile", "--jobs", RECORDINGS / "sacct.txt", "--timezone", "UTC")
+    (record,) = aad("explain", row["job_id"], *inputs, *JSON).records
+    found = np.subtract(stretch_of(record), datetime.fromisoformat(record["job_start"]).timestamp() - T0)
+    window = starter.settings.window * starter.settings.series.step
+    assert found == pytest.approx([float(row["hidden_start"]), float(row["hidden_end"])], abs=window)
 
 
 @pytest.mark.parametrize("job_id", [TWO_NODE_BCRYPT, LAMMPS])

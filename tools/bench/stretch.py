@@ -22,7 +22,7 @@ def main(recordings: Path = RECORDINGS, model: Path | None = None) -> None:
     labels, trained_on = read_labels(recordings / "labels.csv"), trained_runs(model_folder(model))
     overlaps: dict[str, list[float]] = {}
     for job in read_jobs(recordings / "sacct.txt", "UTC"):
-        if job.job_id in labels and (hidden := labels[job.job_id].stretch):
+        if (label := labels.get(job.job_id)) and label.name == "abuse" and (hidden := label.stretch):
             explanation = explainer.explain(job, NO_NEIGHBOURS)
             stretch = explanation.stretch
             starts, ends = zip(
@@ -31,7 +31,7 @@ def main(recordings: Path = RECORDINGS, model: Path | None = None) -> None:
             kind = f"{explanation.verdict.verdict}, {'trained on' if job.key in trained_on else 'not trained on'}"
             overlaps.setdefault(kind, []).append(max(min(ends) - max(starts), 0) / (max(ends) - min(starts)))
     if not overlaps:
-        sys.exit(f"no job in {recordings} has a hidden_start and a hidden_end")
+        sys.exit(f"no job in {recordings} is labelled abuse with a hidden_start and a hidden_end")
     for kind, found in sorted(overlaps.items()):
         print(f"{len(found)} {kind}: intersection over union has median {median(found):.2f} and least {min(found):.2f}")
 
