@@ -1,0 +1,281 @@
+import logging
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from aadhpc.cli import options
+from aadhpc.cli.output import Record, print_records, progress_bar
+from aadhpc.core.config import Config
+from aadhpc.core.errors import InputError, missing_extra
+from aadhpc.core.metrics import Metric, SeriesSpec
+from aadhpc.core.times import iso, zone_named
+
+if TYPE_CHECKING:
+    from aadhpc.diagnosis.recordings import Recordings
+    from aadhpc.diagnosis.runs import Run
+    from aadhpc.telemetry.source import Source
+
+_TREE_METHODS = ("forest", "tree", "adaboost")
+_SWEPT = {
+    "window": (click.IntRange(2, 3600), 45, "Steps in a window (W)."),
+    "confidence": (click.IntRange(1, 3600), 5, "Windows in a row that confirm an anomaly (C)."),
+    "fdr": (click.FloatRange(0, 1, min_open=True), 0.01, "False discovery rate of feature selection; 1 keeps all."),
+}
+_SETTINGS = ("method", "window", "confidence", "fdr")
+_SUMMARY = (
+    *_SETTINGS,
+    "windows",
+    "false_alarms",
+    "misses",
+    "macro_f_score",
+    "overall_f_score",
+    "delay_s",
+    "undetected",
+)
+_HOUR, _FAR_FUTURE = 3600, 1e10
+
+log = logging.getLogger(__name__)
+
+
+def _learning_flags(methods: Sequence[str], *, sweep: bool) -> options.Decorator:
+    """With `sweep`, the method and the paper's three settings each take a list."""
+
+    def flag(name: str, kind: click.ParamType, default: object, text: str) -> options.Decorator:
+        def listed(context: click.Context, parameter: click.Parameter, given: str) -> list[Any]:
+            return [kind.convert(one.strip(), parameter, context) for one in given.split(",")]
+
+        how: dict[str, Any] = {"type": str, "metavar": "A,B", "callback": listed} if sweep else {"type": kind}
+        return click.option(f"--{name}", default=str(default), show_default=True, help=text, **how)
+
+    def decorate(command: options.Command) -> options.Command:
+        flags = [
+            click.option("--intervals", type=options.PATH, required=True, help="node,start,end,label[,group]"),
+            flag("method", click.Choice(methods), methods[0], f"{', '.join(methods)}."),
+            *(flag(name, *declaration) for name, declaration in _SWEPT.items()),
+            click.option("--trim", type=click.FloatRange(0, 86_400), default=30, help="Seconds off a run's ends: 30."),
+            click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0),
+            options.configured("source", "jobs", "timezone", "cluster", *options.SERIES_FLAGS),
+        ]
+        for one in reversed(flags):
+            command = one(command)
+        return command
+
+    return decorate
+
+
+@click.group("diagnose")
+def command() -> None:
+    """Tell which nodes are sick, and with what.
+
+    \b
+    Example:
+      aad diagnose train --source ldms/ --intervals intervals.csv --out nodes.model
+      aad diagnose run --source ldms/ --model nodes.model
+    """
+
+
+@command.command()
+@click.option("--out", type=options.PATH, required=True, help="The model folder to write.")
+@_learning_flags(_TREE_METHODS, sweep=False)
+def train(
+    config: Config,
+    intervals: Path,
+    out: Path,
+    method: str,
+    window: int,
+    confidence: int,
+    fdr: float,
+    trim: float,
+    seed: int,
+) -> None:
+    """Learn the signatures of the anomalies in an intervals file.
+
+    \b
+    Example:
+      aad diagnose train --source metrics.parquet --intervals intervals.csv --out nodes.model
+    """
+    _require("training a diagnosis model", "diagnosis", "sklearn", "scipy")
+    from aadhpc.core.files import check_replaceable
+    from aadhpc.diagnosis.model import MANIFEST
+    from aadhpc.diagnosis.training import check_learnable, examples_of, fit_model, select_features
+
+    check_replaceable(out, MANIFEST)
+    recordings = _recordings(config, intervals, trim)
+    examples = examples_of(recordings, window)
+    check_learnable(examples, recordings.labels)
+    selected = select_features(examples, fdr)
+    model = fit_model(recordings, examples, selected, method, confidence, seed)
+    windows = Counter(recordings.labels[label] for label in examples.labels)
+    model.save(out, {"method": method, "fdr": fdr, "seed": seed, "runs": len(recordings.runs), "windows": windows})
+    counts = len(selected), examples.features.shape[1], len(model.settings.features), len(model.settings.series.metrics)
+    log.info("selected %d of %d features; the model uses %d, of %d metrics", *counts)
+    log.info("model %s is in %s, from %d windows of %d runs", model.id, out, windows.total(), len(recordings.runs))
+
+
+@command.command()
+@click.option("--model", "folder", type=options.PATH, required=True, help="A folder from `aad diagnose train`.")
+@click.option("--since", metavar="TIME", help="Default: all of a file, or a server's last hour.")
+@click.option("--until", metavar="TIME", help="Default: the end of the data.")
+@click.option("--nodes", metavar="HOSTLIST", default="", help="Such as n[01-04]. Default: all.")
+@options.configured("source", "jobs", "timezone", "cluster")
+@options.output_format
+def run(config: Config, folder: Path, since: str | None, until: str | None, nodes: str, form: str) -> None:
+    """Label each window of each node: healthy, an anomaly, or unknown where a metric is missing.
+
+    \b
+    Example:
+      aad diagnose run --source prometheus://mon:9090 --model nodes.model --nodes 'n[01-04]'
+    """
+    from aadhpc.diagnosis.intervals import UNKNOWN
+    from aadhpc.diagnosis.model import load_diagnosis_model
+    from aadhpc.diagnosis.monitor import diagnose
+
+    model, source = load_diagnosis_model(folder), options.source_of(config)
+    source.check_metrics(model.settings.series.metrics, " The model needs it; train one with the --metrics you have.")
+    runs = _runs(config, source, model.settings.series, since, until, nodes)
+    labels, diagnosed = Counter[str](), set[int]()
+
+    def records() -> Iterator[Record]:
+        for number, one in enumerate(runs):
+            for found in diagnose(source, model, one.job, one.node):
+                labels[found.label] += 1
+                diagnosed.add(number)
+                metrics = ",".join(found.metrics) if form == "table" else list(found.metrics)
+                yield found._asdict() | {"time": iso(found.time), "metrics": metrics}
+
+    print_records(records(), form)
+    if short := len(runs) - len(diagnosed):
+        log.warning("%d of %d runs are too short for a window, and have no label", short, len(runs))
+    if labels[UNKNOWN]:
+        log.warning("%d of %d windows are unknown, because a metric is missing", labels[UNKNOWN], labels.total())
+
+
+@command.command()
+@click.option("--folds", type=click.IntRange(2, 1000), default=5, show_default=True)
+@click.option("--hold-out", "held", metavar="COLUMN[=A,B]", help="Test on runs with these values, or on each in turn.")
+@click.option("--plot", type=options.PATH, help="Draw the first trial's confusion matrix and timeline.")
+@_learning_flags((*_TREE_METHODS, "ica-lan", "fp-bodik"), sweep=True)
+@options.output_format
+def evaluate(
+    config: Config,
+    intervals: Path,
+    folds: int,
+    held: str | None,
+    plot: Path | None,
+    trim: float,
+    seed: int,
+    form: str,
+    **swept: Any,
+) -> None:
+    """Train on some runs and test on the others, for every combination of the listed settings.
+
+    \b
+    Example:
+      aad diagnose evaluate --source metrics.parquet --intervals intervals.csv --confidence 1,5 --plot runs.png
+    """
+    _require("evaluating diagnosis", "diagnosis", "sklearn", "scipy")
+    from aadhpc.diagnosis.evaluation import Sweep, cross_validation, hold_out, trials
+    from aadhpc.diagnosis.figures import figures
+    from aadhpc.training.metric_plot import check_plottable
+
+    if plot:
+        check_plottable(plot)
+    recordings = _recordings(config, intervals, trim)
+    tests = hold_out(recordings, held, seed) if held else cross_validation(recordings, folds, seed)
+    sweep = Sweep(swept["method"], swept["window"], swept["confidence"], swept["fdr"])
+    with progress_bar("Fitting", None) as bar:
+        done = list(trials(recordings, tests, sweep, seed, bar.advance))
+    records = [figures(recordings, trial) for trial in done]
+    _print_figures(records, form)
+    if plot:
+        from aadhpc.diagnosis.plot import write_plot
+
+        write_plot(done[0], records[0]["confusion"], recordings.spec.step, plot)
+
+
+def _print_figures(records: Sequence[Record], form: str) -> None:
+    """CSV has a column for each F-score. A table of one trial is followed by its confusion matrix."""
+    if form == "json":
+        print_records(records, form)
+        return
+    rows = [
+        {key: value for key, value in record.items() if not isinstance(value, dict)}
+        | {f"f_{label}": score for label, score in record["f_scores"].items()}
+        for record in records
+    ]
+    if form == "csv":
+        print_records(rows, form)
+        return
+    for row in rows:
+        for name, key in (("false_alarms", "false_alarm_rate"), ("misses", "miss_rate")):
+            row[name] = None if row[key] is None else f"{row[key]:.3%}"
+    print_records(rows, form, [*_SUMMARY, *(key for key in rows[0] if key.startswith("f_"))])
+    click.echo()
+    print_records(rows, form, ["method", "window", *(key for key in rows[0] if key.startswith("left_out"))])
+    if len(records) == 1:
+        click.echo()
+        print_records(({"true \\ given": true} | given for true, given in records[0]["confusion"].items()), form)
+
+
+def _require(purpose: str, extra: str, *modules: str) -> None:
+    try:
+        for module in modules:
+            import_module(module)
+    except ModuleNotFoundError as error:
+        raise missing_extra(purpose, extra, error) from error
+
+
+def _goes_by_job(source: "Source", metrics: Sequence[Metric]) -> bool:
+    from aadhpc.telemetry.source import Store
+
+    return options.was_given("jobs") or not isinstance(source, Store) or any(map(source.is_per_job, metrics))
+
+
+def _recordings(config: Config, path: Path, trim: float) -> "Recordings":
+    from msgspec.structs import replace
+
+    from aadhpc.cli.inputs import PLACEMENT, job_source
+    from aadhpc.diagnosis.intervals import read_intervals
+    from aadhpc.diagnosis.recordings import load_recordings
+    from aadhpc.telemetry.choice import choose_spec
+
+    intervals, source, jobs = read_intervals(path, zone_named(config.timezone)), options.source_of(config), None
+    # Any step will do here, and giving one spares the search for it.
+    if _goes_by_job(source, choose_spec(source, replace(config.series, step=1), []).metrics):
+        span = min(one.start for one in intervals), max(one.end for one in intervals)
+        jobs = [job for job in job_source(config, PLACEMENT).runs_between(*span) if job.finished]
+    with progress_bar("Reading", None) as bar:
+        return load_recordings(source, config.series, intervals, jobs, trim, bar.show)
+
+
+def _runs(
+    config: Config, source: "Source", spec: SeriesSpec, since: str | None, until: str | None, hosts: str
+) -> list["Run"]:
+    from aadhpc.cli.inputs import PLACEMENT, find_jobs, time_flag
+    from aadhpc.diagnosis.runs import Run, find_runs
+    from aadhpc.slurm.hostlist import expand_hosts
+    from aadhpc.telemetry.source import Store
+
+    try:
+        nodes = expand_hosts(hosts)
+    except ValueError as error:
+        raise InputError(f"--nodes: {error}") from error
+    if isinstance(source, Store) and not _goes_by_job(source, spec.metrics):
+        is_server = "://" in str(config.source.location)
+        last = time_flag("--until", until, config) or (time.time() if is_server else _FAR_FUTURE)
+        first = time_flag("--since", since, config) or (last - _HOUR if is_server else 0)
+        if first >= last:
+            raise InputError("--since must be before --until, and not in the future")
+        runs = find_runs(source, spec, nodes, first, last)
+    else:
+        jobs = [job for job in find_jobs(config, (), since, until, PLACEMENT) if job.finished]
+        runs = [Run(job, node, *job.span) for job in jobs if job.span for node in source.nodes(job)]
+        runs = [one for one in runs if not nodes or one.node in nodes]
+    if not runs:
+        raise InputError(f"{source.location} has nothing to diagnose; check --since, --until and --nodes")
+    return runs

@@ -1,0 +1,83 @@
+"""The intervals file: `node,start,end,label[,group]`, and any other columns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from aadhpc.core.errors import InputError
+from aadhpc.core.job import MAX_RUN_DAYS
+from aadhpc.core.tables import open_table, plain_name, read_rows
+from aadhpc.core.times import Zone, parse_time
+from aadhpc.slurm.hostlist import expand_hosts
+
+HEALTHY, UNKNOWN = "healthy", "unknown"
+
+_COLUMNS = {
+    "node": ("node", "nodes", "hostname", "host"),
+    "start": ("start", "start_time"),
+    "end": ("end", "end_time"),
+    "label": ("label", "anomaly"),
+    "group": ("group",),
+    "application": ("application", "app"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Interval:
+    """[start, end) on one node. `columns` has the row's filled cells, by the plain names of their columns."""
+
+    node: str
+    start: float
+    end: float
+    label: str
+    columns: Mapping[str, str]
+
+    @property
+    def group(self) -> str:
+        return self.columns.get("group", "")
+
+    def overlaps(self, start: float, end: float) -> bool:
+        return self.start < end and start < self.end
+
+
+def read_intervals(path: Path, zone: Zone) -> list[Interval]:
+    """Labels that differ only in case are one label, spelt as it first was."""
+    table = open_table(path, _COLUMNS, required=["node", "start", "end", "label"])
+    positions = {plain_name(name): position for position, name in enumerate(table.header)} | dict(table.found)
+    spellings, intervals = {HEALTHY: HEALTHY, "normal": HEALTHY}, list[Interval]()
+    for number, cells in read_rows(table):
+        row = {column: cells[position] for column, position in positions.items() if cells[position]}
+        try:
+            nodes, start, end = _placement(row, zone)
+        except ValueError as error:
+            raise InputError(f"{table.where(number)}: {error}") from error
+        label = spellings.setdefault(row["label"].lower(), row["label"])
+        intervals += (Interval(node, start, end, label, row) for node in nodes)
+    if not intervals:
+        raise InputError(f"{path} has no intervals")
+    return intervals
+
+
+def _placement(row: Mapping[str, str], zone: Zone) -> tuple[Sequence[str], float, float]:
+    nodes = expand_hosts(row.get("node", ""))
+    start, end = (parse_time(row.get(column, ""), zone) for column in ("start", "end"))
+    if not nodes or start is None or end is None or "label" not in row:
+        raise ValueError("it needs a node, a start, an end and a label")
+    if not 0 < end - start <= MAX_RUN_DAYS * 86_400:
+        raise ValueError(f"the end must be after the start, by at most {MAX_RUN_DAYS:,} days")
+    if row["label"].lower() == UNKNOWN:
+        raise ValueError(f"the label {UNKNOWN!r} is kept for windows without data; remove the row")
+    return nodes, start, end
+
+
+def join_overlapping(intervals: Sequence[Interval]) -> list[tuple[float, float]]:
+    """The runs of one node. Intervals that only touch are one run if they are of one group."""
+    runs: list[tuple[float, float]] = []
+    group = ""
+    for interval in sorted(intervals, key=lambda interval: interval.start):
+        if runs and (interval.start < runs[-1][1] or (interval.start == runs[-1][1] and interval.group == group != "")):
+            runs[-1] = runs[-1][0], max(runs[-1][1], interval.end)
+        else:
+            runs.append((interval.start, interval.end))
+        group = interval.group
+    return runs

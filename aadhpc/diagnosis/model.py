@@ -1,0 +1,100 @@
+"""A diagnosis model, and its folder: settings as JSON and trees as plain arrays."""
+
+import hashlib
+import math
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from aadhpc.core.errors import InputError
+from aadhpc.core.files import atomic_folder
+from aadhpc.core.manifest import read_manifest, write_manifest
+from aadhpc.core.metrics import SeriesSpec
+from aadhpc.core.series import Floats
+from aadhpc.diagnosis.features import STATISTICS, Indexes, window_features
+from aadhpc.learning.forest import Forest
+
+VERSION = 1
+MANIFEST, TREES = "diagnosis.json", "trees.npz"
+
+_FIX = "make one with `aad diagnose train`"
+_METRICS_NAMED = 3
+
+
+class Settings(msgspec.Struct, frozen=True):
+    """`series` has only the metrics that the trees use, and `features` a channel and a statistic for each input.
+
+    `window` is in steps and `trim` in seconds. `labels` starts with `healthy`.
+    """
+
+    series: SeriesSpec
+    window: int
+    confidence: int
+    trim: float
+    labels: tuple[str, ...]
+    features: tuple[tuple[str, str], ...]
+
+    @property
+    def trimmed_steps(self) -> int:
+        return math.ceil(self.trim / self.series.step)
+
+
+class _Manifest(msgspec.Struct, frozen=True):
+    version: int
+    id: str
+    settings: msgspec.Raw
+    training: dict[str, Any]
+
+
+class DiagnosisModel:
+    def __init__(self, settings: Settings, trees: bytes) -> None:
+        self.settings, self.id = settings, _checksum(msgspec.json.encode(settings), trees)
+        self._trees, self._forest = trees, Forest(trees)
+        self.channel_names = settings.series.channel_names
+        places = {name: place for place, name in enumerate(self.channel_names)}
+        self._channel_of_feature = np.array([places[channel] for channel, _ in settings.features])
+        statistics = np.array([STATISTICS.index(statistic) for _, statistic in settings.features])
+        self._wanted = self._channel_of_feature * len(STATISTICS) + statistics
+        self.used_channels = np.isin(np.arange(len(places)), self._channel_of_feature)
+
+    def features(self, windows: Floats) -> Floats:
+        """From windows × channels × steps. The windows may be of one node or of many."""
+        return window_features(windows, self._wanted)
+
+    def predict(self, features: Floats) -> Indexes:
+        """Each window's place in `labels`, before the confidence threshold."""
+        if not len(features):
+            return np.empty(0, np.intp)
+        return np.asarray(self._forest.probabilities(features).argmax(axis=1))
+
+    def metrics_behind(self, features: Floats, labels: Indexes) -> list[tuple[str, ...]]:
+        """For each window, the channels that moved the trees furthest towards its label."""
+        named = []
+        for gains in self._forest.contributions(features, labels):
+            by_channel = np.bincount(self._channel_of_feature, gains)
+            best = np.argsort(-by_channel)[:_METRICS_NAMED]
+            named.append(tuple(self.channel_names[channel] for channel in best if by_channel[channel] > 0))
+        return named
+
+    def save(self, folder: Path, training: dict[str, Any]) -> None:
+        with atomic_folder(folder, MANIFEST) as draft:
+            (draft / TREES).write_bytes(self._trees)
+            settings = msgspec.Raw(msgspec.json.encode(self.settings))
+            write_manifest(draft / MANIFEST, _Manifest(VERSION, self.id, settings, training))
+
+
+def load_diagnosis_model(folder: Path) -> DiagnosisModel:
+    manifest = read_manifest(folder / MANIFEST, _Manifest, newest=VERSION, what="diagnosis model", fix=_FIX)
+    try:
+        trees = (folder / TREES).read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {folder / TREES}: {error.strerror}; {_FIX}") from error
+    if _checksum(bytes(manifest.settings), trees) != manifest.id:
+        raise InputError(f"the model in {folder} is damaged or was edited: its checksum does not match; {_FIX}")
+    return DiagnosisModel(msgspec.json.decode(manifest.settings, type=Settings), trees)
+
+
+def _checksum(settings: bytes, trees: bytes) -> str:
+    return hashlib.sha256(msgspec.json.format(settings, indent=0) + trees).hexdigest()[:8]

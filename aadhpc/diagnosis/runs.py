@@ -1,0 +1,65 @@
+"""Finding the runs in a store that has no job records, by the gaps between them."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from aadhpc.core.errors import listing
+from aadhpc.core.job import Job
+from aadhpc.core.metrics import SeriesSpec
+from aadhpc.core.times import iso
+from aadhpc.telemetry.source import Store
+
+# How many metrics are asked where a store has data.
+_WITNESSES = 5
+# Series assembly fills shorter gaps.
+_GAP_PERIODS = 4.5
+
+log = logging.getLogger(__name__)
+
+
+class Run(NamedTuple):
+    job: Job
+    node: str
+    start: float
+    end: float
+
+    def __str__(self) -> str:
+        return f"{self.node} from {iso(self.start)}"
+
+
+def run_between(node: str, start: float, end: float) -> Run:
+    """Runs with one start have one key, which keeps the nodes of a job together in a split."""
+    return Run(Job("", "", (node,), start, end), node, start, end)
+
+
+def find_runs(store: Store, spec: SeriesSpec, nodes: Sequence[str], since: float, until: float) -> list[Run]:
+    """Of `nodes`, or of all. A node whose samples stop before the others' is reported."""
+    spans: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    for metric in spec.metrics[:: len(spec.metrics) // _WITNESSES + 1]:
+        for node in nodes or [None]:
+            for points in store.scan(metric, since, until, node):
+                if points.node and len(times := points.times / 1e6):
+                    gaps = np.diff(times)
+                    period = max(spec.step, float(np.median(gaps)) if len(gaps) > 3 else 0)
+                    breaks = np.flatnonzero(gaps > (spec.max_gap or _GAP_PERIODS * period))
+                    ends = times[np.r_[breaks, -1]] + period
+                    spans[points.node] += zip(times[np.r_[0, breaks + 1]].tolist(), ends.tolist(), strict=True)
+    runs: list[Run] = []
+    slack = (spec.max_gap or _GAP_PERIODS * spec.step) - spec.step
+    for node in sorted(spans):
+        for start, end in sorted(spans[node]):
+            if runs and runs[-1].node == node and start - runs[-1].end <= slack:
+                runs[-1] = run_between(node, runs[-1].start, max(end, runs[-1].end))
+            else:
+                runs.append(run_between(node, start, end))
+    last = {run.node: run.end for run in runs}
+    latest = max(last.values(), default=0)
+    if gone := [f"{node} at {iso(end)}" for node, end in last.items() if end < latest - slack]:
+        log.warning("samples stop early, and nothing is known after that: %s", listing(gone))
+    if runs and (silent := [node for node in nodes if node not in last]):
+        log.warning("no samples of %s", listing(silent))
+    return runs

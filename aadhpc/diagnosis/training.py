@@ -1,0 +1,139 @@
+"""From labelled runs to a model: windows, feature selection, and trees."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+from scipy.special import kolmogorov
+from scipy.stats import false_discovery_control
+from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+from aadhpc.core.errors import InputError, listing
+from aadhpc.core.series import Floats
+from aadhpc.diagnosis.features import STATISTICS, Indexes, window_features, windows_of
+from aadhpc.diagnosis.intervals import HEALTHY
+from aadhpc.diagnosis.model import DiagnosisModel, Settings
+from aadhpc.diagnosis.recordings import Recording, Recordings
+from aadhpc.learning.forest import class_shares, export_trees
+
+# Neighbouring windows are near-copies, so beyond this many only every few are used.
+_MOST_WINDOWS = 12_000
+_TREES, _BOOSTED_DEPTH = 100, 5
+
+log = logging.getLogger(__name__)
+
+
+class Examples(NamedTuple):
+    """Windows with one label. `places` are within `runs`, and those that are `apart` share no row."""
+
+    size: int
+    features: Floats
+    labels: Indexes
+    runs: Indexes
+    places: Indexes
+    applications: NDArray[np.str_]
+    apart: NDArray[np.bool_]
+
+    def of_runs(self, runs: Sequence[int]) -> "Examples":
+        kept = np.isin(self.runs, runs)
+        return Examples(self.size, *(column[kept] for column in self[1:]))  # type: ignore[arg-type]
+
+
+def examples_of(recordings: Recordings, size: int) -> Examples:
+    labels = [run.window_labels(size) for run in recordings.runs]
+    stride = sum(int((own >= 0).sum()) for own in labels) // _MOST_WINDOWS + 1
+    every = np.arange(len(recordings.spec.channel_names) * len(STATISTICS))
+    parts = []
+    for number, (run, own) in enumerate(zip(recordings.runs, labels, strict=True)):
+        places = np.flatnonzero(own >= 0)[::stride]
+        features = window_features(windows_of(run.rows, size)[places], every)
+        apart = np.arange(len(places)) % -(-size // stride) == 0
+        runs, applications = (np.full(len(places), value) for value in (number, application_of(run)))
+        parts.append((features, own[places], runs, places, applications, apart))
+    return Examples(size, *map(np.concatenate, zip(*parts, strict=True)))
+
+
+def application_of(run: Recording) -> str:
+    return min(run.values_of("application"), default="")
+
+
+def check_learnable(examples: Examples, labels: Sequence[str]) -> None:
+    absent = [label for number, label in enumerate(labels) if number not in examples.labels]
+    if HEALTHY in absent or len(absent) == len(labels) - 1:
+        raise InputError(
+            f"no whole window of {examples.size} steps to train on is {HEALTHY if HEALTHY in absent else 'anomalous'}; "
+            "give more or longer intervals, or lower --window or --trim"
+        )
+    if absent:
+        log.warning("no whole window to train on is %s, so the model cannot name it", listing(absent))
+
+
+def select_features(examples: Examples, fdr: float) -> Indexes:
+    """Those that some anomaly shifts under some application. The test assumes windows that do not overlap."""
+    features, labels, applications = (
+        column[examples.apart] for column in (examples.features, examples.labels, examples.applications)
+    )
+    chosen = np.zeros(features.shape[1], bool)
+    for label, application in set(zip(labels[labels > 0].tolist(), applications[labels > 0].tolist(), strict=True)):
+        same = applications == application
+        healthy = (labels == 0) & (same if (labels[same] == 0).any() else True)
+        if healthy.any():
+            p_values = ks_p_values(features[healthy], features[same & (labels == label)])
+            chosen |= false_discovery_control(p_values, method="by") <= fdr
+    if not chosen.any():
+        log.warning("no feature passes the selection, so all are used; longer recordings would help")
+    return np.flatnonzero(chosen | ~chosen.any())
+
+
+def ks_p_values(one: Floats, other: Floats) -> Floats:
+    """The asymptotic two-sample Kolmogorov-Smirnov test, of every column at once."""
+    both = np.concatenate([one, other]).T
+    order = np.argsort(both, axis=1)
+    distances = np.cumsum(np.where(order < len(one), 1 / len(one), -1 / len(other)), axis=1)[:, :-1]
+    ends_tie = np.diff(np.take_along_axis(both, order, axis=1), axis=1) != 0
+    largest = np.abs(distances * ends_tie).max(axis=1)
+    return np.asarray(kolmogorov(largest * np.sqrt(len(one) * len(other) / (len(one) + len(other)))))
+
+
+def fit_model(
+    recordings: Recordings, examples: Examples, selected: Indexes, method: str, confidence: int, seed: int
+) -> DiagnosisModel:
+    """The model keeps only the features, and the metrics, that its trees split on."""
+    fitted = classifier(method, seed).fit(examples.features[:, selected], examples.labels)
+    splits, content = export(fitted)
+    if not len(splits):
+        raise InputError("nothing in the metrics tells the labels apart; check the intervals' times (--timezone)")
+    channels = recordings.spec.channel_names
+    pairs = (divmod(feature, len(STATISTICS)) for feature in selected[splits].tolist())
+    features = tuple((channels[channel], STATISTICS[statistic]) for channel, statistic in pairs)
+    used = {channel for channel, _ in features}
+    metrics = tuple(one for one in recordings.spec.metrics if any(channel.name in used for channel in one.channels()))
+    labels = tuple(recordings.labels[number] for number in fitted.classes_)
+    series = replace(recordings.spec, metrics=metrics)
+    return DiagnosisModel(Settings(series, examples.size, confidence, recordings.trim, labels, features), content)
+
+
+def classifier(method: str, seed: int) -> Any:
+    if method == "tree":
+        return DecisionTreeClassifier(random_state=seed)
+    if method == "adaboost":
+        return AdaBoostClassifier(
+            DecisionTreeClassifier(max_depth=_BOOSTED_DEPTH), n_estimators=_TREES, random_state=seed
+        )
+    return RandomForestClassifier(_TREES, class_weight="balanced", random_state=seed)
+
+
+def export(fitted: Any) -> tuple[Indexes, bytes]:
+    """The columns that the trees split on, and the trees as they apply to just those."""
+    trees = [estimator.tree_ for estimator in getattr(fitted, "estimators_", [fitted])]
+    shares = class_shares(trees)
+    if isinstance(fitted, AdaBoostClassifier):  # each tree casts its whole weight for one class
+        weights = np.repeat(fitted.estimator_weights_[: len(trees)], [tree.node_count for tree in trees])
+        shares = np.eye(shares.shape[1])[shares.argmax(axis=1)] * weights[:, None]
+    columns = np.concatenate([tree.feature for tree in trees])
+    splits = np.unique(columns[columns >= 0])
+    return splits, export_trees(trees, shares, splits.searchsorted(columns))

@@ -1,0 +1,54 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from aadhpc import open_source
+from aadhpc.diagnosis.features import window_features
+from aadhpc.diagnosis.model import load_diagnosis_model
+from aadhpc.diagnosis.monitor import NodeMonitor, confirmed
+from aadhpc.diagnosis.training import classifier, export, ks_p_values
+from aadhpc.learning.forest import Forest
+from aadhpc.telemetry.assembly import assemble
+from tests.support import make_job
+
+
+def test_features_match_scipy():
+    windows = np.random.default_rng(0).gamma(2, size=(3, 4, 45)).astype(np.float32)
+    moments = [of(windows.astype(float), axis=2) for of in (np.mean, np.var, stats.skew, stats.kurtosis)]
+    percentiles = np.percentile(windows, [0, 5, 25, 50, 75, 95, 100], axis=2)
+    expected = np.stack([*percentiles, *moments], axis=2).reshape(3, -1)
+    for wanted in (np.arange(44), np.array([1, 23]), np.array([9, 43])):
+        np.testing.assert_allclose(window_features(windows, wanted), expected[:, wanted], rtol=1e-5)
+
+
+def test_ks_matches_scipy_with_ties():
+    one, other = np.random.default_rng(0).poisson([3, 3, 0], (2, 50, 3)).astype(float)
+    other[:, 0] += 2
+    expected = stats.kstwobign.sf(stats.ks_2samp(one, other, method="asymp").statistic * 5)
+    np.testing.assert_allclose(ks_p_values(one, other), expected)
+
+
+@pytest.mark.parametrize("method", ["tree", "forest", "adaboost"])
+def test_exported_trees_predict_as_scikit_learn_does(method):
+    features = np.random.default_rng(0).normal(size=(500, 5)).astype(np.float32)
+    features[:, 1] = 0
+    labels = np.digitize(features[:, 0] + features[:, 2] * features[:, 3], [-0.5, 0.5])
+    fitted = classifier(method, 0).fit(features[:300], labels[:300])
+    splits, content = export(fitted)
+    assert 1 not in splits
+    assert (Forest(content).probabilities(features[:, splits]).argmax(axis=1) == fitted.predict(features)).all()
+
+
+def test_an_anomaly_must_persist():
+    assert confirmed(np.array([1, 1, 1, 2, 2, -1, 2, 2, 2, 2]), 3).tolist() == [0, 0, 1, 0, 0, -1, 0, 0, 2, 2]
+
+
+def test_overlapping_pieces_give_what_the_whole_does(lab):
+    model = load_diagnosis_model(lab.model)
+    (whole,) = assemble(open_source(lab.source), make_job(300), "n1", model.settings.series)
+    monitor = NodeMonitor(model)
+    pieces = [replace(whole, start=whole.start + at, values=whole.values[at : at + 10]) for at in range(0, 300, 7)]
+    assert [found for piece in pieces for found in monitor.feed(piece)] == NodeMonitor(model).feed(whole)
+    assert monitor.feed(replace(whole, start=whole.start + 400))[0].time == whole.start + 450
