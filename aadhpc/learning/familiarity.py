@@ -11,6 +11,7 @@ from aadhpc.learning.scaling import Scaling
 
 # Of the range that training saw, on the logarithmic scale.
 _MARGIN = 0.25
+_FURTHEST_BELOW = 4
 
 
 class FamiliarRange(Struct, frozen=True):
@@ -25,6 +26,9 @@ class FamiliarRange(Struct, frozen=True):
         means = np.arcsinh(window_means / knee)
         margin = _MARGIN * np.maximum(np.ptp(means, axis=0), 0.1)
         low, high = knee * np.sinh([means.min(axis=0) - margin, means.max(axis=0) + margin])
+        # The margin must not reach zero where training never did, or an idle job would pass for a quiet search.
+        least = window_means.min(axis=0)
+        low = np.where(least > 0, np.maximum(low, least / _FURTHEST_BELOW), low)
         return cls(tuple(low.tolist()), tuple(high.tolist()))
 
     def outside(self, windows: Floats) -> NDArray[np.bool_]:

@@ -1,0 +1,89 @@
+"""Rebuild the starter models from the recordings, and their figures in the card: python -m tools.starter."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from aadhpc.core.manifest import read_manifest, write_manifest
+from aadhpc.core.series import Floats
+from aadhpc.scoring.model import MANIFEST, NETWORK, load_model
+from aadhpc.scoring.reference import REFERENCE
+from aadhpc.telemetry.presets import describe_exporter_metric
+from aadhpc.training import dataset as datasets
+from aadhpc.training.card import card_facts
+from aadhpc.training.dataset import Dataset
+from aadhpc.training.folds import SPLIT, Split, split_jobs
+from aadhpc.training.recipe import Recipe
+from aadhpc.training.train import Choices, train
+
+STARTER = Path(__file__).resolve().parents[1] / "model"
+# Less varied than the default: much of what tells a decoy from its look-alikes is its exact size.
+RECIPE = Recipe(filters=12, dropout=0.1, head_units=64, batches=800, gain_spread=0.1, swap_chance=0.1, coarsest_step=30)
+# From tools/bench/quality.py: the scores that a tenth of ordinary programs reach, when the model has not seen them.
+THRESHOLDS = {"slurm-profile": 0.5, "jobstats": 0.5}
+# For each profile column that jobstats has too, the metric there and the factor between their units.
+AS_JOBSTATS = {"CPUTime": ("cgroup_cpu_user_seconds", 1), "RSS": ("cgroup_memory_rss_bytes", 1024)}
+# The long recordings ran under `aad campaign`, whose supervisor adds this to RSS, the second channel.
+SUPERVISOR_KIB = 9000
+BEGIN, END = "<!-- written by make model -->\n", "<!-- end -->\n"
+
+
+def starter_datasets(folder: Path, preset: str = "slurm-profile") -> list[Path]:
+    """Of the short recordings, and of the long ones."""
+    built = []
+    for recordings, group in ((STARTER / "recordings", "program"), (STARTER / "recordings/long", "group")):
+        built.append(folder / f"{preset}-{recordings.name}")
+        flags = ["--source", recordings / "profile", "--jobs", recordings / "sacct.txt", "--timezone", "UTC"]
+        flags += ["--labels", recordings / "labels.csv", "--group-column", group, "--step", "1", "--out", built[-1]]
+        flags += ["--metrics", ",".join(AS_JOBSTATS)] * (preset == "jobstats")
+        subprocess.run([sys.executable, "-m", "aadhpc", "dataset", *flags], check=True, capture_output=True)
+        if recordings.name == "long":
+            _edit_values(built[-1], lambda values: np.maximum(values - np.eye(values.shape[1])[1] * SUPERVISOR_KIB, 0))
+        if preset == "jobstats":
+            _rename_for_jobstats(built[-1])
+    return built
+
+
+def _rename_for_jobstats(dataset: Path) -> None:
+    names, factors = zip(*AS_JOBSTATS.values(), strict=True)
+    path = dataset / datasets.MANIFEST
+    manifest = read_manifest(path, datasets.Manifest, newest=datasets.VERSION, what="dataset", fix="")
+    spec = replace(manifest.series, metrics=tuple(map(describe_exporter_metric, names)))
+    write_manifest(path, replace(manifest, series=spec))
+    _edit_values(dataset, lambda values: values * factors)
+
+
+def _edit_values(dataset: Path, edit: Callable[[Floats], Floats]) -> None:
+    values = np.fromfile(dataset / datasets.VALUES, "<f4").reshape(-1, len(Dataset(dataset).spec.channel_names))
+    edit(values).astype("<f4").tofile(dataset / datasets.VALUES)
+
+
+def build(preset: str, out: Path, scratch: Path) -> None:
+    """A fifth of the short recordings is held out for the demo. Each long one is its program's only run."""
+    short, long = starter_datasets(scratch, preset)
+    dataset, held_out = Dataset(short, long), split_jobs(Dataset(short).examples, "job", 0, None).test
+    split = Split([example for example in dataset.examples if example not in held_out], [], held_out)
+    choices = Choices(RECIPE, "job", seed=0, false_alarms=0.1, threshold=THRESHOLDS[preset])
+    train(dataset, scratch / preset, choices, lambda *_: None, split)
+    out.mkdir(exist_ok=True)
+    for name in (NETWORK, SPLIT, REFERENCE, MANIFEST):
+        shutil.copyfile(scratch / preset / name, out / name)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        build("slurm-profile", STARTER, Path(scratch))
+        build("jobstats", STARTER / "jobstats", Path(scratch))
+    card = STARTER / "README.md"
+    before, rest = card.read_text().split(BEGIN)
+    card.write_text(before + BEGIN + card_facts(load_model(STARTER)) + END + rest.split(END)[1])
+
+
+if __name__ == "__main__":
+    main()
