@@ -45,7 +45,7 @@ log = logging.getLogger(__name__)
 def _learning_flags(methods: Sequence[str], *, sweep: bool) -> options.Decorator:
     """With `sweep`, the method and the paper's three settings each take a list."""
 
-    def flag(name: str, kind: click.ParamType, default: object, text: str) -> options.Decorator:
+    def flag(name: str, kind: Any, default: object, text: str) -> options.Decorator:
         def listed(context: click.Context, parameter: click.Parameter, given: str) -> list[Any]:
             return [kind.convert(one.strip(), parameter, context) for one in given.split(",")]
 

@@ -52,6 +52,10 @@ def confirmed(predicted: Indexes, confidence: int) -> Indexes:
 class NodeMonitor:
     """Follows one node. Rows that it has seen are passed over, and a break in the rows begins a new run."""
 
+    _rows: Floats
+    _recent: Indexes
+    _to_trim: int
+
     def __init__(self, model: DiagnosisModel) -> None:
         self._model, self._settings = model, model.settings
         self._next = -np.inf
@@ -73,8 +77,8 @@ class NodeMonitor:
         return found
 
     def _begin_run(self) -> None:
-        self._rows: Floats = np.empty((0, len(self._model.channel_names)), np.float32)
-        self._recent: Indexes = np.empty(0, np.intp)
+        self._rows = np.empty((0, len(self._model.channel_names)), np.float32)
+        self._recent = np.empty(0, np.intp)
         self._to_trim = self._settings.trimmed_steps
 
     def _diagnose(self, node: str, windows: Floats) -> list[Diagnosis]:

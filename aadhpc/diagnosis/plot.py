@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
@@ -34,7 +33,7 @@ def write_plot(trial: Trial, confusion: Mapping[str, Mapping[str, int]], step: f
     above.set_yticks(range(len(names)), names)
     above.set(xlabel="given label", ylabel="true label")
 
-    colours = ["0.85", *(colormaps["tab10"](number % 10) for number in range(len(names) - 1))]
+    colours = ["0.85", *(f"C{number}" for number in range(len(names) - 1))]
     for row, one in enumerate(shown):
         for labels, top in ((one.truth, row - 0.4), (one.labels, row + 0.02)):
             for number, colour in enumerate(colours):

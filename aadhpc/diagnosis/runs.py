@@ -40,7 +40,7 @@ def find_runs(store: Store, spec: SeriesSpec, nodes: Sequence[str], since: float
     """Of `nodes`, or of all. A node whose samples stop before the others' is reported."""
     spans: dict[str, list[tuple[float, float]]] = defaultdict(list)
     for metric in spec.metrics[:: len(spec.metrics) // _WITNESSES + 1]:
-        for node in nodes or [None]:
+        for node in [*nodes] if nodes else (None,):
             for points in store.scan(metric, since, until, node):
                 if points.node and len(times := points.times / 1e6):
                     gaps = np.diff(times)

@@ -74,9 +74,8 @@ def check_learnable(examples: Examples, labels: Sequence[str]) -> None:
 
 def select_features(examples: Examples, fdr: float) -> Indexes:
     """Those that some anomaly shifts under some application. The test assumes windows that do not overlap."""
-    features, labels, applications = (
-        column[examples.apart] for column in (examples.features, examples.labels, examples.applications)
-    )
+    apart = examples.apart
+    features, labels, applications = examples.features[apart], examples.labels[apart], examples.applications[apart]
     chosen = np.zeros(features.shape[1], bool)
     for label, application in set(zip(labels[labels > 0].tolist(), applications[labels > 0].tolist(), strict=True)):
         same = applications == application
