@@ -1,8 +1,8 @@
 PYTHON ?= $(firstword $(foreach name,python3.11 python3.12 python3.13,$(shell $(name) -c 'print("$(name)")' 2>/dev/null)) python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
-BENCHMARKS ?= hook cold_score long_job backup_memory backup_speed dataset_speed oversampler training_memory quality recipes
-RECORDINGS := --source model/recordings/profile --jobs model/recordings/sacct.txt --timezone UTC
+BENCHMARKS ?= hook cold_score long_job backlog worker_cost explain stretch report watch watch_sstat backup_memory backup_speed \
+	dataset_speed oversampler synthetic training_memory quality recipes diagnosis
 
 .PHONY: help demo install install-dev test test-full lint model bench wheel clean
 
@@ -28,11 +28,8 @@ lint: install-dev ## ruff, mypy and the layers
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-model: install-dev ## rebuild the starter model and the figures in its card
-	$(BIN)/aad-dataset $(RECORDINGS) --labels model/recordings/labels.csv --group-column program \
-		--preset slurm-profile --step 1 --out build/starter.dataset
-	$(BIN)/aad-train build/starter.dataset --split-by job --threshold 0.5 --seed 0 --out build/starter.model
-	$(BIN)/python tools/install_starter.py build/starter.model
+model: install-dev ## rebuild the starter models and the figures in their card
+	$(BIN)/python -m tools.starter
 
 bench: install-dev ## every benchmark; run it on a quiet machine
 	@set -e; for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python -m tools.bench.$$name; done

@@ -1,8 +1,9 @@
 import click
 
 from aadhpc.cli import options
-from aadhpc.cli.output import print_records, printable
+from aadhpc.cli.output import print_records
 from aadhpc.core.config import Config
+from aadhpc.core.text import printable
 
 
 @click.command("doctor")

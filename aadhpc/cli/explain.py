@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 import click
 
 from aadhpc.cli import options
-from aadhpc.cli.output import Record, print_records, printable
+from aadhpc.cli.output import Record, print_records
 from aadhpc.core.config import Config
 from aadhpc.core.errors import AadError, InputError
 from aadhpc.core.job import Job
+from aadhpc.core.text import printable
 
 if TYPE_CHECKING:
     from aadhpc.scoring.explainer import Explainer

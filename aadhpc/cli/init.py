@@ -7,9 +7,10 @@ from typing import get_args
 import click
 
 from aadhpc.cli import options
-from aadhpc.cli.output import print_records, printable
+from aadhpc.cli.output import print_records
 from aadhpc.core.config import CommentField
 from aadhpc.core.errors import InputError
+from aadhpc.core.text import printable
 
 _KEYS = {
     "source": "source.location",

@@ -9,14 +9,25 @@ from typing import NoReturn
 import click
 
 from aadhpc import __version__
-from aadhpc.cli.output import StderrHandler, printable
+from aadhpc.cli.output import StderrHandler
 from aadhpc.core.errors import AadError, InputError
+from aadhpc.core.text import printable
 
 COMMANDS = (
+    "init",
+    "doctor",
+    "status",
     "jobs",
     "series",
     "score",
     "worker",
+    "sweep",
+    "watch",
+    "alerts",
+    "verdicts",
+    "explain",
+    "report",
+    "records",
     "backup",
     "campaign",
     "label",
@@ -25,6 +36,8 @@ COMMANDS = (
     "train",
     "evaluate",
     "model",
+    "diagnose",
+    "inject",
 )
 
 _CONTEXT = {"help_option_names": ["-h", "--help"], "max_content_width": 110}

@@ -11,19 +11,14 @@ from typing import Any, NamedTuple
 
 import click
 
+from aadhpc.core.text import printable
+
 Record = Mapping[str, Any]
 
 FORMATS = ("table", "csv", "json")
 
 _ROWS_MEASURED = 500
 _FORMULA_STARTS = ("=", "+", "-", "@")
-
-
-def printable(text: str) -> str:
-    """Escape newlines and control codes, which a job's name could use to forge lines or steer a terminal."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
 def print_records(records: Iterable[Record], form: str, table_columns: Sequence[str] | None = None) -> None:

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 import click
 
 from aadhpc.cli import options
-from aadhpc.cli.output import Record, print_records, printable
+from aadhpc.cli.output import Record, print_records
 from aadhpc.core.config import Config
 from aadhpc.core.errors import InputError
+from aadhpc.core.text import printable
 from aadhpc.core.times import iso
 
 if TYPE_CHECKING:

@@ -22,6 +22,7 @@ CREATE TABLE IF NOT EXISTS verdicts (
     comment_state TEXT NOT NULL DEFAULT 'pending',
     comment_note TEXT NOT NULL DEFAULT '',
     logged INTEGER NOT NULL DEFAULT 0,
+    refused_since REAL,
     -- Copied from the record, to search by.
     job_id TEXT NOT NULL,
     cluster TEXT NOT NULL,
@@ -35,6 +36,7 @@ CREATE TABLE IF NOT EXISTS verdicts (
 CREATE UNIQUE INDEX IF NOT EXISTS one_current_verdict ON verdicts (run) WHERE current;
 CREATE INDEX IF NOT EXISTS not_in_log ON verdicts (id) WHERE logged < 2;
 CREATE INDEX IF NOT EXISTS not_commented ON verdicts (id) WHERE comment_state = 'pending';
+CREATE INDEX IF NOT EXISTS with_score ON verdicts (id) WHERE score IS NOT NULL;
 CREATE INDEX IF NOT EXISTS by_end ON verdicts (ended);
 CREATE INDEX IF NOT EXISTS by_job ON verdicts (job_id);
 

@@ -11,14 +11,13 @@ from aadhpc.core.config import ExemptConfig
 from aadhpc.core.errors import InputError
 from aadhpc.core.job import Job
 from aadhpc.core.series import Floats
-from aadhpc.core.verdict import Verdict
 from aadhpc.scoring.attribution import swap_channels
 from aadhpc.scoring.exemptions import exemption
 from aadhpc.scoring.explanation import Explanation, Finding, Stretch, Usual
 from aadhpc.scoring.model import Model, load_model
 from aadhpc.scoring.neighbours import Neighbours
 from aadhpc.scoring.reference import Reference, load_reference, summarise
-from aadhpc.scoring.scorer import judge, model_for_job, verdict_without_telemetry
+from aadhpc.scoring.scorer import heed_source, judge, model_for_job, verdict_without_telemetry
 from aadhpc.scoring.sketch import draw_sketch, probability
 from aadhpc.scoring.stretch import find_stretch
 from aadhpc.scoring.trace import Recorder, Trace
@@ -48,7 +47,7 @@ class Explainer:
         model = model_for_job(self.model, self.source, job)
         recorder, spec = Recorder(job, model, neighbours), model.settings.series
         series = {node: recorder.watch(node, assemble(self.source, job, node, spec)) for node in self.source.nodes(job)}
-        verdict = self._heed_source(judge(job, series, recorder.model, neighbours))
+        verdict = heed_source(judge(job, series, recorder.model, neighbours), self.source)
         trace, label = recorder.behind(verdict), model.settings.labels.index(verdict.label) if verdict.label else 1
         units = [metric.unit for metric in spec.metrics for _ in metric.channels()]
         assert job.span, "a job with telemetry ran"
@@ -64,16 +63,6 @@ class Explainer:
         over = sum(bool(probability(peaks[label]) >= threshold) for peaks in recorder.peaks)
         explanation = replace(explanation, nodes_scored=len(recorder.peaks), nodes_over_threshold=over)
         return self._study(explanation, trace, model, label)
-
-    def _heed_source(self, verdict: Verdict) -> Verdict:
-        """What `score_job` does after `judge`."""
-        job, source = verdict.job, self.source
-        if verdict.reason in ("no-data", "partial-data"):
-            spot = next((spot for node in source.nodes(job) for spot in source.blind_spots(job, node)), None)
-            return replace(verdict, detail=spot.why) if spot else verdict
-        if verdict.verdict != "suspect" and (detail := source.disagreement(job)):
-            return Verdict(job, "unscored", verdict.model, reason="mismatch", detail=detail, coverage=verdict.coverage)
-        return verdict
 
     def _study(self, explanation: Explanation, trace: Trace, model: Model, label: int) -> Explanation:
         verdict, (whole,), step = explanation.verdict, explanation.sketches, model.settings.series.step

@@ -32,12 +32,17 @@ def score_job(job: Job, source: Source, model: Model, neighbours: Neighbours = N
         return verdict
     model, nodes = model_for_job(model, source, job), source.nodes(job)
     series = {node: assemble(source, job, node, model.settings.series) for node in nodes}
-    verdict = judge(job, series, model, neighbours)
+    return heed_source(judge(job, series, model, neighbours), source)
+
+
+def heed_source(verdict: Verdict, source: Source) -> Verdict:
+    """Add what the source knows besides its samples: why some are missing, or that they cannot be trusted."""
+    job = verdict.job
     if verdict.reason in ("no-data", "partial-data"):
-        spot = next((spot for node in nodes for spot in source.blind_spots(job, node)), None)
+        spot = next((spot for node in source.nodes(job) for spot in source.blind_spots(job, node)), None)
         return replace(verdict, detail=spot.why) if spot else verdict
     if verdict.verdict != "suspect" and (detail := source.disagreement(job)):
-        return Verdict(job, "unscored", model.id, reason="mismatch", detail=detail, coverage=verdict.coverage)
+        return Verdict(job, "unscored", verdict.model, reason="mismatch", detail=detail, coverage=verdict.coverage)
     return verdict
 
 
@@ -114,12 +119,11 @@ def _weigh(job: Job, found: Sequence[Evidence], model: Model) -> Verdict:
     busiest = max(found, key=lambda evidence: evidence.shared_windows / evidence.windows)
     doubtful = 2 * strangest.unfamiliar_windows > strangest.windows or 2 * busiest.shared_windows > busiest.windows
     if settings.is_detector:
-        worst = max(found, key=lambda evidence: evidence.peak)
         score = _probability([evidence.odds for evidence in found], windows)
-        verdict = replace(
-            verdict, score=score, node=worst.node, window_start=worst.peak_start, window_end=worst.peak_end
-        )
         accused = _probability([evidence.accusing_odds for evidence in found], windows) >= settings.threshold
+        peaks = {evidence.node: evidence.accusing_peak if accused else evidence.peak for evidence in found}
+        node = max(peaks, key=lambda node: peaks[node].log_odds)
+        verdict = replace(verdict, score=score, node=node, window_start=peaks[node].start, window_end=peaks[node].end)
         doubtful |= score >= settings.threshold
     else:
         logits = np.sum([evidence.logits for evidence in found], axis=0) / windows

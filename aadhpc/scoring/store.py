@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 from aadhpc.core.config import VerdictsConfig
-from aadhpc.core.verdict import CommentStyle, Verdict
+from aadhpc.core.verdict import CommentStyle, Verdict, comment_text
 from aadhpc.scoring.database import Database
 
 CommentState = Literal["pending", "written", "skipped"]
@@ -64,8 +64,9 @@ class VerdictStore(Database):
 
     def supersede(self, verdict: Verdict) -> None:
         """Make this the run's verdict, keeping the old one, and have its comment written anew."""
-        if why := _reason_to_keep(self.current(verdict.job.key), verdict):
+        if (stored := self.current(verdict.job.key)) and (why := _reason_to_keep(stored, verdict)):
             log.warning("job %s keeps its stored verdict, because %s", verdict.job.job_id, why)
+            self.want_comment(stored, comment_text(stored.record, self.comment_style))
             with self.quick_transaction() as database:
                 database.execute("DELETE FROM attempts WHERE run = ?", (verdict.job.key,))
             return
@@ -99,9 +100,19 @@ class VerdictStore(Database):
     def set_comment_state(self, ids: list[int], state: CommentState, note: str = "") -> None:
         with self.quick_transaction() as database:
             database.executemany(
-                "UPDATE verdicts SET comment_state = ?, comment_note = ? WHERE id = ?",
+                "UPDATE verdicts SET comment_state = ?, comment_note = ?, refused_since = NULL WHERE id = ?",
                 [(state, note, row) for row in ids],
             )
+
+    def note_refused(self, ids: list[int], seconds: float) -> list[int]:
+        """Of these verdicts, whose comments could not be written, those for which that has been so for `seconds`."""
+        now, since = time.time(), "SELECT refused_since FROM verdicts WHERE id = ?"
+        with self.quick_transaction() as database:
+            database.executemany(
+                "UPDATE verdicts SET refused_since = ? WHERE id = ? AND refused_since IS NULL",
+                [(now, row) for row in ids],
+            )
+            return [row for row in ids if any(at <= now - seconds for (at,) in database.execute(since, (row,)))]
 
     def set_logged(self, ids: list[int], logged: Logged) -> None:
         with self.transaction() as database:
@@ -134,8 +145,8 @@ class VerdictStore(Database):
         database.execute("DELETE FROM attempts WHERE run = ?", (job.key,))
 
 
-def _reason_to_keep(stored: Stored | None, new: Verdict) -> str | None:
-    if stored is None or new.reviewer:
+def _reason_to_keep(stored: Stored, new: Verdict) -> str | None:
+    if new.reviewer:
         return None
     if stored.record["reviewer"]:
         return f"{stored.record['reviewer']} judged it"

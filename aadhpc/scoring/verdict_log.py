@@ -24,7 +24,8 @@ def flush_to_log(store: VerdictStore, path: Path) -> list[Stored]:
     try:
         if any(stored.logged == Logged.MAYBE for stored in waiting):
             # The file may have been rotated between the crash and now.
-            recent = _whole_lines_at_end(path) + _whole_lines_at_end(Path(f"{path}.1"))
+            lines = [line for file in (path, Path(f"{path}.1")) for line in _whole_lines_at_end(file).split(b"\n")]
+            recent = {line.partition(b', "job_id"')[0] for line in lines}
             waiting = [stored for stored in waiting if _line_start(stored) not in recent]
         store.set_logged(ids, Logged.MAYBE)
         _append(path, [json.dumps(log_record(stored)).encode() + b"\n" for stored in waiting], store.path)

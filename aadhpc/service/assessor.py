@@ -1,7 +1,9 @@
 """Giving finished runs their stored verdicts, for the worker and the sweep alike."""
 
 import functools
+import math
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -21,6 +23,8 @@ from aadhpc.telemetry.source import Source
 
 Outcome = Literal["stored", "waiting"] | Exception
 
+_SHORT_RUN, _LENGTH_RATIO = 900, 4
+
 
 @dataclass
 class Assessor:
@@ -34,23 +38,42 @@ class Assessor:
         self._attempts = Attempts(self.store)
         self._metrics_checked = False
 
-    def assess(self, runs: Sequence[Job], *, rescore: bool = False) -> Iterator[tuple[Job, Outcome]]:
-        """Runs that have failed go last, so that one which always does is not mistaken for an outage."""
-        unscored = [run for run in runs if rescore or not self.store.current(run.key)]
-        yield from ((run, "stored") for run in set(runs).difference(unscored))
-        neighbours = functools.cache(lambda: self._neighbours(unscored))
+    def assess(
+        self, runs: Sequence[Job], *, rescore: bool = False, seconds: float = math.inf
+    ) -> Iterator[tuple[Job, Outcome]]:
+        """Runs that have failed go last, so that one which always does is not mistaken for an outage.
+
+        Those that are not reached within `seconds` of the first are left out.
+        """
+        groups = defaultdict(list)
+        for run in runs:
+            if rescore or not self.store.current(run.key):
+                groups[self._group(run)].append(run)
+            else:
+                yield run, "stored"
         outage: UnavailableError | None = None
-        for run in sorted(unscored, key=self._attempts.tries):
-            outcome: Outcome
-            try:
-                verdict = self._verdict(run, neighbours, outage)
-                if verdict:
-                    (self.store.supersede if rescore else self.store.add)(verdict)
-                outcome = "stored" if verdict else "waiting"
-            except Exception as error:  # noqa: BLE001 - one job must not hold up the others
-                outage = error if isinstance(error, UnavailableError) else outage
-                outcome = error
-            yield run, outcome
+        deadline = math.inf
+        for _, group in sorted(groups.items()):
+            neighbours = functools.cache(functools.partial(self._neighbours, group))
+            for run in group:
+                if time.monotonic() > deadline:
+                    return
+                outcome: Outcome
+                try:
+                    verdict = self._verdict(run, neighbours, outage)
+                    if verdict:
+                        (self.store.supersede if rescore else self.store.add)(verdict)
+                    outcome = "stored" if verdict else "waiting"
+                except Exception as error:  # noqa: BLE001 - one job must not hold up the others
+                    outage = error if isinstance(error, UnavailableError) else outage
+                    outcome = error
+                deadline = min(deadline, time.monotonic() + seconds)
+                yield run, outcome
+
+    def _group(self, run: Job) -> tuple[int, int, str]:
+        """A group shares one question about its neighbours, whose cost grows with the longest of its runs."""
+        tries, length = self._attempts.tries(run), (run.end or 0) - (run.start or run.end or 0)
+        return tries, int(math.log(max(length / _SHORT_RUN, 1), _LENGTH_RATIO)), run.key if tries else ""
 
     def _verdict(self, run: Job, neighbours: Callable[[], Neighbours], outage: Exception | None) -> Verdict | None:
         """None while its telemetry is on its way, or another process has it in hand."""

@@ -13,6 +13,7 @@ from aadhpc.core.verdict import Verdict
 from aadhpc.scoring.store import Stored, VerdictStore
 from aadhpc.scoring.verdict_log import flush_to_log
 from aadhpc.service.comment_writer import write_comments
+from aadhpc.service.lookup import look_up
 from aadhpc.slurm.accounting import Accounting, open_accounting
 from aadhpc.slurm.comments import newest_run, reason_to_skip
 
@@ -79,14 +80,14 @@ class Publisher:
             error = (
                 failures[0] if failures else UnavailableError(f"sacctmgr gave no error, but job {ids} has no comment")
             )
-            hopeless = [pending[run].id for run in unwritten if self._is_refused_for_good(pending[run])]
+            hopeless = self._store.note_refused([pending[run].id for run in unwritten], _REFUSED_FOR)
+            if not (hopeless and self._others_are_written()):
+                raise error
             self._store.set_comment_state(hopeless, "skipped", str(error))
             if len(hopeless) < len(unwritten):
                 raise error
 
-    def _is_refused_for_good(self, stored: Stored) -> bool:
-        if time.time() - stored.scored_at < _REFUSED_FOR:
-            return False
+    def _others_are_written(self) -> bool:
         newest = list(self._store.select("comment_state = 'written' ORDER BY id DESC LIMIT 1"))
         return any(time.time() - other.scored_at < _LATELY for other in newest)
 
@@ -109,7 +110,7 @@ class Publisher:
             self._accounting.write_comment([later], self._field, own.comment if own else "")
 
     def _rows(self, cluster: str, runs: Sequence[Job]) -> dict[str, list[Job]]:
-        rows = defaultdict(list)
-        for row in self._accounting.runs_of(sorted({run.raw_id for run in runs}), cluster):
-            rows[row.raw_id].append(row)
+        rows, failed = look_up(self._accounting, (run.raw_id for run in runs), cluster)
+        if failed:
+            raise next(iter(failed.values()))
         return rows

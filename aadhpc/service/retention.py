@@ -60,15 +60,18 @@ def erase_user(store: VerdictStore, accounting: Accounting | None, config: Verdi
             verdicts = database.execute("DELETE FROM verdicts WHERE user = ?", (user,)).rowcount
             for table in _OTHER_TABLES_WITH_USERS:
                 database.execute(f"DELETE FROM {table} WHERE user = ?", (user,))
+            # The path of a profile names its owner.
+            database.execute("DELETE FROM errors WHERE instr(message, ?)", (f"/{user}/",))
+            database.execute("DELETE FROM attempts WHERE instr(error, ?)", (f"/{user}/",))
         with store.transaction() as database:
             database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     return {"verdicts": verdicts, "log_lines": lines, "comments": comments}
 
 
-def erased_at(store: VerdictStore, user: str) -> float:
-    """The sweep leaves alone the user's jobs that had ended by then."""
-    mark = Journal(store).mark(_erasure_mark(user))
-    return mark.at if mark else 0
+def is_erased(store: VerdictStore, run: Job) -> bool:
+    """Whether it had ended when its user's verdicts were erased. The worker and the sweep then leave it alone."""
+    mark = Journal(store).mark(_erasure_mark(run.user))
+    return mark is not None and (run.end or 0) <= mark.at
 
 
 def _erasure_mark(user: str) -> str:

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from aadhpc.core.errors import AadError, first_line, listing
@@ -12,8 +12,9 @@ from aadhpc.core.verdict import comment_text
 from aadhpc.scoring.store import Stored
 from aadhpc.service.assessor import Assessor
 from aadhpc.service.journal import Journal
+from aadhpc.service.lookup import look_up
 from aadhpc.service.publisher import Publisher
-from aadhpc.service.retention import erased_at, expire
+from aadhpc.service.retention import expire, is_erased
 from aadhpc.service.worker import ACCOUNTING_WAIT
 from aadhpc.slurm.accounting import IDS_PER_QUERY, is_chosen
 from aadhpc.slurm.comments import is_placeholder
@@ -34,6 +35,7 @@ class Tally:
     counts: Counter[str] = field(default_factory=Counter)
     errors: dict[str, Exception] = field(default_factory=dict)
     oldest_unfinished: float = float("inf")
+    newest_end: float = 0
 
     def unfinished(self, run: Job, error: Exception | None = None) -> None:
         self.counts["failed" if error else "waiting"] += 1
@@ -60,16 +62,19 @@ class Sweep:
         except AadError as error:
             self._report("the sweep stopped, and the next one will cover its jobs", error)
             return
-        # After an outage, slurmctld takes a while to send its old records. So the mark moves on only by stages.
-        self._journal.set_mark(name, at=min(now, reached + look_back, self.tally.oldest_unfinished + look_back - 1))
+        # slurmctld holds its records back while it cannot reach slurmdbd, and then takes a while to send them. So the
+        # mark passes no time in which nothing is known to have ended, and moves on only by stages.
+        known = min(max(reached, self.tally.newest_end), reached + look_back)
+        self._journal.set_mark(name, at=min(known, self.tally.oldest_unfinished + look_back - 1))
         self._journal.set_mark("sweep")
         expire(self._store, self._config.verdicts.retention_days)
 
     def between(self, since: float, until: float, *, rescore: bool = False) -> None:
         for runs in self._ended(since, until):
             self.tally.counts["runs"] += len(runs)
+            self.tally.newest_end = max([self.tally.newest_end, *(run.end or 0 for run in runs)])
             stored = {run: self._store.current(run.key) for run in runs}
-            unscored = [run for run in runs if rescore or (not stored[run] and not self._is_erased(run))]
+            unscored = [run for run in runs if (rescore or not stored[run]) and not is_erased(self._store, run)]
             for batch in _batches(unscored):
                 self._score(batch, rescore=rescore)
             mended = [run for run, its in stored.items() if its and not rescore and self._wants_comment(run, its)]
@@ -86,19 +91,20 @@ class Sweep:
             fitting = min(length * _RUNS_A_SLICE // max(len(runs), 1), 4 * length)
             first, length = last + 1, min(max(fitting, _SHORTEST_SLICE), _LONGEST_SLICE)
 
-    def _is_erased(self, run: Job) -> bool:
-        return (run.end or 0) <= erased_at(self._store, run.user)
-
     def _score(self, batch: Sequence[Job], *, rescore: bool) -> None:
         """The listing has no steps, so the runs are read again in full."""
         ready, scored = [], []
-        whole = self._in_accounting(batch[0].cluster, (run.raw_id for run in batch))
-        for run in (whole.get(listed.key, listed) for listed in batch):
-            if is_placeholder(run) and time.time() < (run.end or 0) + ACCOUNTING_WAIT:
+        failed: dict[Exception, list[Job]] = defaultdict(list)
+        rows, unread = look_up(self._accounting, (run.raw_id for run in batch), batch[0].cluster)
+        for listed in batch:
+            run = next((row for row in rows[listed.raw_id] if row.key == listed.key), listed)
+            if run.raw_id in unread:
+                failed[unread[run.raw_id]].append(run)
+                self.tally.unfinished(run, unread[run.raw_id])
+            elif is_placeholder(run) and time.time() < (run.end or 0) + ACCOUNTING_WAIT:
                 self.tally.unfinished(run)
             else:
                 ready.append(run)
-        failed: dict[Exception, list[Job]] = defaultdict(list)
         for run, outcome in self._assessor.assess(ready, rescore=rescore):
             self._advance()
             if outcome == "stored":
@@ -125,19 +131,14 @@ class Sweep:
         return True
 
     def _retry_comments(self) -> None:
-        """Those that a command, or a worker that is now gone, stored and could not write."""
-        waiting: dict[str, list[Stored]] = defaultdict(list)
-        for stored in self._store.select("current AND comment_state = 'pending'"):
-            if is_chosen(stored.record["cluster"], self._config.slurm):
-                waiting[stored.record["cluster"]].append(stored)
-        for cluster, verdicts in waiting.items():
-            known = self._in_accounting(cluster, (stored.record["raw_id"] for stored in verdicts))
-            gone = [stored.id for stored in verdicts if stored.run not in known]
-            self._store.set_comment_state(gone, "skipped", "the job is not in accounting")
-            self._publish([known[stored.run] for stored in verdicts if stored.run in known])
-
-    def _in_accounting(self, cluster: str, raw_ids: Iterable[str]) -> dict[str, Job]:
-        return {run.key: run for run in self._accounting.runs_of(sorted(set(raw_ids)), cluster)}
+        """Those that a command, or a worker that is now gone, stored and could not write. One refusal ends it."""
+        errors, last_id = len(self.tally.errors), 0
+        page = "current AND comment_state = 'pending' AND id > ? ORDER BY id LIMIT ?"
+        while len(self.tally.errors) == errors and (waiting := list(self._store.select(page, last_id, IDS_PER_QUERY))):
+            last_id = waiting[-1].id
+            for cluster in {stored.record["cluster"] for stored in waiting}:
+                if is_chosen(cluster, self._config.slurm):
+                    self._publish([_run_of(stored) for stored in waiting if stored.record["cluster"] == cluster])
 
     def _publish(self, runs: Sequence[Job]) -> None:
         try:
@@ -151,6 +152,13 @@ class Sweep:
             self.tally.errors[cause] = error
             log.error("%s: %s", what, cause, exc_info=None if isinstance(error, AadError | OSError) else error)
             self._journal.note_error("sweep", f"{what}: {cause}")
+
+
+def _run_of(stored: Stored) -> Job:
+    """Enough of it to publish its verdict."""
+    record, began = stored.record, stored.run.rpartition("/")[2]
+    start, submit = (None, began.removeprefix("unstarted-")) if record["start"] is None else (float(began), 0)
+    return Job(record["job_id"], record["raw_id"], start=start, submit=float(submit), cluster=record["cluster"])
 
 
 def _batches(runs: Sequence[Job]) -> Iterator[Sequence[Job]]:

@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,9 +9,10 @@ from aadhpc.core.errors import AadError, UnavailableError, first_line, listing
 from aadhpc.service.assessor import Assessor, Outcome
 from aadhpc.service.attempts import Attempts, retry_delay
 from aadhpc.service.journal import PULSE_SECONDS, Journal
+from aadhpc.service.lookup import look_up
 from aadhpc.service.matching import Match, match_entry
 from aadhpc.service.publisher import Publisher
-from aadhpc.service.retention import expire
+from aadhpc.service.retention import expire, is_erased
 from aadhpc.service.spool import Entry, Spool
 
 ACCOUNTING_WAIT = 60
@@ -98,10 +98,9 @@ class Worker:
         matches = self._match(batch)
         runs = {run.key: run for match in matches.values() for run in match.runs}
         outcomes: dict[str, Outcome] = {}
-        deadline = time.monotonic() + _BATCH_SECONDS
-        for run, outcome in self._assessor.assess(list(runs.values())):
+        for run, outcome in self._assessor.assess(list(runs.values()), seconds=_BATCH_SECONDS):
             outcomes[run.key] = outcome
-            if self._stopping or time.monotonic() > deadline:
+            if self._stopping:
                 break
         finished = self._sort_out(matches, outcomes)
         try:
@@ -112,15 +111,17 @@ class Worker:
                     self._remove(entry)
 
     def _match(self, batch: Sequence[Entry]) -> dict[Entry, Match]:
-        rows = defaultdict(list)
-        for row in self._assessor.accounting.runs_of(sorted({entry.raw_id for entry in batch}), batch[0].cluster):
-            rows[row.raw_id].append(row)
+        rows, failed = look_up(self._assessor.accounting, (entry.raw_id for entry in batch), batch[0].cluster)
         matches = {}
         for entry in batch:
+            if entry.raw_id in failed:
+                self._fail([entry], failed[entry.raw_id])
+                continue
             progress = self._progress[entry]
             progress.first_looked_up = progress.first_looked_up or time.monotonic()
             patient = progress.waited < ACCOUNTING_WAIT
-            matches[entry] = match_entry(entry, rows[entry.raw_id], self._store, patient=patient)
+            runs, awaited = match_entry(entry, rows[entry.raw_id], self._store, patient=patient)
+            matches[entry] = Match([run for run in runs if not is_erased(self._store, run)], awaited)
         return matches
 
     def _sort_out(self, matches: Mapping[Entry, Match], outcomes: Mapping[str, Outcome]) -> list[Entry]:
@@ -160,7 +161,8 @@ class Worker:
             progress = self._progress[entry]
             progress.failures += 1
             progress.error = error
-            progress.due = time.monotonic() + retry_delay(progress.failures)
+            tick = retry_delay(progress.failures) / 2
+            progress.due = (time.monotonic() // tick + 2) * tick
         message = f"job {listing(entry.raw_id for entry in entries) or 'none'} stays in the spool: {first_line(error)}"
         log.error("%s", message, exc_info=None if isinstance(error, AadError | OSError) else error)
         self._journal.note_error("worker", message)

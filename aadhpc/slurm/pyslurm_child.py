@@ -90,6 +90,7 @@ class Database:
             job_id = components.get(_run(record)) or _shown_id(record)
             steps = [
                 self._placed(f"{job_id}.{self._pyslurm.utils.helpers.humanize_step_id(number)}", step)
+                | {"cpu_seconds": _cpu_seconds([step])}
                 for number, step in record["steps"].items()
             ]
             yield _run(record), [self._job_row(job_id, record, details[_run(record)]), *steps]
@@ -108,7 +109,6 @@ class Database:
 
     def _job_row(self, job_id: str, record: Record, details: Any) -> Row:
         resources = _counts(record["tres_alloc_str"] or record["tres_req_str"])
-        microseconds = sum(step["tot_cpu_sec"] * 10**6 + step["tot_cpu_usec"] for step in record["steps"].values())
         return self._placed(job_id, record) | {
             "raw_id": str(record["jobid"]),
             "user": record["user"] or _user_name(record["uid"]),
@@ -119,7 +119,7 @@ class Database:
             "submit": _time(record["submit"]),
             "cpus": resources.get(_CPU_RESOURCE, "0"),
             "tres": ",".join(f"{name}={count}" for name, count in self._allocated(record, details).items()),
-            "cpu_seconds": f"{microseconds // 1000 / 1000:.3f}",
+            "cpu_seconds": _cpu_seconds(list(record["steps"].values())),
             "name": record["jobname"] or "",
             **{field: _text(details, attribute) for field, attribute in _COMMENTS.items()},
         }
@@ -139,6 +139,11 @@ class Database:
             return {f"gres/{name}": resource.count for name, resource in generic.items()}
         counts = _counts(record["tres_alloc_str"])
         return {name: counts[str(kind.id)] for name, kind in self._resources.items() if str(kind.id) in counts}
+
+
+def _cpu_seconds(steps: list[Record]) -> str:
+    microseconds = sum(step["tot_cpu_sec"] * 10**6 + step["tot_cpu_usec"] for step in steps)
+    return f"{microseconds // 1000 / 1000:.3f}"
 
 
 def _run(record: Record) -> Run:

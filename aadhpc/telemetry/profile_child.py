@@ -98,7 +98,7 @@ def _serve(channel: socket.socket, owner: Owner) -> None:
 
 def _become(owner: Owner) -> bool:
     """Whether we now have the owner's rights. Without CAP_SETUID and CAP_SETGID, we keep our own."""
-    if owner.uid in (0, os.geteuid()):
+    if owner.uid == os.geteuid():
         return False
     groups, gids = os.getgroups(), os.getresgid()
     try:
@@ -107,7 +107,8 @@ def _become(owner: Owner) -> bool:
         return False
     try:
         os.setresgid(owner.gid, owner.gid, owner.gid)
-        os.setresuid(owner.uid, owner.uid, owner.uid)
+        # Root's reader keeps our real uid, because becoming root to end it would cost us our capabilities.
+        os.setresuid(owner.uid or os.getuid(), owner.uid, owner.uid)
     except OSError:
         os.setresgid(*gids)
         os.setgroups(groups)

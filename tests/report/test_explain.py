@@ -83,13 +83,10 @@ def test_abuse_stitched_into_the_middle_of_a_recording_is_found_whole(
 
 def test_abuse_that_really_ran_in_the_middle_of_a_job_is_found(starter):
     """The clear case: a decoy inside a program that keeps reading and writing."""
-    with (RECORDINGS / "labels.csv").open() as file:
-        row = next(
-            (row for row in csv.DictReader(file) if (row["label"], row.get("host")) == ("abuse", "table-sort")), None
-        )
-    if row is None:
-        pytest.skip("the recordings have no decoy hidden in table-sort")
-    inputs = ("--source", RECORDINGS / "profile", "--jobs", RECORDINGS / "sacct.txt", "--timezone", "UTC")
+    long = RECORDINGS / "long"
+    with (long / "labels.csv").open() as file:
+        (row,) = (row for row in csv.DictReader(file) if (row["label"], row["host"]) == ("abuse", "table-sort"))
+    inputs = ("--source", long / "profile", "--jobs", long / "sacct.txt", "--timezone", "UTC")
     (record,) = aad("explain", row["job_id"], *inputs, *JSON).records
     found = np.subtract(stretch_of(record), datetime.fromisoformat(record["job_start"]).timestamp() - T0)
     window = starter.settings.window * starter.settings.series.step

@@ -104,7 +104,7 @@ def test_an_idle_job_is_unfamiliar_and_not_accused(score):
 
 
 def test_absurd_values_are_unfamiliar(score):
-    assert outcome(score(np.full((60, 4), 1e300))) == ("unsure", "unfamiliar")
+    assert outcome(score(np.full((60, 4), 1e60))) == ("unsure", "unfamiliar")
 
 
 def test_a_gpu_job_to_a_model_without_gpu_channels(score, rows):

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from aadhpc.scoring import store
-from aadhpc.service import assessor, attempts, journal, publisher, retention, sweep, worker
+from aadhpc.service import assessor, attempts, journal, lookup, publisher, retention, sweep, worker
 from aadhpc.telemetry.presets import PROFILE_METRICS
 from tests.service.stand_in import Site
 from tests.support import NONCE_SEARCH, recording_of
@@ -13,7 +13,7 @@ from tests.support import NONCE_SEARCH, recording_of
 def site(tmp_path, starter, monkeypatch):
     site = Site(tmp_path, starter)
     clock = SimpleNamespace(time=lambda: site.now, monotonic=lambda: site.now, sleep=site.sleep)
-    for module in (assessor, attempts, journal, publisher, retention, store, sweep, worker):
+    for module in (assessor, attempts, journal, lookup, publisher, retention, store, sweep, worker):
         monkeypatch.setattr(module, "time", clock)
     yield site
     site.store.close()

@@ -8,6 +8,7 @@ import pytest
 
 from aadhpc.core.errors import UnavailableError
 from aadhpc.core.verdict import judgement
+from aadhpc.service.journal import Journal
 from aadhpc.service.retention import erase_user
 from tests.service.stand_in import TOO_SHORT, fail, short_job
 from tests.support import T0, aad
@@ -45,6 +46,35 @@ def test_records_that_reach_accounting_late_after_its_outage_are_found(site):
     assert site.comments == [TOO_SHORT]
 
 
+def test_records_that_slurmctld_held_back_for_hours_are_found(site):
+    assert [swept(site, after=HOUR) for _ in range(10)] == [{}] * 10
+    site.rows = [short_job(start=T0 + 2 * HOUR)]
+    assert swept(site)["scored"] == 1
+
+
+@pytest.mark.parametrize("by_worker", [False, True])
+def test_a_job_that_sacct_cannot_read_holds_up_no_other(site, by_worker):
+    for job_id in "12345":
+        site.ends(short_job(job_id=job_id))
+    read = site.runs_of
+    site.runs_of = lambda job_ids, cluster: fail() if "2" in job_ids else read(job_ids)
+    assert (len(site.worker().drain()) if by_worker else swept(site)["failed"]) == 1
+    assert site.comments == [TOO_SHORT, None, TOO_SHORT, TOO_SHORT, TOO_SHORT]
+
+
+def test_an_old_comment_that_is_refused_once_is_not_given_up(site):
+    site.rows = [short_job(), replace(short_job(job_id="3"), start=None, submit=T0 - 5, nodes=())]
+    swept(site)
+    site.rows.append(short_job(job_id="2", start=T0 + 100 * HOUR))
+    swept(site, after=100 * HOUR)
+    site.write_comment, site.store.comment_style = fail, "checked"
+    site.sweep(comment_style="checked").between(T0, site.now)
+    del site.write_comment
+    Journal(site.store).set_mark("swept")  # so that the old jobs are out of range
+    swept(site, comment_style="checked")
+    assert site.comments == ["aad:checked"] * 3
+
+
 def test_a_job_is_kept_in_range_for_as_long_as_the_source_is_down(site, search):
     job, site.source.recording = search
     site.rows, site.now, site.source.read = [job], job.end, fail
@@ -78,12 +108,14 @@ def test_a_new_comment_style_reaches_old_comments(site):
 
 
 def test_a_trials_verdicts_stay_out_of_the_comments_until_they_are_rescored(site):
-    site.rows = [short_job()]
+    site.rows = [short_job(), short_job(job_id="2")]
+    site.store.add(judgement(site.rows[1], "normal", "root", "a test"))
+    site.publisher(comment_field="none").publish(site.rows[1:])
     swept(site, comment_field="none")
     swept(site)
-    assert site.comments == [None]
+    assert site.comments == [None, None]
     site.sweep().between(T0, site.now, rescore=True)
-    assert (site.comments, len(site.log)) == ([TOO_SHORT], 1)
+    assert (site.comments, len(site.log)) == ([TOO_SHORT, "aad:normal reason=reviewed"], 2)
 
 
 def test_rescoring_keeps_the_old_verdict_and_a_persons_judgement(site, search):
@@ -133,6 +165,9 @@ def test_a_users_verdicts_are_erased_everywhere_and_stay_so(two_users):
     erased = erase_user(site.store, site, site.config().verdicts, "erasable")
     assert erased == {"verdicts": 1, "log_lines": 2, "comments": 1}
     swept(site)
+    site.sweep().between(T0, site.now, rescore=True)
+    site.notes(site.rows[0], known=False)
+    site.serve_until(site.now + 100)
     assert (site.comments, [line["user"] for line in site.log]) == ([None, TOO_SHORT], ["bo"])
     assert gzip.decompress((site.folder / "log.2.gz").read_bytes()) == (site.folder / "log").read_bytes()
     assert not (site.folder / "log").stat().st_mode & stat.S_IROTH

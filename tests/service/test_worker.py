@@ -273,3 +273,14 @@ def test_a_running_worker_shows_signs_of_life_and_expires_old_verdicts(site):
     site.serve_until(T0 + 368 * 86_400, resting=86_400)
     assert not site.store.current(site.rows[0].key)
     assert Journal(site.store).mark("worker").at > T0 + 365 * 86_400
+
+
+def test_a_long_jobs_neighbours_are_asked_for_apart_from_short_jobs(site, search):
+    job, site.source.recording = search
+    asked = []
+    site.runs_beside = lambda jobs: asked.append([one.job_id for one in jobs]) or []
+    site.ends(make_job(86_400, ["n2"], start=job.end - 86_400))
+    site.ends(job)
+    site.now += 200
+    site.worker().drain()
+    assert asked == [[job.job_id], ["1"]]

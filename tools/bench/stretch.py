@@ -17,7 +17,7 @@ from aadhpc.training.labels import read_labels
 from tools.bench.measure import RECORDINGS
 
 
-def main(recordings: Path = RECORDINGS, model: Path | None = None) -> None:
+def main(recordings: Path = RECORDINGS / "long", model: Path | None = None) -> None:
     explainer = Explainer(open_source(recordings / "profile"), model_folder(model), ExemptConfig())
     labels, trained_on = read_labels(recordings / "labels.csv"), trained_runs(model_folder(model))
     overlaps: dict[str, list[float]] = {}
