@@ -23,10 +23,21 @@ from aadhpc.training.recipe import Recipe
 from aadhpc.training.train import Choices, train
 
 STARTER = Path(__file__).resolve().parents[1] / "model"
-# Less varied than the default: much of what tells a decoy from its look-alikes is its exact size.
-RECIPE = Recipe(filters=12, dropout=0.1, head_units=64, batches=800, gain_spread=0.1, swap_chance=0.1, coarsest_step=30)
-# From tools/bench/quality.py: the scores that a tenth of ordinary programs reach, when the model has not seen them.
-THRESHOLDS = {"slurm-profile": 0.5, "jobstats": 0.5}
+# It fits its data more closely than the default. Among so many look-alikes, that one is too unsure of the decoys that
+# it knows to find them in the middle of another job.
+RECIPE = Recipe(
+    filters=12,
+    dropout=0.1,
+    head_units=64,
+    learning_rate=1e-2,
+    batches=1500,
+    gain_spread=0.1,
+    swap_chance=0.1,
+    discount_repeats=False,
+    coarsest_step=30,
+)
+# model/README.md says what other thresholds would give.
+THRESHOLDS = {"slurm-profile": 0.7, "jobstats": 0.7}
 # For each profile column that jobstats has too, the metric there and the factor between their units.
 AS_JOBSTATS = {"CPUTime": ("cgroup_cpu_user_seconds", 1), "RSS": ("cgroup_memory_rss_bytes", 1024)}
 # The long recordings ran under `aad campaign`, whose supervisor adds this to RSS, the second channel.

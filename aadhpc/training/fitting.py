@@ -60,7 +60,7 @@ def fit_model(
 ) -> Fitted:
     """All is fitted on `examples`. The `validation` jobs only say when a network has trained long enough."""
     labels, random = labels_of(dataset.examples), np.random.default_rng(seed)
-    sampler = Sampler(dataset, examples, labels, balanced=recipe.balanced)
+    sampler = Sampler(dataset, examples, labels, balanced=recipe.balanced, discount_repeats=recipe.discount_repeats)
     lengths = _common_lengths(sampler, labels, recipe)
     # A detector's labels come from decoys, whose lengths say nothing of real abuse. A classifier may use length.
     whole_jobs = recipe.name == "thesis" or labels != DETECTOR_LABELS

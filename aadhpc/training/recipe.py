@@ -28,6 +28,7 @@ class Recipe:
     swap_chance: float = 0.25
     tempo_spread: float = 0
     balanced: bool = True
+    discount_repeats: bool = True
     coarsest_step: float | None = None
 
     def dilations(self, window: int) -> list[int]:

@@ -37,9 +37,16 @@ class Sampler:
     """Within a label, a job's chance is its `job_weights`, however long or wide it is."""
 
     def __init__(
-        self, dataset: Dataset, examples: Sequence[Example], labels: Sequence[str], *, balanced: bool = True
+        self,
+        dataset: Dataset,
+        examples: Sequence[Example],
+        labels: Sequence[str],
+        *,
+        balanced: bool = True,
+        discount_repeats: bool = True,
     ) -> None:
-        self._dataset, self._balanced, self._weights = dataset, balanced, job_weights(examples)
+        self._dataset, self._balanced = dataset, balanced
+        self._weights = job_weights(examples) if discount_repeats else np.ones(len(examples))
         runs = [
             (offset, length, job, labels.index(example.label))
             for job, example in enumerate(examples)

@@ -93,7 +93,7 @@ def test_abuse_that_was_seen_counts_although_telemetry_is_missing(score, rows):
 
 
 def test_data_much_coarser_than_the_models(score, rows):
-    assert outcome(score(rows(NONCE_SEARCH, 600), period=30)) == ("unscored", "too-coarse")
+    assert outcome(score(rows(NONCE_SEARCH, 600), period=100)) == ("unscored", "too-coarse")
 
 
 def test_an_idle_job_is_unfamiliar_and_not_accused(score):

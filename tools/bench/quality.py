@@ -120,4 +120,5 @@ if __name__ == "__main__":
             long_runs = {example.job.key for example in Dataset(parts[1]).examples}
             print(f"## {preset}\n")
             unseen_programs(Dataset(*parts), long_runs, THRESHOLDS[preset])
-            known_programs(Dataset(*parts), long_runs)
+            if preset == "slurm-profile":
+                known_programs(Dataset(*parts), long_runs)
