@@ -4,7 +4,7 @@ version: 1
 # For times without a zone in job and metric files. Default: the machine's.
 # timezone: Europe/Rome
 
-# A folder that aad-train wrote. Default: the starter model, which knows only Slurm's profiles at 1 s.
+# A folder that aad-train wrote. Default: a starter model, for Slurm's profiles or for jobstats' metrics.
 # model: /var/lib/aadhpc/model
 
 source:

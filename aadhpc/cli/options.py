@@ -44,7 +44,7 @@ _OVERRIDES: dict[str, tuple[str, dict[str, Any]]] = {
             "help": "Remove archived, verified profile files older than this.",
         },
     ),
-    "model": ("model", {"metavar": "FOLDER", "help": "A model folder. Default: the starter model."}),
+    "model": ("model", {"metavar": "FOLDER", "help": "A model folder. Default: a starter model."}),
     "timezone": (
         "timezone",
         {"metavar": "ZONE", "help": "For times without a zone. Default: the machine's."},

@@ -37,6 +37,7 @@ def job_table(cassandra):
     return {"location": cassandra.location("e4_jobs", "davide_jobs_simplekey"), "timezone": "Europe/Rome"}
 
 
+@pytest.mark.full
 def test_from_examon_to_sacct(slurm, cassandra, kairosdb_on_cassandra, job_table, tmp_path):
     store, archive, model = kairosdb_on_cassandra, tmp_path / "archive", tmp_path / "model"
     recording = [
