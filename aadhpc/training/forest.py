@@ -14,7 +14,6 @@ from aadhpc.learning.windows import cut_windows
 from aadhpc.scoring.model import Settings
 from aadhpc.training.coarsen import coarsen, coarsening_factors
 from aadhpc.training.dataset import Dataset, Example
-from aadhpc.training.sampler import job_weights
 
 _TREES = 200
 _WINDOWS_A_JOB = 16
@@ -23,18 +22,18 @@ _WINDOWS_A_JOB = 16
 def fit_forest(
     dataset: Dataset, examples: Sequence[Example], settings: Settings, seed: int, *, balanced: bool
 ) -> tuple[bytes, float]:
-    """The forest's file, and its largest difference from scikit-learn."""
+    """The forest's file, and its largest difference from scikit-learn. Each job weighs the same within its label."""
     try:
         from sklearn.ensemble import RandomForestClassifier
     except ModuleNotFoundError as error:
         raise missing_extra("training", "train", error) from error
     random = np.random.default_rng(seed)
     rows, labels, weights = [], [], []
-    for example, weight in zip(examples, job_weights(examples), strict=True):
+    for example in examples:
         if of_job := [summary_statistics(windows) for windows in _windows(dataset, example, settings)]:
             rows.append(random.permutation(np.concatenate(of_job))[:_WINDOWS_A_JOB].copy())
             labels += [settings.labels.index(example.label)] * len(rows[-1])
-            weights += [weight / len(rows[-1])] * len(rows[-1])
+            weights += [1 / len(rows[-1])] * len(rows[-1])
     features = np.concatenate(rows)
     shares = np.array(weights) / (np.bincount(labels, weights)[labels] if balanced else 1)
     fitted = RandomForestClassifier(_TREES, random_state=seed).fit(features, labels, shares / shares.mean())

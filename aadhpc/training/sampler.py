@@ -27,14 +27,14 @@ def unbroken_runs(dataset: Dataset, example: Example) -> Iterator[tuple[int, int
             yield from ((series.offset + first, stop - first) for first, stop in true_runs(complete))
 
 
-def job_weights(examples: Sequence[Example]) -> Floats:
+def _job_weights(examples: Sequence[Example]) -> Floats:
     """A group of n jobs weighs as much as √n unrelated ones: more runs of one program teach less than new programs."""
     sizes = Counter((example.label, example.group) for example in examples)
     return np.array([sizes[example.label, example.group] ** -0.5 if example.group else 1 for example in examples])
 
 
 class Sampler:
-    """Within a label, a job's chance is its `job_weights`, however long or wide it is."""
+    """Within a label, a job's chance does not depend on how long or wide it is."""
 
     def __init__(
         self,
@@ -46,7 +46,7 @@ class Sampler:
         discount_repeats: bool = True,
     ) -> None:
         self._dataset, self._balanced = dataset, balanced
-        self._weights = job_weights(examples) if discount_repeats else np.ones(len(examples))
+        self._weights = _job_weights(examples) if discount_repeats else np.ones(len(examples))
         runs = [
             (offset, length, job, labels.index(example.label))
             for job, example in enumerate(examples)
