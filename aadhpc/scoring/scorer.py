@@ -19,6 +19,7 @@ from aadhpc.scoring.model import EVEN_ODDS, Model
 from aadhpc.scoring.neighbours import NO_NEIGHBOURS, Neighbours
 from aadhpc.telemetry.assembly import assemble
 from aadhpc.telemetry.choice import stream_periods
+from aadhpc.telemetry.reread import FirstReadKept
 from aadhpc.telemetry.source import Source
 
 _GPU_METRIC = re.compile("gpu|dcgm|nvidia", re.IGNORECASE)
@@ -30,8 +31,9 @@ def score_job(job: Job, source: Source, model: Model, neighbours: Neighbours = N
         raise InputError(f"job {job.job_id} has not ended, so it cannot be scored yet")
     if verdict := verdict_without_telemetry(job, model):
         return verdict
-    model, nodes = model_for_job(model, source, job), source.nodes(job)
-    series = {node: assemble(source, job, node, model.settings.series) for node in nodes}
+    samples = FirstReadKept(source) if model.settings.coarsest_step else source
+    model = model_for_job(model, samples, job)
+    series = {node: assemble(samples, job, node, model.settings.series) for node in source.nodes(job)}
     return heed_source(judge(job, series, model, neighbours), source)
 
 

@@ -70,3 +70,9 @@ def test_a_dataset_for_the_starter_keeps_the_period_of_its_data(half_an_hour, tm
     flags = ("--jobs", tmp_path / "jobs.csv", "--labels", tmp_path / "labels.csv", "--model", model_folder(None))
     assert "a step of 30 s" in aad("dataset", "--source", source, *flags, "--out", tmp_path / "dataset").err
     assert aad("evaluate", tmp_path / "dataset", "--format", "json").records[0]["recall"] == 1
+
+
+def test_a_short_job_is_read_once_although_its_period_is_probed(starter, half_an_hour):
+    source, reads = MemorySource(as_profile(half_an_hour(GROMACS), 30)), []
+    read, source.read = source.read, lambda *question: reads.append(question) or read(*question)
+    assert (score_job(JOB, source, starter).verdict, len(reads)) == ("normal", 1)

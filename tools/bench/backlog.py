@@ -6,6 +6,7 @@ so that their scores differ.
 
 import itertools
 import random
+import shutil
 import subprocess
 import time
 from dataclasses import replace
@@ -16,7 +17,7 @@ from tests.end_to_end.site import replayed, running_worker, write_config
 from tests.services import wait_for
 from tests.services.kairosdb import start_kairosdb
 from tests.services.slurm import start_slurm
-from tests.support import MemorySource
+from tests.support import MemorySource, write_long_csv
 from tools.bench.measure import AAD, RECORDINGS, scratch_folder, seconds_of
 
 TASKS, BASELINE_CALLS, LIVE_JOBS = 1000, 50, 9
@@ -54,29 +55,38 @@ def delay_once_complete(number):
     job_id = slurm.submit("sleep 14", "--profile=none")
     slurm.wait_for_accounting([job_id])
     (run,) = slurm.accounting.runs_of([job_id])
-    time.sleep(chance.uniform(0, 30))  # as late as a collector's last flush
+    time.sleep(chance.uniform(0, 20))  # as late as a collector's last flush
     kairosdb.load(moved(variants[number], runs[0], run))
     return seconds_of(lambda: wait_for(lambda: comment_of(job_id), "the verdict"))
+
+
+def one_call_a_job():
+    for run in runs[:BASELINE_CALLS]:
+        slurm.accounting.write_comment([run], "SystemComment", "aad:normal")
+
+
+def drain_backlog(name, source):
+    """From a copy of the spool that the hook filled."""
+    slurm.sql("UPDATE lab_job_table SET admin_comment = ''")
+    flags = ["--source", source, "--spool", shutil.copytree(folder / "spool", folder / f"{name}-spool")]
+    worker = [AAD, "worker", "--once", "--config", config, *flags, "--store", folder / f"{name}.db"]
+    ours = TASKS / seconds_of(lambda: subprocess.run(worker, check=True, stderr=subprocess.DEVNULL))
+    comments = [comment for (comment,) in slurm.rows([runs[0].parent_id], "AdminComment") if "score=" in comment]
+    print(f"{name}: {len(comments)} of {TASKS} tasks have a score in sacct, in {len(set(comments))} different comments")
+    print(f"  {ours:.1f} jobs a second, against {baseline:.1f} for one call a job: {ours / baseline:.1f}× (target: 8×)")
 
 
 with scratch_folder() as folder, start_slurm() as slurm, start_kairosdb("1.3", folder) as kairosdb:
     config = write_config(folder, slurm, kairosdb.location, wait=300)
     runs = slurm.finished_array(TASKS, SECONDS, start=int(time.time()) - 86_400)
     variants = varied_telemetry(runs[0])
-    kairosdb.load(
-        pair for run, streams in zip(runs, itertools.cycle(variants)) for pair in moved(streams, runs[0], run)
-    )
-
-    def one_call_a_job():
-        for run in runs[:BASELINE_CALLS]:
-            slurm.accounting.write_comment([run], "SystemComment", "aad:normal")
-
+    telemetry = [pair for run, one in zip(runs, itertools.cycle(variants)) for pair in moved(one, runs[0], run)]
+    kairosdb.load(telemetry)
     baseline = BASELINE_CALLS / seconds_of(one_call_a_job)
-    worker = [AAD, "worker", "--once", "--config", config]
-    ours = TASKS / seconds_of(lambda: subprocess.run(worker, check=True, stderr=subprocess.DEVNULL))
-    comments = [comment for (comment,) in slurm.rows([runs[0].parent_id], "AdminComment") if "score=" in comment]
-    print(f"{len(comments)} of {TASKS} tasks have a score in sacct, in {len(set(comments))} different comments")
-    print(f"{ours:.1f} jobs a second, against {baseline:.1f} for one call a job: {ours / baseline:.1f}× (target: 8×)")
+    drain_backlog("file", write_long_csv(folder / "telemetry.csv", telemetry))
+    drain_backlog("KairosDB", kairosdb.location)
+    for entry in (folder / "spool").iterdir():
+        entry.unlink()
     with running_worker(config):
         delays = [delay_once_complete(number) for number in range(LIVE_JOBS)]
     print(f"from complete telemetry to sacct: median {median(delays):.1f} s, longest {max(delays):.1f} s (target: 5 s)")

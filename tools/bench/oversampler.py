@@ -26,7 +26,10 @@ def point_by_point(original: list[list[float]]) -> list[list[float]]:
 
 generator, as_lists = np.random.default_rng(0), ORIGINAL.tolist()
 runs = [
-    (cpu_seconds_of(lambda: synthesise(ORIGINAL, len(ORIGINAL), generator)), cpu_seconds_of(lambda: point_by_point(as_lists)))
+    (
+        cpu_seconds_of(lambda: synthesise(ORIGINAL, len(ORIGINAL), generator)),
+        cpu_seconds_of(lambda: point_by_point(as_lists)),
+    )
     for _ in range(15)
 ]
 ours, baseline = map(median, zip(*runs, strict=True))
