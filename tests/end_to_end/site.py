@@ -4,6 +4,7 @@ import contextlib
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import yaml
 
@@ -27,9 +28,10 @@ def write_config(folder, slurm, source, wait, bin_dir=None, **more):
 
 def replayed(profiles, recorded, run):
     """A recorded job's telemetry, as (node, Stream) pairs at the place and time of another run."""
+    as_long = replace(recorded, end=min(recorded.end, recorded.start + 2 + run.end - run.start))
     return [
         (run.nodes[0], Stream(one.metric, one.tags, one.times - recorded.start + run.start - 2, one.values))
-        for _, one in recording_of(profiles, recorded, PROFILE_METRICS)
+        for _, one in recording_of(profiles, as_long, PROFILE_METRICS)
     ]
 
 

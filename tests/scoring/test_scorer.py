@@ -120,6 +120,8 @@ def test_jobs_that_never_ran_or_still_do(starter):
 class Repeating(Source):
     """The same few rows for ever, made only when they are asked for."""
 
+    location = "memory"
+
     def __init__(self, values):
         self.values = values
 

@@ -25,7 +25,7 @@ from aadhpc.training.folds import SplitBy, deal_folds
 from tools.bench.measure import scratch_folder
 from tools.starter import RECIPE, THRESHOLDS, starter_datasets
 
-SEEDS = (1, 2, 3)
+SEEDS = {"slurm-profile": (1, 2, 3), "jobstats": (1,)}
 PERIODS = (5, 10, 30)
 TRIED_THRESHOLDS = (0.5, 0.6, 0.7, 0.8, 0.9)
 SHOWN = ("f1", "auc", "recall", "false_alarm_rate", "unsure_rate")
@@ -79,9 +79,9 @@ def averaged(rows: list[dict[str, float]]) -> dict[str, float]:
     return {name: float(mean(row[name] for row in rows)) for name in rows[0]}
 
 
-def unseen_programs(dataset: Dataset, long: set[str], own_threshold: float) -> None:
+def unseen_programs(dataset: Dataset, long: set[str], preset: str) -> None:
     runs: dict[str, list[list[Result]]] = defaultdict(list)
-    for seed in SEEDS:
+    for seed in SEEDS[preset]:
         models = list(folds(dataset, "group", seed))
         every = [result for model, examples in models for result in evaluate(dataset, examples, model)]
         runs["all, 1 s"].append(every)
@@ -97,13 +97,13 @@ def unseen_programs(dataset: Dataset, long: set[str], own_threshold: float) -> N
     ]
     print("Programs held out (targets: AUC 0.90, 70% of abuse and at most 10% of ordinary jobs suspect)\n")
     print(markdown_table(rows))
-    print(markdown_table(by_group(at_threshold([one for run in runs["all, 1 s"] for one in run], own_threshold))))
+    print(markdown_table(by_group(at_threshold([one for run in runs["all, 1 s"] for one in run], THRESHOLDS[preset]))))
 
 
 def known_programs(dataset: Dataset, long: set[str]) -> None:
     """Only the short recordings have several runs of a program."""
     runs = []
-    for seed in SEEDS:
+    for seed in SEEDS["slurm-profile"]:
         results = [one for model, examples in folds(dataset, "job", seed) for one in evaluate(dataset, examples, model)]
         runs.append([result for result in results if result.example.job.key not in long])
     rows = []
@@ -119,6 +119,6 @@ if __name__ == "__main__":
             parts = starter_datasets(folder, preset)
             long_runs = {example.job.key for example in Dataset(parts[1]).examples}
             print(f"## {preset}\n")
-            unseen_programs(Dataset(*parts), long_runs, THRESHOLDS[preset])
+            unseen_programs(Dataset(*parts), long_runs, preset)
             if preset == "slurm-profile":
                 known_programs(Dataset(*parts), long_runs)

@@ -20,7 +20,7 @@ from tools.starter import starter_datasets
 
 APP_RUNS = Path(os.environ.get("AADHPC_DATA", CHECKOUT.parent / "shared/data")) / "app-runs"
 RECIPES = {
-    "recordings": ["default", "forest", "thesis", "default+imbalanced", "thesis+imbalanced"],
+    "recordings": ["default", "forest", "thesis", "default+imbalanced"],
     "app-runs": ["default", "forest", "thesis"],
 }
 
