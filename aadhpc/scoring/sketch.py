@@ -30,7 +30,8 @@ def probability(log_odds: Floats | float) -> Floats:
 
 
 def draw_sketch(trace: Trace, label: int, step: float, start: float, end: float) -> Sketch:
-    bins = min(max(math.ceil((end - start) / step), 1), _BINS)
+    # No bin is narrower than a step, or one could fall between two and pass for a gap.
+    bins = min(max(math.floor((end - start) / step), 1), _BINS)
     width, shape = (end - start) / bins, (bins, len(trace.coverage.samples))
     low, high, sums, counts = np.full(shape, np.nan), np.full(shape, np.nan), np.zeros(shape), np.zeros(shape)
     for piece in trace.tape:

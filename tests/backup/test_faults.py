@@ -89,6 +89,7 @@ def _drop(request):
     ],
     ids=["drops", "slow", "fails"],
 )
+@pytest.mark.full
 def test_one_metric_fails_and_the_next_run_completes_the_day(store, tmp_path, fault, words):
     out, faults = tmp_path / "archive", []
     (tmp_path / "aadhpc.yaml").write_text("source: {timeout: 3}")

@@ -12,9 +12,11 @@ from aadhpc.core.config import ExemptConfig
 from aadhpc.core.verdict import Verdict, judgement
 from aadhpc.report.terminal import BLOCKS
 from aadhpc.scoring.explainer import Explainer
+from aadhpc.scoring.model import model_folder
 from aadhpc.scoring.neighbours import NO_NEIGHBOURS
 from aadhpc.scoring.scorer import score_job
 from aadhpc.scoring.store import VerdictStore
+from aadhpc.telemetry.presets import PROFILE_METRICS
 from aadhpc.telemetry.source import BlindSpot
 from tests.report.generated import CHANNELS, generated_work
 from tests.report.stitched import recorded_work, write_jobs
@@ -272,3 +274,10 @@ def test_a_stretch_across_the_pieces_of_a_long_job_is_also_shown_from_close_by(f
     assert (stretch.start - T0, stretch.end - T0) == pytest.approx((16_000, 17_000), abs=30)
     thirds = close_up.mean[:, CHANNELS.index("cache")].reshape(3, -1).mean(axis=1)
     assert thirds == pytest.approx([50, 10, 50], abs=2)
+
+
+def test_a_run_that_ends_within_a_step_shows_no_gap():
+    job = make_job(335)
+    streams = [("n1", stream(metric.name, range(0, 335, 30), 9000)) for metric in PROFILE_METRICS]
+    explanation = Explainer(MemorySource(streams), model_folder(None), ExemptConfig()).explain(job, NO_NEIGHBOURS)
+    assert not np.isnan(explanation.sketches[0].mean).any()

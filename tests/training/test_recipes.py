@@ -35,7 +35,11 @@ def by_abuse(tmp_path_factory):
     return build(tmp_path_factory.mktemp("abuse"), "job_id,label,program")
 
 
-@pytest.mark.parametrize("flags", [("--recipe", "forest"), ("--batches", 200)], ids=["forest", "default"])
+@pytest.mark.parametrize(
+    "flags",
+    [("--recipe", "forest"), pytest.param(("--batches", 200), marks=pytest.mark.full)],
+    ids=["forest", "default"],
+)
 def test_more_than_two_labels_make_a_classifier(by_program, tmp_path, flags):
     (figures,) = aad("train", by_program, "--out", tmp_path, *flags, *JSON).records
     assert figures["accuracy"] > 0.5  # of 19 programs
@@ -66,6 +70,7 @@ def test_a_forest_is_reproducible_and_scores_a_source_as_it_does_a_dataset(by_ab
     assert [row["score"] for row in evaluated] == [row["score"] for row in scored]
 
 
+@pytest.mark.full
 def test_the_thesis_recipe_cannot_see_levels(by_abuse, tmp_path):
     assert aad("train", by_abuse, "--recipe", "thesis", "--batches", 5, "--out", tmp_path).status == 0
     model, windows = load_model(tmp_path), np.random.default_rng(0).random((2, 40, 4))

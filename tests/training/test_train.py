@@ -1,6 +1,5 @@
 import csv
 import itertools
-import signal
 from collections import Counter
 
 import numpy as np
@@ -57,6 +56,10 @@ def test_a_dataset_and_its_source_give_the_same_verdicts(dataset, trained):
     assert "trained on 110 of these 138 jobs" in evaluated.err
 
 
+def press_ctrl_c():
+    raise KeyboardInterrupt
+
+
 def test_the_test_jobs_play_no_part_in_the_model_and_nor_does_an_interruption(dataset, tmp_path, monkeypatch):
     """The same seed gives the same model, even with the test jobs' telemetry ruined and the run interrupted."""
     flags = ("--split-by", "job", "--batches", 60, *JSON)
@@ -71,7 +74,7 @@ def test_the_test_jobs_play_no_part_in_the_model_and_nor_does_an_interruption(da
     (tmp_path / "ruined/dataset.json").write_bytes((dataset / "dataset.json").read_bytes())
     with monkeypatch.context() as patch:
         save = Checkpoint.save
-        patch.setattr(Checkpoint, "save", lambda *arguments: save(*arguments) or signal.raise_signal(signal.SIGINT))
+        patch.setattr(Checkpoint, "save", lambda *arguments: save(*arguments) or press_ctrl_c())
         assert aad("train", tmp_path / "ruined", "--out", tmp_path / "second", *flags).status == 1
     resumed = aad("train", tmp_path / "ruined", "--out", tmp_path / "second", *flags)
     (second,) = resumed.records

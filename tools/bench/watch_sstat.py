@@ -19,6 +19,8 @@ from aadhpc.telemetry.presets import PROFILE_METRICS
 from aadhpc.telemetry.source import Source
 from tools.bench.measure import RECORDINGS
 
+LONG = RECORDINGS / "long"
+
 WATCH = WatchConfig(period=5)
 
 
@@ -52,12 +54,12 @@ def is_flagged(job: Job, source: Source, model: Model) -> bool:
 
 
 def main() -> None:
-    model, profiles = load_model().at_step(WATCH.period), open_source(RECORDINGS / "profile")
+    model, profiles = load_model().at_step(WATCH.period), open_source(LONG / "profile")
     step = model.settings.series.step
-    with (RECORDINGS / "labels.csv").open() as file:
+    with (LONG / "labels.csv").open() as file:
         labels = {row["job_id"]: row["label"] for row in csv.DictReader(file)}
     counts: Counter[tuple[str, str]] = Counter()
-    for job in read_jobs(RECORDINGS / "sacct.txt", "UTC"):
+    for job in read_jobs(LONG / "sacct.txt", "UTC"):
         if (label := labels.get(job.job_id)) and job.end - job.start > 10 * step + WATCH.checks * WATCH.period:
             counts[label, "all"] += 1
             counts[label, "profile"] += is_flagged(job, profiles, model)
