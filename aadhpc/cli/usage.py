@@ -1,0 +1,165 @@
+import contextlib
+import itertools
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from aadhpc.cli import options
+from aadhpc.cli.output import Record, print_records, progress_bar
+from aadhpc.core.config import Config
+from aadhpc.core.errors import InputError, listing, missing_extra, suggestion
+from aadhpc.usage.categories.settings import FIELDS, LARGEST_SAMPLE, METHODS, MOST_CATEGORIES, Exclusions, Settings
+
+if TYPE_CHECKING:
+    from aadhpc.core.history import History
+    from aadhpc.usage.categories.analysis import Usage
+    from aadhpc.usage.categories.fields import Field
+
+_TABLES = ("categories", "fields", "software", "comparison", "filters", "jobs")
+# Each list of names in Exclusions, with the column that it is looked for in.
+_EXCLUDED = {"admins": "user", "transfer_partitions": "partition", "interactive_partitions": "partition"}
+
+log = logging.getLogger(__name__)
+
+
+def _names_option(key: str, what: str) -> options.Decorator:
+    text = f"{what}, left out. Default: {','.join(getattr(Exclusions, key))}."
+    return click.option(f"--{key.replace('_', '-')}", metavar="A,B", help=text)
+
+
+@click.command("usage")
+@options.configured("jobs", "timezone", "cluster")
+@options.time_range
+@click.option("--show", type=click.Choice(_TABLES), default=_TABLES[0], help="The table to print. Default: the first.")
+@click.option("--field", type=click.Choice(FIELDS), help="What stands for a research field. Default: account.")
+@click.option("--only", metavar="NAME", multiple=True, help="Show and plot this field alone. May be repeated.")
+@click.option("--method", type=click.Choice(METHODS, case_sensitive=False), help="Default: the best by the measures.")
+@click.option("--k", type=click.IntRange(2, MOST_CATEGORIES), metavar="N", help="Clusters. Default: by the measures.")
+@_names_option("admins", "Administrators' users")
+@_names_option("transfer_partitions", "Partitions for moving data")
+@_names_option("interactive_partitions", "Partitions for interactive work")
+@click.option(
+    "--massive",
+    "massive_cpus",
+    type=click.IntRange(1),
+    metavar="CPUS",
+    help="Jobs this large are a category of their own. Default: 44% of the machine, at most 50,000.",
+)
+@click.option("--cores-per-node", type=click.IntRange(1), metavar="N", help="Count a job's nodes as its CPUs over N.")
+@click.option(
+    "--sample",
+    type=click.IntRange(100, LARGEST_SAMPLE),
+    default=Settings.sample,
+    show_default=True,
+    metavar="N",
+    help="Jobs to cluster. The rest follow the nearest of them.",
+)
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="Draws another sample.")
+@click.option("--out", type=options.PATH, metavar="FOLDER", help="Also write every table as CSV, and the plots.")
+@click.option(
+    "--plots", type=click.IntRange(0), default=24, show_default=True, metavar="N", help="Fields to plot, largest first."
+)
+@options.output_format
+def command(
+    config: Config,
+    since: str | None,
+    until: str | None,
+    show: str,
+    only: Sequence[str],
+    out: Path | None,
+    plots: int,
+    form: str,
+    **choices: Any,
+) -> None:
+    """Sort a history's jobs into categories by their nodes, memory, wait and runtime.
+
+    Six clustering methods are compared by three measures, as in Zhang et al. (2012), and the best is used. A
+    category's figures are geometric means, and a field's are medians. Needs the `usage` extra.
+
+    \b
+    Example:
+      aad usage --since 2026-01-01 --admins root,ops --out usage
+      aad usage --jobs sacct.txt --show fields --only physics
+    """
+    try:
+        from aadhpc.usage.categories.analysis import analyse, notices, summary
+
+        if out:
+            from aadhpc.usage.categories.folder import earlier_files, write_folder
+
+            earlier_files(out)
+    except ModuleNotFoundError as error:
+        raise missing_extra("aad usage", "usage", error) from error
+    from aadhpc.cli.inputs import load_history
+
+    excluded = {key: _split(text) for key in _EXCLUDED if (text := choices.pop(key)) is not None}
+    settings = Settings(Exclusions(**excluded), compare=bool(out) or show == "comparison", **choices)
+    history = load_history(config, since, until)
+    _check_names(history, excluded)
+    if show in ("software", "jobs"):
+        history.require(f"--show {show}", "name" if show == "software" else "job_id")
+    with progress_bar("Clustering", None) as bar:
+        usage = analyse(history, settings, bar.advance)
+    if only or show == "fields":
+        _check_fields(usage, only)
+    for line in (*notices(usage), "; ".join(summary(usage))):
+        log.info("%s", line)
+
+    if out:
+        plotted = list(itertools.islice(_fields(usage, only), plots)) if usage.field else []
+        tables = {name: _table(usage, name, only) for name in _TABLES if name != "jobs"}
+        write_folder(out, usage, tables, plotted, _write_csv)
+        if usage.field and not only and len(plotted) < len(usage.fields):
+            log.info("plotted the largest %d of %d fields; see --plots and --only", len(plotted), len(usage.fields))
+    print_records(_table(usage, show, only, readable=form == "table"), form)
+
+
+def _split(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def _check_names(history: "History", excluded: dict[str, list[str]]) -> None:
+    """A mistyped name would silently leave nothing out."""
+    for key, names in excluded.items():
+        if names and len(history):
+            flag, column = f"--{key.replace('_', '-')}", _EXCLUDED[key]
+            history.require(flag, column)
+            present = {name.lower() for name in history.coded(column).names}
+            if absent := [name for name in names if name.lower() not in present]:
+                log.warning("%s: no job has the %s %s", flag, column, listing(absent))
+
+
+def _check_fields(usage: "Usage", only: Sequence[str]) -> None:
+    if not usage.field:
+        usage.history.require("showing fields", "account")
+    for name in only:
+        if name not in usage.fields.names:
+            known = suggestion(name, usage.fields.names)
+            raise InputError(f"no job of the {usage.field} {name!r} passes the filters. {known}")
+
+
+def _fields(usage: "Usage", only: Sequence[str]) -> Iterator["Field"]:
+    for field in usage.fields if usage.field else [usage.overall]:
+        if not only or field.name in only:
+            yield field
+
+
+def _table(usage: "Usage", name: str, only: Sequence[str], *, readable: bool = False) -> Iterator[dict[str, Any]]:
+    from aadhpc.usage.categories import tables
+
+    return {
+        "categories": tables.category_rows(usage, readable=readable),
+        "fields": tables.field_rows(usage, _fields(usage, only), readable=readable),
+        "software": tables.software_rows(_fields(usage, only), readable=readable),
+        "comparison": tables.comparison_rows(usage),
+        "filters": tables.filter_rows(usage, readable=readable),
+        "jobs": tables.job_rows(usage),
+    }[name]
+
+
+def _write_csv(records: Iterable[Record], path: Path) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file, contextlib.redirect_stdout(file):
+        print_records(records, "csv")
