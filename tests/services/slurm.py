@@ -119,11 +119,15 @@ class Slurm:
         (self.folder / "hooks/ctld-epilog.conf").write_text(f"AADHPC_SPOOL={spool}\n")
 
 
-@contextlib.contextmanager
-def start_slurm():
+def require_slurm():
     require_programs(["slurmctld", "slurmd", "slurmdbd", "sacct", "munged", "mariadbd", "ip", "nsenter"], PACKAGES)
     if not any(Path("/usr/lib").glob("*/slurm-wlm/acct_gather_profile_hdf5.so")):
         unavailable(f"Slurm's HDF5 plugin is missing; on Debian, install {PACKAGES}")
+
+
+@contextlib.contextmanager
+def start_slurm():
+    require_slurm()
     as_user = ["--map-current-user"] if os.geteuid() else []
     if subprocess.run(["unshare", "-n", *as_user, "true"], capture_output=True, check=False).returncode:
         unavailable("the test cluster needs a network namespace, and this user may not make one")
