@@ -7,6 +7,9 @@ version: 1
 # A folder that aad-train wrote. Default: a starter model, for Slurm's profiles or for jobstats' metrics.
 # model: /var/lib/aadhpc/model
 
+# Another such folder. Where one model finds a job suspect and the other normal, the verdict is `unsure`.
+# second_model: /var/lib/aadhpc/second-model
+
 source:
   location: /shared/profile
   # location: kairosdb+https://examon.example.org:8083
@@ -100,6 +103,13 @@ watch:
   # checks: 3  # suspect checks in a row before an alert
   # lag: 30  # how late a sample may reach the source
   # sstat_jobs_a_second: 10  # with profiles as the source
+
+# Sick nodes, for `aad watch` and for the verdicts of finished jobs.
+diagnosis:
+  # model: /var/lib/aadhpc/nodes.model  # a folder that `aad diagnose train` wrote
+  # source: {location: "prometheus://monitor:9090"}  # by default, the source above; it takes the same keys
+  # idle_nodes: false  # true, if the model was also trained on nodes without a job
+  # seconds: 20  # the longest that a finished job's diagnosis may hold up the worker
 
 backup:
   # archive: /archive/aadhpc

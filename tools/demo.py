@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+import click
+
 from aadhpc import load_model, open_source, read_jobs, score_job
 from aadhpc.cli.main import root, run
 from aadhpc.cli.output import print_records
@@ -14,7 +16,8 @@ RECORDINGS = STARTER / "recordings"
 REPORT = STARTER.parent / "build/demo-report"
 
 
-def main() -> None:
+@click.command()
+def demo() -> None:
     model, source, trained_on = load_model(STARTER), open_source(RECORDINGS / "profile"), trained_runs(STARTER)
     labels = read_labels(RECORDINGS / "labels.csv", group_column="program")
     rows = []
@@ -43,4 +46,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run(demo, [], "demo")

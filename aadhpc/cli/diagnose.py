@@ -136,7 +136,7 @@ def run(config: Config, folder: Path, since: str | None, until: str | None, node
     from aadhpc.diagnosis.monitor import diagnose
 
     model, source = load_diagnosis_model(folder), options.source_of(config)
-    source.check_metrics(model.settings.series.metrics, " The model needs it; train one with the --metrics you have.")
+    model.check_source(source)
     runs = _runs(config, source, model.settings.series, since, until, nodes)
     labels, diagnosed = Counter[str](), set[int]()
 
@@ -145,14 +145,15 @@ def run(config: Config, folder: Path, since: str | None, until: str | None, node
             for found in diagnose(source, model, one.job, one.node):
                 labels[found.label] += 1
                 diagnosed.add(number)
-                metrics = ",".join(found.metrics) if form == "table" else list(found.metrics)
-                yield found._asdict() | {"time": iso(found.time), "metrics": metrics}
+                yield found._asdict() | {"time": iso(found.time), "metrics": list(found.metrics)}
 
     print_records(records(), form)
     if short := len(runs) - len(diagnosed):
         log.warning("%d of %d runs are too short for a window, and have no label", short, len(runs))
     if labels[UNKNOWN]:
-        log.warning("%d of %d windows are unknown, because a metric is missing", labels[UNKNOWN], labels.total())
+        log.warning(
+            "%d of %d windows are unknown, because a metric is missing or too coarse", labels[UNKNOWN], labels.total()
+        )
 
 
 @command.command()
@@ -271,6 +272,8 @@ def _runs(
         first = time_flag("--since", since, config) or (last - _HOUR if is_server else 0)
         if first >= last:
             raise InputError("--since must be before --until, and not in the future")
+        if is_server:
+            log.warning("windows may span a job's start or end, and be labelled wrongly; --jobs sacct cuts them out")
         runs = find_runs(source, spec, nodes, first, last)
     else:
         jobs = [job for job in find_jobs(config, (), since, until, PLACEMENT) if job.finished]

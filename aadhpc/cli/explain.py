@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 @click.command("explain")
 @click.argument("job_id", metavar="JOB")
-@options.configured("source", "jobs", "model", "store", "timezone", "cluster")
+@options.configured("source", "jobs", *options.MODEL_FLAGS, "store", "timezone", "cluster")
 @options.output_format
 def command(config: Config, job_id: str, form: str) -> None:
     """Show which node, stretch of time and metrics drove a job's score. Changes nothing.
@@ -66,9 +66,11 @@ def explainer_of(config: Config) -> "Explainer":
     from aadhpc.scoring.explainer import Explainer
     from aadhpc.scoring.scorer import check_source
     from aadhpc.scoring.starter import folder_for_source
+    from aadhpc.service.annotation import Annotator
 
     source = options.source_of(config)
-    explainer = Explainer(source, folder_for_source(config.model, source), config.exempt)
+    folder = folder_for_source(config.model, source)
+    explainer = Explainer(source, folder, config.exempt, Annotator(config, source).annotate)
     check_source(source, explainer.model)
     return explainer
 

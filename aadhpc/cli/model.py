@@ -38,7 +38,8 @@ def compare(config: Config, new: Path, days: float, limit: int, form: str) -> No
     Example:
       aad model compare site.model --days 30
     """
-    from aadhpc.cli.inputs import PLACEMENT, job_source, verdicts_on
+    from aadhpc.cli.inputs import PLACEMENT, job_source
+    from aadhpc.cli.judging import verdicts_on
     from aadhpc.scoring.model import load_model
     from aadhpc.scoring.scorer import check_detector, check_source
     from aadhpc.scoring.store import VerdictStore

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 import click
+from click.shell_completion import CompletionItem
 from msgspec.structs import replace
 
 from aadhpc.cli.output import FORMATS
@@ -25,6 +26,10 @@ def _names(context: click.Context, parameter: click.Parameter, text: str | None)
     return None if text is None else tuple(name.strip() for name in text.split(",") if name.strip())
 
 
+def _file_names(context: click.Context, parameter: click.Parameter, begun: str) -> list[CompletionItem]:
+    return [CompletionItem(begun, type="file")]
+
+
 # For each flag, the configuration key that it overrides and the rest of its declaration.
 _OVERRIDES: dict[str, tuple[str, dict[str, Any]]] = {
     "source": (
@@ -34,6 +39,10 @@ _OVERRIDES: dict[str, tuple[str, dict[str, Any]]] = {
     "jobs": (
         "jobs.location",
         {"metavar": "FILE", "help": "Job records: a file, an archive, an address, or sacct (default)."},
+    ),
+    "columns": (
+        "jobs.header",
+        {"metavar": "A,B", "callback": _names, "help": "The columns of a --jobs file that has no header."},
     ),
     "out": ("backup.archive", {"metavar": "FOLDER", "help": "The archive."}),
     "prune_profiles": (
@@ -45,6 +54,8 @@ _OVERRIDES: dict[str, tuple[str, dict[str, Any]]] = {
         },
     ),
     "model": ("model", {"metavar": "FOLDER", "help": "A model folder. Default: a starter model."}),
+    "second_model": ("second_model", {"metavar": "FOLDER", "help": "A model to ask for a second opinion."}),
+    "diagnosis_model": ("diagnosis.model", {"metavar": "FOLDER", "help": "A model that tells sick nodes."}),
     "timezone": (
         "timezone",
         {"metavar": "ZONE", "help": "For times without a zone. Default: the machine's."},
@@ -83,6 +94,7 @@ _OVERRIDES: dict[str, tuple[str, dict[str, Any]]] = {
     ),
 }
 SERIES_FLAGS = ("preset", "metrics", "step")
+MODEL_FLAGS = ("model", "second_model", "diagnosis_model")
 VERDICT_FLAGS = ("field", "store", "log")
 
 output_format: Decorator = click.option(
@@ -98,7 +110,8 @@ def time_range(command: Command) -> Command:
 
 
 def configured(*flags: str) -> Decorator:
-    """Add --config and these flags to a command, which gets them merged as `config`."""
+    """Add --config and these flags to a command, which gets them merged as `config`. --columns comes with --jobs."""
+    flags = tuple(one for flag in flags for one in (("jobs", "columns") if flag == "jobs" else (flag,)))
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
@@ -111,10 +124,14 @@ def configured(*flags: str) -> Decorator:
             "--config",
             "config_file",
             metavar="FILE",
+            shell_complete=_file_names,
             help="Default: $AADHPC_CONFIG, or /etc/aadhpc/aadhpc.yaml.",
         )(with_config)
         for flag in reversed(flags):
-            decorated = click.option(f"--{flag.replace('_', '-')}", **_OVERRIDES[flag][1])(decorated)
+            declared = _OVERRIDES[flag][1]
+            if declared.get("metavar") in ("FILE", "FOLDER", "SOURCE"):
+                declared = declared | {"shell_complete": _file_names}
+            decorated = click.option(f"--{flag.replace('_', '-')}", **declared)(decorated)
         return decorated
 
     return decorate
@@ -130,6 +147,8 @@ def _with_flags(config: Config, given: dict[str, Any]) -> Config:
         if section.location and given.get(name, section.location) != section.location:
             # One store's credentials and tags must not be sent to another.
             config = replace(config, **{name: type(section)()})
+    if "columns" in given and not (given.get("jobs") or config.jobs.location):
+        raise InputError("--columns describes a file of job records; give that with --jobs")
     if "preset" in given:
         config = replace(config, series=replace(config.series, metrics=()))
     if "metrics" in given:

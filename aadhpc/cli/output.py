@@ -42,8 +42,10 @@ def _print_csv(records: Iterable[Record]) -> None:
 
 
 def _csv_cell(value: Any) -> Any:
-    if isinstance(value, list):
+    if isinstance(value, list) and all(isinstance(part, str) for part in value):
         value = ",".join(value)
+    elif isinstance(value, list | dict):
+        value = json.dumps(value)
     if not isinstance(value, str):
         return value
     return "'" * value.lstrip().startswith(_FORMULA_STARTS) + printable(value)
@@ -68,6 +70,8 @@ def _print_table(records: Iterator[Record], columns: Sequence[str] | None) -> No
 def _table_cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.3f}"
+    if isinstance(value, list):
+        value = ",".join(map(str, value))
     return "-" if value is None or value == "" else printable(str(value))
 
 

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 @click.argument("job_ids", metavar="[JOB]...", nargs=-1)
 @options.time_range
 @click.option("--write", is_flag=True, help="Also store and log the verdicts, and write the jobs' comments.")
-@options.configured("source", "jobs", "model", "timezone", "cluster", *options.VERDICT_FLAGS)
+@options.configured("source", "jobs", *options.MODEL_FLAGS, "timezone", "cluster", *options.VERDICT_FLAGS)
 @options.output_format
 def command(
     config: Config,
@@ -34,7 +34,8 @@ def command(
     Example:
       aad score 1234 1240_7 --source /shared/profile
     """
-    from aadhpc.cli.inputs import PLACEMENT, find_jobs, finished_only, verdicts_on
+    from aadhpc.cli.inputs import PLACEMENT, find_jobs, finished_only
+    from aadhpc.cli.judging import verdicts_on
     from aadhpc.scoring.scorer import check_detector, check_source
     from aadhpc.scoring.starter import model_for_source
     from aadhpc.service.publisher import record_verdicts

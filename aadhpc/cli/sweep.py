@@ -12,7 +12,7 @@ from aadhpc.core.errors import InputError
 @click.option("--since", metavar="TIME", help="Jobs that ended after this. Default: from where the last sweep got to.")
 @click.option("--until", metavar="TIME", help="Jobs that ended before this. Default: now.")
 @click.option("--rescore", is_flag=True, help="Supersede the verdicts in that range, and keep the old ones.")
-@options.configured("source", "model", "wait", *options.VERDICT_FLAGS, "timezone", "cluster")
+@options.configured("source", *options.MODEL_FLAGS, "wait", *options.VERDICT_FLAGS, "timezone", "cluster")
 @options.output_format
 def command(config: Config, since: str | None, until: str | None, rescore: bool, form: str) -> None:
     """Score finished jobs that have no verdict, and write again the comments that Slurm overwrote.

@@ -6,7 +6,6 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from functools import partial
 from pathlib import Path
 
 import click
@@ -18,7 +17,8 @@ from aadhpc.core.config import AlertsConfig, Config
 from aadhpc.core.errors import InputError
 from aadhpc.core.files import locked
 
-_TABLE = ("time", "job_id", "user", "verdict", "score", "checks", "flagged", "reason", "detail")
+_JOB_TABLE = ("time", "job_id", "user", "verdict", "score", "checks", "flagged", "reason", "detail")
+_NODE_TABLE = ("time", "node", "label", "metrics", "job_ids")
 
 log = logging.getLogger(__name__)
 
@@ -29,50 +29,41 @@ log = logging.getLogger(__name__)
 @click.option(
     "--checks", type=click.IntRange(1), metavar="C", help="Suspect checks in a row that raise an alert. Default: 3."
 )
-@options.configured("source", "jobs", "model", "store", "timezone", "cluster")
+@click.option("--idle-nodes", is_flag=True, help="Also diagnose nodes that run no job.")
+@options.configured("source", "jobs", "model", "diagnosis_model", "store", "timezone", "cluster")
 @options.output_format
-def command(config: Config, once: bool, period: float | None, checks: int | None, form: str) -> None:
-    """Score running jobs, and raise one alert for each that stays suspect.
+def command(config: Config, once: bool, period: float | None, checks: int | None, idle_nodes: bool, form: str) -> None:
+    """Score running jobs and diagnose their nodes. A job that stays suspect, or a sick node, raises one alert.
 
     It stores no verdict, writes no comment and cancels nothing. With a folder of profiles as the source, it
     samples sstat, as SlurmUser or root.
 
     \b
     Example:
-      aad watch --source prometheus://monitor:9090 --model site.model
+      aad watch --source prometheus://monitor:9090 --model site.model --diagnosis-model nodes.model
     """
     from aadhpc.scoring.database import Database
-    from aadhpc.scoring.live_model import LiveModel
-    from aadhpc.scoring.scorer import check_source
-    from aadhpc.scoring.starter import folder_for_source
     from aadhpc.service.alerts.sender import sending_alerts
-    from aadhpc.service.watch.feeds import Feed, StoreFeed
-    from aadhpc.service.watch.rounds import Watch
-    from aadhpc.service.watch.sstat_feed import SstatFeed
-    from aadhpc.service.watch.sstat_samples import SstatSamples
-    from aadhpc.telemetry.source import Store
+    from aadhpc.service.watch.setup import open_watch
 
     if period is not None and not period >= 1:  # NaN passes click's range
         raise InputError("--period must be a number of seconds")
+    if idle_nodes and not config.diagnosis.model:
+        raise InputError("--idle-nodes needs --diagnosis-model, or diagnosis.model in the configuration")
     watching = replace(config.watch, period=period or config.watch.period, checks=checks or config.watch.checks)
-    config, source = replace(config, watch=watching), options.source_of(config)
-    feed: Feed
-    if isinstance(source, Store):
-        feed = StoreFeed(source, partial(options.source_of, config), watching)
-    else:
-        feed, source = SstatFeed(config, once=once), SstatSamples()
-    model = LiveModel(folder_for_source(config.model, source), partial(check_source, source))
-    check_source(source, model.current())
+    diagnosis = replace(config.diagnosis, idle_nodes=idle_nodes or config.diagnosis.idle_nodes)
+    config = replace(config, watch=watching, diagnosis=diagnosis)
+    source = options.source_of(config)
     with _with_own_store(config, once=once) as config, closing(Database(Path(config.verdicts.store))) as database:
-        watch = Watch(config, feed, model.current, database)
+        watch = open_watch(config, source, database, once=once)
         with sending_alerts(config):
             if once:
                 if not (records := watch.round(time.time())):
-                    log.info("no job is running")
-                print_records(records, form, _TABLE)
+                    log.info("no job is running" if watch.model else "no node has run a job long enough for a window")
+                _print_rounds([records], form)
                 return
             signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-            log.info("checking every %g s, with model %s on %s", watching.period, model.current().id, source.location)
+            log.info("checking %s every %g s", source.location, watching.period)
             _print_rounds(watch.rounds(), form)
 
 
@@ -96,12 +87,21 @@ def _with_own_store(config: Config, *, once: bool) -> Iterator[Config]:
 
 
 def _print_rounds(rounds: Iterable[Sequence[Record]], form: str) -> None:
-    """A table for each round, but one header for all of a CSV."""
+    """Tables for each round, without the healthy nodes; but one header for all of a CSV."""
+    from aadhpc.service.watch.nodes import NODE_KEYS
+    from aadhpc.service.watch.streaks import JOB_KEYS
 
     def every_record() -> Iterator[Record]:
+        blank = dict.fromkeys((*JOB_KEYS, *NODE_KEYS) if form == "csv" else ())
         for records in rounds:
-            yield from records
+            yield from ({**blank, **record} for record in records)
             sys.stdout.flush()
 
-    for records in rounds if form == "table" else [every_record()]:
-        print_records(records, form, _TABLE)
+    if form != "table":
+        print_records(every_record(), form)
+        return
+    for records in rounds:
+        print_records((record for record in records if record["kind"] == "job"), form, _JOB_TABLE)
+        if nodes := [record for record in records if record["kind"] == "node"]:
+            print_records(unwell := [node for node in nodes if node["label"] != "healthy"], form, _NODE_TABLE)
+            log.info("%d of %d nodes are healthy", len(nodes) - len(unwell), len(nodes))

@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 @click.command("worker")
 @click.option("--once", is_flag=True, help="Finish the jobs that are in the spool now, then exit.")
-@options.configured("source", "model", "spool", "wait", *options.VERDICT_FLAGS, "timezone", "cluster")
+@options.configured("source", *options.MODEL_FLAGS, "spool", "wait", *options.VERDICT_FLAGS, "timezone", "cluster")
 def command(config: Config, once: bool) -> None:
     """Score each job that the hook notes in the spool, and write its verdict.
 

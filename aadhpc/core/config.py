@@ -49,11 +49,19 @@ class SourceConfig(Access, frozen=True):
 
 
 class JobsConfig(Access, frozen=True):
-    """Job records from somewhere other than Slurm's accounting. `columns` maps our names to a table's."""
+    """Job records from somewhere other than Slurm's accounting.
+
+    `columns` maps our names to a table's. `header` names the columns of a file that has none.
+    """
 
     timezone: str | None = None
     columns: dict[str, str] = field(default_factory=dict)
     longest_run_days: Annotated[float, Meta(gt=0, le=3660)] = 365
+    header: str | tuple[str, ...] = ()
+
+    @property
+    def header_names(self) -> tuple[str, ...]:
+        return tuple(re.findall(r"[^,\s]+", self.header)) if isinstance(self.header, str) else self.header
 
 
 class SeriesConfig(Section, frozen=True):
@@ -180,10 +188,20 @@ class WatchConfig(Section, frozen=True):
     sstat_jobs_a_second: Annotated[float, Meta(gt=0, le=10_000)] = 10
 
 
+class DiagnosisConfig(Section, frozen=True):
+    """Without a location of its own, `source` is the one that jobs are scored from."""
+
+    model: str | None = None
+    source: SourceConfig = field(default_factory=SourceConfig)
+    idle_nodes: bool = False
+    seconds: Seconds = 20
+
+
 class Config(Section, frozen=True):
     version: int = VERSION
     timezone: str | None = None
     model: str | None = None
+    second_model: str | None = None
     source: SourceConfig = field(default_factory=SourceConfig)
     jobs: JobsConfig = field(default_factory=JobsConfig)
     series: SeriesConfig = field(default_factory=SeriesConfig)
@@ -196,6 +214,7 @@ class Config(Section, frozen=True):
     backup: BackupConfig = field(default_factory=BackupConfig)
     alerts: AlertsConfig = field(default_factory=AlertsConfig)
     watch: WatchConfig = field(default_factory=WatchConfig)
+    diagnosis: DiagnosisConfig = field(default_factory=DiagnosisConfig)
 
 
 def load_config(path: str | Path | None = None) -> Config:
@@ -207,6 +226,8 @@ def load_config(path: str | Path | None = None) -> Config:
         path = SYSTEM_CONFIG
     settings = read_settings(Path(path), VERSION, "the configuration", "etc/aadhpc.yaml")
     settings |= {key: {"location": settings[key]} for key in ("source", "jobs") if isinstance(settings.get(key), str)}
+    if isinstance(diagnosis := settings.get("diagnosis"), dict) and isinstance(diagnosis.get("source"), str):
+        settings["diagnosis"] = diagnosis | {"source": {"location": diagnosis["source"]}}
     if isinstance(alerts := settings.get("alerts"), dict):
         # Unlike the modification time, this is not carried over by a copy.
         settings["alerts"] = alerts | {"_written_at": Path(path).stat().st_ctime}

@@ -7,26 +7,30 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from aadhpc.core.errors import InputError
 from aadhpc.core.files import atomic_folder
 from aadhpc.core.manifest import read_manifest, write_manifest
 from aadhpc.core.metrics import SeriesSpec
-from aadhpc.core.series import Floats
+from aadhpc.core.series import Floats, Series
 from aadhpc.diagnosis.features import STATISTICS, Indexes, window_features
 from aadhpc.learning.forest import Forest
+from aadhpc.scoring.coverage import MAX_COARSENESS
+from aadhpc.telemetry.source import Source
 
 VERSION = 1
 MANIFEST, TREES = "diagnosis.json", "trees.npz"
 
 _FIX = "make one with `aad diagnose train`"
-_METRICS_NAMED = 3
+METRICS_NAMED = 3
 
 
 class Settings(msgspec.Struct, frozen=True):
     """`series` has only the metrics that the trees use, and `features` a channel and a statistic for each input.
 
-    `window` is in steps and `trim` in seconds. `labels` starts with `healthy`.
+    `window` is in steps and `trim` in seconds. `labels` starts with `healthy`. `periods` has the seconds between
+    samples in training, for the channels that had them further apart than the step.
     """
 
     series: SeriesSpec
@@ -35,10 +39,16 @@ class Settings(msgspec.Struct, frozen=True):
     trim: float
     labels: tuple[str, ...]
     features: tuple[tuple[str, str], ...]
+    periods: dict[str, float] = {}
 
     @property
     def trimmed_steps(self) -> int:
         return math.ceil(self.trim / self.series.step)
+
+    @property
+    def shortest_run(self) -> float:
+        """The seconds that one window takes, between a run's trimmed ends."""
+        return (self.trimmed_steps + self.window) * self.series.step + self.trim
 
 
 class _Manifest(msgspec.Struct, frozen=True):
@@ -58,6 +68,15 @@ class DiagnosisModel:
         statistics = np.array([STATISTICS.index(statistic) for _, statistic in settings.features])
         self._wanted = self._channel_of_feature * len(STATISTICS) + statistics
         self.used_channels = np.isin(np.arange(len(places)), self._channel_of_feature)
+        self._periods = np.array([settings.periods.get(name, settings.series.step) for name in places])
+
+    def too_coarse(self, series: Series) -> NDArray[np.bool_]:
+        """For each channel. A window of it would be mostly interpolation, with a shape that no node had."""
+        return np.asarray(series.periods > MAX_COARSENESS * self._periods)
+
+    def check_source(self, source: Source) -> None:
+        advice = f" Diagnosis model {self.id} needs it; train one with the --metrics you have."
+        source.check_metrics(self.settings.series.metrics, advice)
 
     def features(self, windows: Floats) -> Floats:
         """From windows × channels × steps. The windows may be of one node or of many."""
@@ -74,7 +93,7 @@ class DiagnosisModel:
         named = []
         for gains in self._forest.contributions(features, labels):
             by_channel = np.bincount(self._channel_of_feature, gains)
-            best = np.argsort(-by_channel)[:_METRICS_NAMED]
+            best = np.argsort(-by_channel)[:METRICS_NAMED]
             named.append(tuple(self.channel_names[channel] for channel in best if by_channel[channel] > 0))
         return named
 
@@ -85,7 +104,8 @@ class DiagnosisModel:
             write_manifest(draft / MANIFEST, _Manifest(VERSION, self.id, settings, training))
 
 
-def load_diagnosis_model(folder: Path) -> DiagnosisModel:
+def load_diagnosis_model(location: str | Path) -> DiagnosisModel:
+    folder = Path(location)
     manifest = read_manifest(folder / MANIFEST, _Manifest, newest=VERSION, what="diagnosis model", fix=_FIX)
     try:
         trees = (folder / TREES).read_bytes()

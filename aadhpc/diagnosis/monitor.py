@@ -1,7 +1,5 @@
 """Diagnosis as rows arrive: what `aad diagnose run`, a live watch and a job's verdict share."""
 
-import itertools
-from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,7 +8,7 @@ import numpy as np
 from aadhpc.core.job import Job
 from aadhpc.core.series import Floats, Series
 from aadhpc.diagnosis.features import Indexes, as_rows, windows_of
-from aadhpc.diagnosis.intervals import HEALTHY, UNKNOWN
+from aadhpc.diagnosis.intervals import UNKNOWN
 from aadhpc.diagnosis.model import DiagnosisModel
 from aadhpc.telemetry.assembly import assemble
 from aadhpc.telemetry.source import Source
@@ -22,23 +20,13 @@ _ROWS_AT_ONCE = 1024
 class Diagnosis(NamedTuple):
     """Of the window that ends at `time`. `predicted` is its own label, and `label` has passed the threshold.
 
-    `metrics` are those behind an anomaly; or, if the label is `unknown`, those that are missing.
+    `metrics` are those behind an anomaly; or, if the label is `unknown`, those that are missing or too coarse.
     """
 
     node: str
     time: float
     label: str
     predicted: str
-    metrics: tuple[str, ...]
-
-
-class Episode(NamedTuple):
-    """From the end of the first window with this label to the end of the last."""
-
-    node: str
-    start: float
-    end: float
-    label: str
     metrics: tuple[str, ...]
 
 
@@ -70,6 +58,7 @@ class NodeMonitor:
         found = []
         for first in range(round((self._next - series.start) / step), len(series.values), _ROWS_AT_ONCE):
             rows = as_rows(series.values[first : first + _ROWS_AT_ONCE])
+            rows[:, self._model.too_coarse(series)] = np.nan
             self._next = series.start + (first + len(rows)) * step
             self._rows = np.concatenate([self._rows[1 - self._settings.window :], rows[self._to_trim :]])
             self._to_trim = max(self._to_trim - len(rows), 0)
@@ -109,15 +98,3 @@ def diagnose(source: Source, model: DiagnosisModel, job: Job, node: str) -> Iter
     last = (job.end or 0) - model.settings.trim + spec.step / 2
     for piece in assemble(source, job, node, spec):
         yield from (found for found in monitor.feed(piece) if found.time <= last)
-
-
-def episodes(source: Source, model: DiagnosisModel, job: Job, node: str) -> list[Episode]:
-    """When the node was sick, or `unknown`, between the job's start and end. A run without a window is `unknown`."""
-    found, any_window = [], False
-    for label, same in itertools.groupby(diagnose(source, model, job, node), key=lambda window: window.label):
-        any_window = True
-        if label != HEALTHY:
-            windows = list(same)
-            commonest = Counter(name for window in windows for name in window.metrics).most_common(3)
-            found.append(Episode(node, windows[0].time, windows[-1].time, label, tuple(dict(commonest))))
-    return found if any_window else [Episode(node, job.start or 0, job.end or 0, UNKNOWN, ())]

@@ -18,6 +18,7 @@ from aadhpc.diagnosis.features import Indexes, as_rows
 from aadhpc.diagnosis.intervals import HEALTHY, Interval, join_overlapping
 from aadhpc.diagnosis.runs import Run, run_between
 from aadhpc.learning.counters import Movement
+from aadhpc.scoring.coverage import median_periods
 from aadhpc.telemetry.assembly import assemble
 from aadhpc.telemetry.choice import choose_spec
 from aadhpc.telemetry.source import Source
@@ -56,12 +57,13 @@ class Recording:
 
 @dataclass(frozen=True, slots=True)
 class Recordings:
-    """`labels` starts with `healthy`."""
+    """`labels` starts with `healthy`. `periods` has the channels whose samples are further apart than the step."""
 
     spec: SeriesSpec
     trim: float
     labels: tuple[str, ...]
     runs: Sequence[Recording]
+    periods: Mapping[str, float]
 
 
 def load_recordings(
@@ -75,15 +77,17 @@ def load_recordings(
     """A run is one of `jobs` on one node; or, without them, intervals that overlap."""
     labels = (HEALTHY, *sorted({interval.label for interval in intervals} - {HEALTHY}))
     runs = _without_bystanders(_labelled_runs(intervals, jobs))
-    spec = _surveyed(source, choice, [run for run, _ in runs])
+    spec = _surveyed(source, choice, runs)
     if sum(run.end - run.start for run, _ in runs) / spec.step * len(spec.channel_names) > MAX_VALUES:
         raise InputError(f"the intervals hold over {MAX_VALUES:,} values; use fewer, or fewer --metrics")
     trimmed, recordings, empty = math.ceil(trim / spec.step), [], []
-    for done, (run, own) in enumerate(runs):
+    periods = []
+    for done, ((run, own), unit) in enumerate(zip(runs, _units(runs), strict=True)):
         progress("Reading", done, len(runs))
-        rows = np.concatenate([as_rows(piece.values) for piece in assemble(source, run.job, run.node, spec)])
+        pieces = [(as_rows(piece.values), piece.periods) for piece in assemble(source, run.job, run.node, spec)]
+        rows = np.concatenate([values for values, _ in pieces])
+        periods += [own_periods for _, own_periods in pieces]
         of_rows = _row_labels(run.start + spec.step * np.arange(len(rows)), own, labels)
-        unit = next((f"group {interval.group}" for interval in own if interval.group), run.job.key)
         if not (unbroken := true_runs(np.asarray(~np.isnan(rows).all(axis=1)))):
             empty.append(str(run))
         for first, stop in unbroken:
@@ -94,7 +98,8 @@ def load_recordings(
         log.warning("%d runs have no samples: %s", len(empty), listing(empty, 3))
     if not recordings:
         raise InputError(f"no run is longer than the {2 * trim:g} s that are trimmed from it; lower --trim")
-    return Recordings(spec, trim, labels, recordings)
+    medians = zip(spec.channel_names, median_periods(periods, len(spec.channel_names)).round(1).tolist(), strict=True)
+    return Recordings(spec, trim, labels, recordings, {name: period for name, period in medians if period > spec.step})
 
 
 _Labelled = list[tuple[Run, list[Interval]]]
@@ -112,6 +117,25 @@ def _labelled_runs(intervals: Sequence[Interval], jobs: Sequence[Job] | None) ->
     if not (labelled := [(run, own) for run, own in found if own and run.end > run.start]):
         raise InputError("no job ran in any of the intervals; check their nodes and times (--timezone)")
     return labelled
+
+
+def _units(runs: _Labelled) -> list[str]:
+    """Runs that share a group or a job get one name, also if they do so only through other runs."""
+    leaders: dict[str, str] = {}
+
+    def leader_of(name: str) -> str:
+        while (above := leaders.get(name, name)) != name:
+            name = above
+        return name
+
+    firsts = []
+    for run, own in runs:
+        names = [f"group {interval.group}" for interval in own if interval.group]
+        names += [run.job.key] * (bool(run.job.job_id) or not names)
+        first, *others = sorted(set(map(leader_of, names)), key=lambda name: (not name.startswith("group "), name))
+        leaders |= dict.fromkeys(others, first)
+        firsts.append(first)
+    return list(map(leader_of, firsts))
 
 
 def _without_bystanders(runs: _Labelled) -> _Labelled:
@@ -135,16 +159,15 @@ def _without_bystanders(runs: _Labelled) -> _Labelled:
     return kept
 
 
-def _surveyed(source: Source, choice: SeriesConfig, runs: Sequence[Run]) -> SeriesSpec:
+def _surveyed(source: Source, choice: SeriesConfig, runs: _Labelled) -> SeriesSpec:
     """Counters become rates, unless the user gave a kind. Metrics that are constant or often absent are dropped."""
-    spec = choose_spec(source, choice, [run.job for run in runs])
+    spec = choose_spec(source, choice, [run.job for run, _ in runs])
     given = {entry.rpartition(":")[0] if isinstance(entry, str) else entry.name for entry in choice.metrics}
     movements = {metric.name: Movement() for metric in spec.metrics}
     present: list[set[str]] = []
-    for run in runs[:: len(runs) // _SURVEYED_RUNS + 1]:
+    for run, start, end in _surveyed_stretches(runs, max(_SURVEYED_SECONDS, 100 * spec.step)):
         present.append(set())
-        end = min(run.end, run.start + max(_SURVEYED_SECONDS, 100 * spec.step))
-        for stream in source.read(run.job, run.node, spec.metrics, run.start, end):
+        for stream in source.read(run.job, run.node, spec.metrics, start, end):
             movements[stream.metric].count(stream.values)
             present[-1].add(stream.metric)
     if not (present := [names for names in present if names]):
@@ -159,6 +182,20 @@ def _surveyed(source: Source, choice: SeriesConfig, runs: Sequence[Run]) -> Seri
     counters = sum(metric.kind == "counter" for metric in metrics)
     log.info("%d of %d metrics vary, and %d of those are counters", len(metrics), len(spec.metrics), counters)
     return replace(spec, metrics=metrics)
+
+
+def _surveyed_stretches(runs: _Labelled, seconds: float) -> list[tuple[Run, float, float]]:
+    """The beginnings of some runs, and of some anomalies: a metric may be still until one begins."""
+    starts = [(run, run.start) for run, _ in runs[:: len(runs) // _SURVEYED_RUNS + 1]]
+    seen = {run for run, _ in starts}
+    onsets = [
+        (run, max(one.start - seconds / 2, run.start))
+        for run, own in runs
+        for one in own
+        if one.label != HEALTHY and (run not in seen or one.start > run.start + seconds / 2)
+    ]
+    chosen = starts + onsets[:: len(onsets) // _SURVEYED_RUNS + 1]
+    return [(run, start, min(run.end, start + seconds)) for run, start in chosen]
 
 
 def _with_kind(metric: Metric, movements: Mapping[str, Movement]) -> Metric:

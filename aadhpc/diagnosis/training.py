@@ -20,7 +20,7 @@ from aadhpc.diagnosis.model import DiagnosisModel, Settings
 from aadhpc.diagnosis.recordings import Recording, Recordings
 from aadhpc.learning.forest import class_shares, export_trees
 
-# Neighbouring windows are near-copies, so beyond this many only every few are used.
+# Neighbouring windows are near-copies, so beyond a label's share of these only every few of its windows are used.
 _MOST_WINDOWS = 12_000
 _TREES, _BOOSTED_DEPTH = 100, 5
 
@@ -45,16 +45,25 @@ class Examples(NamedTuple):
 
 def examples_of(recordings: Recordings, size: int) -> Examples:
     labels = [run.window_labels(size) for run in recordings.runs]
-    stride = sum(int((own >= 0).sum()) for own in labels) // _MOST_WINDOWS + 1
+    counts = np.bincount(np.concatenate([own[own >= 0] for own in labels]), minlength=len(recordings.labels))
+    strides = counts * len(counts) // _MOST_WINDOWS + 1
     every = np.arange(len(recordings.spec.channel_names) * len(STATISTICS))
     parts = []
     for number, (run, own) in enumerate(zip(recordings.runs, labels, strict=True)):
-        places = np.flatnonzero(own >= 0)[::stride]
+        places = np.concatenate([np.flatnonzero(own == label)[::stride] for label, stride in enumerate(strides)])
+        places.sort()
         features = window_features(windows_of(run.rows, size)[places], every)
-        apart = np.arange(len(places)) % -(-size // stride) == 0
         runs, applications = (np.full(len(places), value) for value in (number, application_of(run)))
-        parts.append((features, own[places], runs, places, applications, apart))
+        parts.append((features, own[places], runs, places, applications, _apart(places, size)))
     return Examples(size, *map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _apart(places: Indexes, size: int) -> NDArray[np.bool_]:
+    apart, free = np.zeros(len(places), bool), 0
+    for at, place in enumerate(places.tolist()):
+        if place >= free:
+            apart[at], free = True, place + size
+    return apart
 
 
 def application_of(run: Recording) -> str:
@@ -113,7 +122,9 @@ def fit_model(
     metrics = tuple(one for one in recordings.spec.metrics if any(channel.name in used for channel in one.channels()))
     labels = tuple(recordings.labels[number] for number in fitted.classes_)
     series = replace(recordings.spec, metrics=metrics)
-    return DiagnosisModel(Settings(series, examples.size, confidence, recordings.trim, labels, features), content)
+    periods = {name: period for name, period in recordings.periods.items() if name in used}
+    settings = Settings(series, examples.size, confidence, recordings.trim, labels, features, periods)
+    return DiagnosisModel(settings, content)
 
 
 def classifier(method: str, seed: int) -> Any:

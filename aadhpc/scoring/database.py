@@ -86,6 +86,14 @@ CREATE TABLE IF NOT EXISTS watched (
     flagged INTEGER NOT NULL,
     alerted INTEGER NOT NULL
 );
+-- The anomalies that the watch has seen lately, and when it last did.
+CREATE TABLE IF NOT EXISTS sick_nodes (
+    node TEXT NOT NULL,
+    label TEXT NOT NULL,
+    at REAL NOT NULL,
+    alerted INTEGER NOT NULL,
+    PRIMARY KEY (node, label)
+);
 PRAGMA user_version = {VERSION};
 """
 

@@ -1,6 +1,6 @@
 """Scoring a job as `aad score` does, and finding out on the way what drove the score."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from aadhpc.core.config import ExemptConfig
 from aadhpc.core.errors import InputError
 from aadhpc.core.job import Job
 from aadhpc.core.series import Floats
+from aadhpc.core.verdict import Verdict
 from aadhpc.scoring.attribution import swap_channels
 from aadhpc.scoring.exemptions import exemption
 from aadhpc.scoring.explanation import Explanation, Finding, Stretch, Usual
@@ -31,7 +32,16 @@ _CLOSE_UP_BELOW = 0.1
 
 
 class Explainer:
-    def __init__(self, source: Source, model_folder: Path, exempt: ExemptConfig) -> None:
+    """`annotate` adds what other models make of the job. Only the first model's score is explained."""
+
+    def __init__(
+        self,
+        source: Source,
+        model_folder: Path,
+        exempt: ExemptConfig,
+        annotate: Callable[[Verdict, Model, Neighbours], Verdict] = lambda verdict, *_: verdict,
+    ) -> None:
+        self._annotate = annotate
         self.source, self.model, self._exempt = source, load_model(model_folder), exempt
         self._reference: Reference | None = None
         try:
@@ -41,10 +51,13 @@ class Explainer:
 
     def explain(self, job: Job, neighbours: Neighbours) -> Explanation:
         """The job must have ended. Its telemetry is read once, and not at all if it is exempt."""
-        threshold = self.model.settings.threshold
         if verdict := exemption(job, self._exempt) or verdict_without_telemetry(job, self.model):
-            return Explanation(verdict, threshold)
-        model = model_for_job(self.model, self.source, job)
+            return Explanation(verdict, self.model.settings.threshold)
+        explanation = self._explain_score(job, neighbours)
+        return replace(explanation, verdict=self._annotate(explanation.verdict, self.model, neighbours))
+
+    def _explain_score(self, job: Job, neighbours: Neighbours) -> Explanation:
+        model, threshold = model_for_job(self.model, self.source, job), self.model.settings.threshold
         recorder, spec = Recorder(job, model, neighbours), model.settings.series
         series = {node: recorder.watch(node, assemble(self.source, job, node, spec)) for node in self.source.nodes(job)}
         verdict = heed_source(judge(job, series, recorder.model, neighbours), self.source)

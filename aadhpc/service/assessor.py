@@ -17,6 +17,7 @@ from aadhpc.scoring.model import Model
 from aadhpc.scoring.neighbours import Neighbours, find_neighbours
 from aadhpc.scoring.scorer import check_source, score_job, verdict_without_telemetry
 from aadhpc.scoring.store import VerdictStore
+from aadhpc.service.annotation import Annotator
 from aadhpc.service.attempts import Attempts
 from aadhpc.slurm.accounting import Accounting
 from aadhpc.telemetry.source import Source
@@ -36,6 +37,7 @@ class Assessor:
 
     def __post_init__(self) -> None:
         self._attempts = Attempts(self.store)
+        self._annotator = Annotator(self.config, self.source)
         self._metrics_checked = False
 
     def assess(
@@ -106,7 +108,7 @@ class Assessor:
         if not self._metrics_checked:
             check_source(self.source, model)
             self._metrics_checked = True
-        return score_job(run, self.source, model, neighbours())
+        return self._annotator.annotate(score_job(run, self.source, model, neighbours()), model, neighbours())
 
     def _neighbours(self, runs: Sequence[Job]) -> Neighbours:
         return find_neighbours(runs, self.accounting, self.source, self.model().settings.series)

@@ -33,6 +33,10 @@ class RecentSamples(Source):
     def is_per_job(self, metric: Metric) -> bool:
         return self.store.is_per_job(metric)
 
+    def node_names(self) -> set[str]:
+        """Of the nodes that have a sample among those held."""
+        return {node for _, node, _ in self._parts} - {""}
+
     def advance(self, jobs: Sequence[Job], since: float, until: float) -> None:
         """Hold [since, until), and nothing older. If the store fails, what is held stays as it was."""
         fresh = max(since, self._until - self._lag) if self._since <= since and self._until <= until else since

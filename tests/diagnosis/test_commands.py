@@ -6,11 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from aadhpc import open_source
 from aadhpc.core.times import iso
 from aadhpc.diagnosis.model import load_diagnosis_model
-from aadhpc.diagnosis.monitor import episodes
-from tests.support import RECORDED, T0, aad, make_job
+from tests.support import RECORDED, T0, aad
 
 
 def run_on(lab, frame, folder, *flags):
@@ -63,16 +61,6 @@ def test_a_node_that_disappears_is_reported(lab, tmp_path):
     frame = pd.concat([lab.frame[:300], lab.frame[:100].assign(node="n2")])
     assert f"n2 at {iso(T0 + 100)}" in run_on(lab, frame, tmp_path).err
     assert {record["node"] for record in run_on(lab, frame, tmp_path, "--nodes", "n2").records} == {"n2"}
-
-
-def test_episodes(lab):
-    source, model = open_source(lab.source), load_diagnosis_model(lab.model)
-    (episode,) = episodes(source, model, make_job(300), "n1")
-    assert episode.label == "hog"
-    assert T0 + 120 < episode.start < T0 + 145
-    assert episodes(source, model, make_job(120), "n1") == []
-    assert [one.label for one in episodes(source, model, make_job(30), "n1")] == ["unknown"]
-    assert [one.label for one in episodes(source, model, make_job(300), "absent")] == ["unknown"]
 
 
 def test_running_needs_no_extra(lab):

@@ -10,7 +10,7 @@ from aadhpc.core.text import printable
 
 VERSION = 1
 
-Kind = Literal["finished-job", "running-job", "test"]
+Kind = Literal["finished-job", "running-job", "sick-node", "test"]
 Record = Mapping[str, Any]
 Quote = Callable[[str], str]
 
@@ -18,6 +18,7 @@ _LONGEST_NAME = 80
 _CLOSING: dict[Kind, str] = {
     "finished-job": "A score is a lead, not proof. `aad explain JOB` says why.",
     "running-job": "A score is a lead, not proof. The verdict comes when the job ends.",
+    "sick-node": "The model knows only the anomalies that it was trained on. `aad diagnose run` shows each window.",
     "test": "No job is concerned.",
 }
 
@@ -54,14 +55,19 @@ class Message:
         whose = (f" of {quote(self.user)}" if self.user else "") + (
             f" on {quote(self.cluster)}" if self.cluster else ""
         )
+        if self.kind == "sick-node":
+            cases = listing((f"{quote(alert['node'])} ({quote(alert['label'])})" for alert in self.alerts), 3)
+            count = len({alert["node"] for alert in self.alerts})
+            return f"{count} sick node{'s' * (count > 1)}{whose}: {cases}"
         ids = listing((quote(alert["job_id"]) for alert in self.alerts), 3)
         return f"{count} suspect {running}job{'s' * (count > 1)}{whose}: {ids}"
 
     def lines(self, quote: Quote, most: int) -> list[str]:
         """The highest scores first."""
-        ranked = sorted(self.alerts, key=lambda alert: -(alert["score"] or 0))
+        ranked = sorted(self.alerts, key=lambda alert: -(alert.get("score") or 0))
         more = [f"and {len(ranked) - most} more"] * (len(ranked) > most)
-        return [_describe(alert, quote) for alert in ranked[:most]] + more
+        describe = _describe_node if self.kind == "sick-node" else _describe_job
+        return [describe(alert, quote) for alert in ranked[:most]] + more
 
     def text(self, quote: Quote, most: int) -> str:
         return "\n".join([f"aadhpc: {self.title(quote)}", *self.lines(quote, most), _CLOSING[self.kind]])
@@ -79,7 +85,13 @@ class Message:
         }
 
 
-def _describe(alert: Record, quote: Quote) -> str:
+def _describe_node(alert: Record, quote: Quote) -> str:
+    shown = f", shown by {listing(map(quote, alert['metrics']))}" * bool(alert["metrics"])
+    running = f", running job {listing(map(quote, alert['job_ids']))}" * bool(alert["job_ids"])
+    return f"node {quote(alert['node'])} has {quote(alert['label'])}{shown}{running}"
+
+
+def _describe_job(alert: Record, quote: Quote) -> str:
     words = [f"job {quote(alert['job_id'])}"]
     if alert["score"] is not None:
         words.append(f"score {alert['score']:.2f}")

@@ -3,7 +3,6 @@
 import dataclasses
 import math
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from aadhpc.core.config import WatchConfig
@@ -11,7 +10,7 @@ from aadhpc.core.job import Job
 from aadhpc.core.metrics import Metric
 from aadhpc.scoring.model import Model
 from aadhpc.scoring.scorer import model_for_job
-from aadhpc.telemetry.recent import RecentSamples
+from aadhpc.service.watch.followed import FollowedStore
 from aadhpc.telemetry.source import Source, Store
 
 
@@ -49,17 +48,14 @@ def latest_stretch(job: Job, model: Model, config: WatchConfig, since: float, un
 
 
 class StoreFeed:
-    """A store, or files that `reopen` reads again once they have changed."""
-
     def __init__(self, store: Store, reopen: Callable[[], Source], config: WatchConfig) -> None:
-        self._reopen, self._config = reopen, config
-        self._recent, self._reach = RecentSamples(store, (), config.lag), 0.0
-        self._signature = _signature(store.location)
+        self._store, self._config = FollowedStore(store, reopen, config.lag), config
+        self._recent, self._reach = self._store.samples(()), 0.0
 
     def fetch(self, jobs: Sequence[Job], model: Model, now: float) -> Fetched:
-        self._follow_files()
         if (metrics := model.settings.series.metrics) != self._recent.metrics:
-            self._recent, self._reach = RecentSamples(self._recent.store, metrics, self._config.lag), 0
+            self._reach = 0
+        self._recent = self._store.samples(metrics)
         if not jobs:
             return Fetched(self._recent, {})
         # How much to hold depends on the data's period, which only a first look can tell.
@@ -86,17 +82,3 @@ class StoreFeed:
     def _newest(self, job: Job, node: str, metric: Metric, since: float, now: float) -> float:
         streams = self._recent.read(job, node, [metric], since, now)
         return max((float(stream.times[-1]) for stream in streams), default=since)
-
-    def _follow_files(self) -> None:
-        if (signature := _signature(self._recent.location)) != self._signature:
-            store = self._reopen()
-            assert isinstance(store, Store), "it was one when the watch began"
-            self._recent, self._signature = RecentSamples(store, self._recent.metrics, self._config.lag), signature
-
-
-def _signature(location: str) -> list[tuple[int, int]]:
-    if "://" in location:
-        return []
-    path = Path(location)
-    statuses = [file.stat() for file in (path.iterdir() if path.is_dir() else [path])]
-    return sorted((status.st_mtime_ns, status.st_size) for status in statuses)

@@ -1,9 +1,9 @@
-"""One round of the watch: each running job's latest stretch is judged as a finished job would be."""
+"""One round of the watch: each running job's latest stretch is judged as a finished job would be, and its nodes."""
 
 import dataclasses
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from aadhpc.core.config import Config
@@ -19,6 +19,7 @@ from aadhpc.scoring.neighbours import NO_NEIGHBOURS, Neighbours
 from aadhpc.scoring.scorer import judge
 from aadhpc.service.journal import Journal
 from aadhpc.service.watch.feeds import Feed, Fetched, stretch_seconds
+from aadhpc.service.watch.nodes import NodeWatch
 from aadhpc.service.watch.streaks import count_round
 from aadhpc.slurm.running import is_running, runs_lately
 from aadhpc.telemetry.assembly import assemble
@@ -30,10 +31,13 @@ log = logging.getLogger(__name__)
 
 @dataclasses.dataclass
 class Watch:
+    """Without a `model`, it watches only the nodes."""
+
     config: Config
     feed: Feed
-    model: Callable[[], Model]
+    model: Callable[[], Model] | None
     database: Database
+    nodes: NodeWatch | None = None
 
     def rounds(self) -> Iterator[Round]:
         """A round that fails is noted and counts as no check. Only a mistake that the first one finds is raised."""
@@ -55,18 +59,38 @@ class Watch:
             time.sleep(max(period - took, 0))
 
     def round(self, now: float) -> Round:
-        config, model = self.config, self.model()
-        coarsest = model.at_step(float("inf"))
-        reach = stretch_seconds(coarsest, config.watch) + config.watch.lag + coarsest.settings.series.step
-        runs = runs_lately(config, now - reach, now)
+        config, model = self.config, self.model() if self.model else None
+        reach = config.watch.lag
+        if model:
+            coarsest = model.at_step(float("inf"))
+            reach += stretch_seconds(coarsest, config.watch) + coarsest.settings.series.step
+        runs = runs_lately(config, now - max(reach, self.nodes.reach if self.nodes else 0), now)
+        running = list(filter(is_running, runs))
+        records = self._check_jobs(runs, model, now) if model else []
+        if self.nodes:
+            records += self._check_nodes(self.nodes, runs, now)
+        Journal(self.database).set_mark("watch", f"{len(running)} running jobs")
+        return records
+
+    def _check_nodes(self, nodes: NodeWatch, runs: Sequence[Job], now: float) -> Round:
+        """Their telemetry may come from another store, whose failure must not cost the jobs their check."""
+        try:
+            return nodes.round(runs, now)
+        except Exception as error:
+            if not self.model:
+                raise
+            log.error("no node was diagnosed: %s", error)
+            Journal(self.database).note_error("watch", str(error))
+            return []
+
+    def _check_jobs(self, runs: Sequence[Job], model: Model, now: float) -> Round:
+        config = self.config
         exempt = {run: exemption(run, config.exempt) for run in runs if is_running(run)}
         fetched = self.feed.fetch([run for run, verdict in exempt.items() if not verdict], model, now)
         is_own = all(map(fetched.source.is_per_job, model.settings.series.metrics))
         neighbours = NO_NEIGHBOURS if is_own else Neighbours(runs)
         verdicts = [verdict or _check(run, fetched, model, neighbours) for run, verdict in exempt.items()]
-        records = count_round(self.database, verdicts, config, now)
-        Journal(self.database).set_mark("watch", f"{len(records)} running jobs")
-        return records
+        return count_round(self.database, verdicts, config, now)
 
 
 def _check(job: Job, fetched: Fetched, model: Model, neighbours: Neighbours) -> Verdict:

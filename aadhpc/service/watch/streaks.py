@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from aadhpc.core.config import Config
+from aadhpc.core.job import Job
 from aadhpc.core.times import iso
 from aadhpc.core.verdict import Verdict
 from aadhpc.scoring.database import Database
 from aadhpc.service.alerts.outbox import raise_alert
+
+JOB_KEYS = ("time", "kind", *Verdict(Job("", ""), "unscored", "").as_record(), "name", "checks", "flagged")
 
 # A flagged job may be suspended for a long time, and must raise no second alert when it goes on.
 _KEPT_SECONDS = 31 * 86_400
@@ -36,7 +39,7 @@ def count_round(database: Database, verdicts: Sequence[Verdict], config: Config,
             checks = before.checks + 1 if verdict.verdict == "suspect" else 0
             persists = checks >= config.watch.checks
             streak = _Streak(checks, bool(before.flagged or persists), bool(before.alerted or (persists and channels)))
-            record = {"time": iso(round(now))} | verdict.as_record()
+            record = {"time": iso(round(now)), "kind": "job"} | verdict.as_record()
             records.append(record := record | {"name": job.name, "checks": checks, "flagged": streak.flagged})
             if streak.flagged and not before.flagged:
                 log.warning("job %s has been suspect for %d checks in a row", job.job_id, checks)

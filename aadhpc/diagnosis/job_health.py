@@ -1,0 +1,74 @@
+"""Whether a finished job ran on a sick node. It adds to the job's verdict, and never changes the outcome."""
+
+import math
+import time
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from aadhpc.core.errors import listing
+from aadhpc.core.job import Job
+from aadhpc.core.verdict import Sickness, Verdict
+from aadhpc.diagnosis.intervals import HEALTHY, UNKNOWN
+from aadhpc.diagnosis.model import METRICS_NAMED, DiagnosisModel
+from aadhpc.diagnosis.monitor import Diagnosis, diagnose
+from aadhpc.scoring.coverage import MIN_COVERAGE
+from aadhpc.telemetry.source import Source
+
+# A verdict is one line of the log, however wide its job.
+_MOST_LISTED = 100
+
+
+@dataclass
+class _Tally:
+    first: float = 0
+    last: float = 0
+    windows: int = 0
+    metrics: Counter[str] = field(default_factory=Counter)
+
+    def add(self, window: Diagnosis) -> None:
+        self.first, self.last, self.windows = self.first or window.time, window.time, self.windows + 1
+        self.metrics.update(window.metrics)
+
+
+class NodeHealth(NamedTuple):
+    """Without a sickness, the node was healthy only if its run `was_seen`."""
+
+    sicknesses: list[Sickness]
+    was_seen: bool
+
+
+def node_health(source: Source, model: DiagnosisModel, job: Job, node: str, deadline: float) -> NodeHealth:
+    tallies, windows, labelled, in_time = defaultdict[str, _Tally](_Tally), 0, 0, True
+    for window in diagnose(source, model, job, node):
+        if not (in_time := time.monotonic() < deadline):
+            break
+        windows, labelled = windows + 1, labelled + (window.label != UNKNOWN)
+        if window.label not in (HEALTHY, UNKNOWN):
+            tallies[window.label].add(window)
+    step = model.settings.series.step
+    found = [
+        Sickness(node, label, one.first, one.last, one.windows * step, (*dict(one.metrics.most_common(METRICS_NAMED)),))
+        for label, one in tallies.items()
+    ]
+    return NodeHealth(found, in_time and labelled >= max(model.settings.confidence, MIN_COVERAGE * windows))
+
+
+def with_node_health(verdict: Verdict, source: Source, model: DiagnosisModel, seconds: float = math.inf) -> Verdict:
+    """Other jobs wait for their verdicts meanwhile, so it stops after about `seconds`."""
+    job, deadline = verdict.job, time.monotonic() + seconds
+    if job.span is None or job.span[1] - job.span[0] < model.settings.shortest_run:
+        return replace(verdict, nodes_diagnosed=0)
+    healths = []
+    for node in source.nodes(job):
+        healths.append(node_health(source, model, job, node, deadline))
+        if time.monotonic() >= deadline:
+            verdict = verdict.remarking(f"the diagnosis of its nodes was cut short after {seconds:g} s")
+            break
+    sick = sorted((sickness for health in healths for sickness in health.sicknesses), key=lambda one: -one.seconds)
+    diagnosed = sum(health.was_seen or bool(health.sicknesses) for health in healths)
+    verdict = replace(verdict, nodes_diagnosed=diagnosed, sick_nodes=tuple(sick[:_MOST_LISTED]))
+    if not sick:
+        return verdict
+    nodes, cases = len({one.node for one in sick}), listing((f"{one.node} ({one.label})" for one in sick), 3)
+    return verdict.remarking(f"it ran on {'a sick node' if nodes == 1 else f'{nodes} sick nodes'}: {cases}")

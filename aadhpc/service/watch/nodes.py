@@ -1,0 +1,98 @@
+"""One round of diagnosis: the latest windows of each node, and one alert for each anomaly that a node has."""
+
+import dataclasses
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from aadhpc.core.config import Config
+from aadhpc.core.job import Job
+from aadhpc.core.times import iso
+from aadhpc.diagnosis.intervals import HEALTHY, UNKNOWN
+from aadhpc.diagnosis.model import DiagnosisModel
+from aadhpc.diagnosis.monitor import Diagnosis, diagnose
+from aadhpc.scoring.database import Database
+from aadhpc.service.alerts.outbox import raise_alert
+from aadhpc.service.watch.followed import FollowedStore
+from aadhpc.slurm.running import is_running
+
+NODE_KEYS = ("time", "kind", "node", "label", "metrics", "job_ids", "window_end", "model", "cluster")
+
+# Rounds overlap, so that one which starts late leaves no window unseen.
+_PERIODS_DIAGNOSED = 1.5
+# An anomaly that comes and goes raises no new alert until it has been away for this long.
+_RECOVERY_SECONDS = 3600
+
+log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass
+class NodeWatch:
+    config: Config
+    store: FollowedStore
+    model: DiagnosisModel
+    database: Database
+
+    @property
+    def reach(self) -> float:
+        """How many seconds a round looks back."""
+        settings = self.model.settings
+        confirmation = settings.confidence * settings.series.step
+        return self._lag + settings.shortest_run + confirmation + _PERIODS_DIAGNOSED * self.config.watch.period
+
+    @property
+    def _lag(self) -> float:
+        return max(self.config.watch.lag - self.model.settings.trim, 0)
+
+    def round(self, runs: Sequence[Job], now: float) -> list[dict[str, Any]]:
+        """A record for each node whose job is old enough for a window. `runs` include those that ended in reach."""
+        settings, since, end = self.model.settings, now - self.reach, now - self._lag
+        running = list(filter(is_running, runs))
+        ended = sorted((run for run in runs if not is_running(run)), key=lambda run: run.end or 0)
+        idle_since = {node: run.end for run in ended for node in run.nodes}
+        jobs_on = defaultdict[str, list[Job]](list)
+        for job in sorted(running, key=lambda job: job.start or 0):
+            for node in job.nodes:
+                jobs_on[node].append(job)
+        recent = self.store.samples(settings.series.metrics)
+        if running or self.config.diagnosis.idle_nodes:
+            recent.advance(running, since, now)
+        idle = recent.node_names() - {node.partition(".")[0] for node in jobs_on} - set(jobs_on)
+        records, cluster = [], self.config.slurm.cluster or ""
+        for node in sorted({*jobs_on, *(idle if self.config.diagnosis.idle_nodes else ())}):
+            jobs = jobs_on[node]
+            oldest = jobs[0] if jobs else Job("", "", (node,), idle_since.get(node), cluster=cluster)
+            stretch = dataclasses.replace(oldest, start=min(max(oldest.start or 0, since), end), end=end)
+            if windows := list(diagnose(recent, self.model, stretch, node)):
+                records.append(self._record(_most_telling(windows), jobs, oldest.cluster, now))
+        self._alert(records, now)
+        return records
+
+    def _record(self, window: Diagnosis, jobs: Sequence[Job], cluster: str, now: float) -> dict[str, Any]:
+        found = window.node, window.label, list(window.metrics), [job.job_id for job in jobs], iso(window.time)
+        return dict(zip(NODE_KEYS, (iso(round(now)), "node", *found, self.model.id, cluster), strict=True))
+
+    def _alert(self, records: Sequence[dict[str, Any]], now: float) -> None:
+        """An alert is raised in the transaction that notes it, so it is neither lost nor doubled."""
+        channels = self.config.alerts.channels
+        with self.database.transaction() as transaction:
+            away = now - max(_RECOVERY_SECONDS, 2 * self.config.watch.period)
+            transaction.execute("DELETE FROM sick_nodes WHERE at < ?", (away,))
+            rows = transaction.execute("SELECT node, label, alerted FROM sick_nodes")
+            known = {(node, label): alerted for node, label, alerted in rows}
+            for record in records:
+                if record["label"] in (HEALTHY, UNKNOWN):
+                    continue
+                if (case := (record["node"], record["label"])) not in known:
+                    log.warning("node %s is sick with %s", *case)
+                if not known.get(case):
+                    raise_alert(transaction, channels, "sick-node", record)
+                transaction.execute(
+                    "REPLACE INTO sick_nodes VALUES (?, ?, ?, ?)", (*case, now, bool(known.get(case) or channels))
+                )
+
+
+def _most_telling(windows: Sequence[Diagnosis]) -> Diagnosis:
+    """The last anomalous one, so that an anomaly which came and went within a round is still told."""
+    return next((window for window in reversed(windows) if window.label not in (HEALTHY, UNKNOWN)), windows[-1])
