@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
     "--recipe",
     type=click.Choice(get_args(RecipeName)),
     default="default",
-    help="`thesis` is the network as published, and `forest` a baseline without one.",
+    help="`thesis` is the network as published, `forest` a baseline without one, and `uc2b` an ensemble.",
 )
 @click.option(
     "--split-by",

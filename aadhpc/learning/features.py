@@ -1,10 +1,17 @@
 """Summary statistics of windows: the eleven that Tuncer et al. use for each metric."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from aadhpc.core.series import Floats
 
 STATISTICS = ("min", "p5", "p25", "p50", "p75", "p95", "max", "mean", "deviation", "skew", "kurtosis")
+
+
+def statistic_names(channels: Sequence[str]) -> list[str]:
+    """In the order of `summary_statistics`."""
+    return [f"{statistic} {channel}" for statistic in STATISTICS for channel in channels]
 
 
 def summary_statistics(windows: Floats) -> Floats:

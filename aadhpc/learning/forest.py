@@ -2,7 +2,7 @@
 
 import io
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,8 +20,15 @@ class Forest:
             self._features, self._thresholds = arrays["features"], arrays["thresholds"]
             self._shares = arrays["shares"]
 
+    def __len__(self) -> int:
+        return len(self._roots)
+
     def probabilities(self, features: Floats) -> Floats:
-        """Rows × classes. All rows go down all trees together, a level at a time."""
+        """Rows × classes."""
+        return np.asarray(self.votes(features).mean(axis=1, dtype=float))
+
+    def votes(self, features: Floats) -> Floats:
+        """Rows × trees × classes. All rows go down all trees together, a level at a time."""
         nodes = np.tile(self._roots, len(features))
         rows = np.repeat(np.arange(len(features)), len(self._roots))
         moving = np.flatnonzero(self._children[nodes, 0] != _LEAF)
@@ -30,7 +37,7 @@ class Forest:
             goes_right = features[rows[moving], self._features[at]] > self._thresholds[at]
             nodes[moving] = self._children[at, goes_right.astype(int)]
             moving = moving[self._children[nodes[moving], 0] != _LEAF]
-        return np.asarray(self._shares[nodes].reshape(len(features), len(self._roots), -1).mean(axis=1, dtype=float))
+        return np.asarray(self._shares[nodes].reshape(len(features), len(self._roots), -1))
 
     def contributions(self, features: Floats, classes: NDArray[np.intp]) -> Floats:
         """Rows × features: how much the splits on each feature raised the share of the row's class."""
@@ -70,11 +77,16 @@ def export_trees(trees: Sequence[Any], shares: Floats, features: NDArray[np.intp
         "thresholds": np.concatenate([tree.threshold for tree in trees]),
         "shares": shares.astype(np.float32),
     }
+    return pack_arrays(arrays)
+
+
+def pack_arrays(arrays: Mapping[str, Any]) -> bytes:
+    """An .npz file without time stamps."""
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as bundle:
         for name, array in arrays.items():
             entry = zipfile.ZipInfo(f"{name}.npy")
             entry.compress_type = zipfile.ZIP_DEFLATED
             with bundle.open(entry, "w") as file:
-                np.save(file, array)
+                np.save(file, array, allow_pickle=False)
     return content.getvalue()

@@ -1,9 +1,10 @@
-"""95% confidence intervals for quality figures. They take the test jobs as independent."""
+"""95% confidence intervals for quality figures. They take the test jobs, or groups of rows, as independent."""
 
 import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from aadhpc.learning.quality import Figures
 
@@ -13,12 +14,19 @@ _Z = 1.959964
 _RESAMPLES = 200
 
 
-def wilson(share: float, count: int) -> tuple[float, float]:
+def wilson(share: float, count: float) -> tuple[float, float]:
     """Unlike a bootstrap's, this interval does not shrink to a point when a few jobs happen to be all right."""
     middle = share + _Z**2 / (2 * count)
     spread = _Z * math.sqrt(share * (1 - share) / count + _Z**2 / (4 * count**2))
     scale = 1 + _Z**2 / count
     return round(max((middle - spread) / scale, 0), 4), round(min((middle + spread) / scale, 1), 4)
+
+
+def grouped_wilson(right: NDArray[np.bool_], groups: NDArray[np.intp]) -> tuple[float, float]:
+    """For rows that come in groups, such as repeats: with as many independent rows as would vary as much."""
+    share, group_of_row = float(right.mean()), np.unique(groups, return_inverse=True)[1]
+    variance = float(np.square(np.bincount(group_of_row, right - share)).sum()) / len(right) ** 2
+    return wilson(share, min(share * (1 - share) / variance, len(right)) if variance else int(group_of_row.max()) + 1)
 
 
 def detector_intervals(figures: Figures, is_abuse: Sequence[bool], flagged: Sequence[bool]) -> Intervals:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 
 def assign_folds(units: Sequence[str], labels: Sequence[str], kinds: Sequence[str], folds: int, seed: int) -> list[int]:
@@ -30,6 +31,21 @@ def assign_folds(units: Sequence[str], labels: Sequence[str], kinds: Sequence[st
             by_label[fold, labels[item]] += 1
             by_kind[fold, kinds[item]] += 1
     return fold_of_item
+
+
+def hold_out(
+    groups: NDArray[np.intp], labels: NDArray[np.intp], share: float, random: np.random.Generator
+) -> NDArray[np.bool_]:
+    """Which rows of a table to set aside: `share` of each label's groups, but never all the rows of a label."""
+    _, firsts, group_of_row = np.unique(groups, return_index=True, return_inverse=True)
+    held = np.zeros(len(firsts), bool)
+    for label in np.unique(labels):
+        own = random.permutation(np.flatnonzero(labels[firsts] == label))
+        held[own[: round(share * len(own))]] = True
+    for label in np.unique(labels):
+        if held[own := group_of_row[labels == label]].all():
+            held[own[0]] = False
+    return np.asarray(held[group_of_row])
 
 
 def folds_by_time(units: Sequence[str], labels: Sequence[str], times: Sequence[float], folds: int) -> list[int]:

@@ -1,4 +1,4 @@
-"""A model folder: the network or forest, and everything else that scoring needs. Nothing in it is pickled."""
+"""A model folder: the network, forest or ensemble, and everything else that scoring needs. Nothing in it is pickled."""
 
 import dataclasses
 import hashlib
@@ -17,7 +17,7 @@ from aadhpc.core.manifest import read_manifest, write_manifest
 from aadhpc.core.metrics import Seconds, SeriesSpec
 from aadhpc.core.series import Floats
 from aadhpc.learning.familiarity import FamiliarRange
-from aadhpc.learning.features import summary_statistics
+from aadhpc.learning.features import statistic_names, summary_statistics
 from aadhpc.learning.forest import Forest
 from aadhpc.learning.scaling import Scaling, standardise_each
 from aadhpc.scoring.network import Network
@@ -26,12 +26,13 @@ VERSION = 1
 MANIFEST = "model.json"
 NETWORK = "network.tflite"
 FOREST = "forest.npz"
+ENSEMBLE = "ensemble.zip"
 DETECTOR_LABELS = ("normal", "abuse")
 EVEN_ODDS = 0.5
 
 _FIX = "give --model a folder that aad-train wrote, or copy it again"
 _STEPS_A_BATCH = 4096
-# Added to a forest's shares of the vote, so that a unanimous one has finite odds.
+# Added to the shares of a vote, so that a unanimous one has finite odds.
 _SMOOTHING = 0.005
 
 
@@ -49,7 +50,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     scaling: Scaling
     familiar: FamiliarRange
     threshold: Annotated[float, Meta(gt=0, lt=1)]
-    kind: Literal["tcn", "thesis", "forest"] = "tcn"
+    kind: Literal["tcn", "thesis", "forest", "uc2b"] = "tcn"
     coarsest_step: Seconds | None = None
 
     @property
@@ -58,11 +59,11 @@ class Settings(Struct, frozen=True, omit_defaults=True):
 
     @property
     def file_name(self) -> str:
-        return FOREST if self.kind == "forest" else NETWORK
+        return {"forest": FOREST, "uc2b": ENSEMBLE}.get(self.kind, NETWORK)
 
     def inputs(self, windows: Floats) -> Floats:
         """What the predictor takes, from raw windows × steps × channels."""
-        return {"tcn": self.scaling.apply, "thesis": standardise_each, "forest": summary_statistics}[self.kind](windows)
+        return {"tcn": self.scaling.apply, "thesis": standardise_each}.get(self.kind, summary_statistics)(windows)
 
 
 class Manifest(Struct, frozen=True):
@@ -112,7 +113,7 @@ def save_model(folder: Path, settings: Settings, predictor: bytes, training: dic
 def model_folder(path: str | Path | None) -> Path:
     """The starter's by default. A model's own file stands for its folder."""
     path = bundled("model") if path is None else Path(path)
-    return path.parent if path.name in (MANIFEST, NETWORK, FOREST) and path.is_file() else path
+    return path.parent if path.name in (MANIFEST, NETWORK, FOREST, ENSEMBLE) and path.is_file() else path
 
 
 def load_model(folder: str | Path | None = None) -> Model:
@@ -132,6 +133,11 @@ def load_model(folder: str | Path | None = None) -> Model:
 
 
 def _open(settings: Settings, predictor: bytes) -> Callable[[Floats], Floats]:
+    if settings.kind == "uc2b":
+        from aadhpc.ensemble.vote import Vote  # a cold start with a network does without it
+
+        vote, names = Vote(predictor), statistic_names(settings.series.channel_names)
+        return lambda features: np.log(vote.probabilities(dict(zip(names, features.T, strict=True))) + _SMOOTHING)
     if settings.kind != "forest":
         return Network(predictor)
     forest = Forest(predictor)

@@ -9,6 +9,11 @@ from aadhpc.scoring.model import Model
 CARD = "card.md"
 CURVES = "curves.png"
 
+_VOTE = """\
+## The vote
+
+Each method's weight, and its accuracy on the windows that the ensemble set aside from the training jobs.
+"""
 _LIMITS = """\
 ## Limits
 
@@ -19,7 +24,8 @@ A `suspect` verdict is a lead for a person, never proof.
 
 def model_card(model: Model, *, with_curves: bool) -> str:
     curves = f"![Learning, ROC and precision-recall curves]({CURVES})\n\n" if with_curves else ""
-    return f"# Model {model.id}\n\n{card_facts(model)}\n{curves}{_LIMITS}"
+    vote = f"{_VOTE}\n{markdown_table(rows)}\n" if (rows := model.training.get("vote")) else ""
+    return f"# Model {model.id}\n\n{card_facts(model)}\n{curves}{vote}{_LIMITS}"
 
 
 def card_facts(model: Model) -> str:

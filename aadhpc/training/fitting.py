@@ -21,6 +21,7 @@ from aadhpc.training.dataset import Dataset, Example
 from aadhpc.training.forest import fit_forest
 from aadhpc.training.recipe import Recipe
 from aadhpc.training.sampler import Batch, Sampler
+from aadhpc.training.uc2b import fit_uc2b
 
 MIN_JOBS_A_LABEL = 2
 
@@ -34,13 +35,17 @@ log = logging.getLogger(__name__)
 
 
 class Fitted(NamedTuple):
-    """`keras_network` is kept for benchmarks; only the exported `predictor` is ever saved."""
+    """`keras_network` is kept for benchmarks; only the exported `predictor` is ever saved.
+
+    An ensemble's `vote` has a row for each of its methods.
+    """
 
     settings: Settings
     predictor: bytes
     export_difference: float
     history: Sequence[dict[str, Any]] = ()
     keras_network: Any = None
+    vote: Sequence[dict[str, Any]] = ()
 
 
 def labels_of(examples: Iterable[Example]) -> tuple[str, ...]:
@@ -65,7 +70,7 @@ def fit_model(
     # A detector's labels come from decoys, whose lengths say nothing of real abuse. A classifier may use length.
     whole_jobs = recipe.name == "thesis" or labels != DETECTOR_LABELS
     if whole_jobs and recipe.coarsest_step:
-        raise InputError("--coarsest-step is for a detector of the default or forest recipe")
+        raise InputError("--coarsest-step is for a detector of the default, forest or uc2b recipe")
     shapes = _shapes(sampler, lengths, coarsening_factors(dataset.spec.step, recipe.coarsest_step))
     samples = [sampler.draw(_WINDOWS_FOR_SCALING, steps, random)[0] for steps in (lengths[0], lengths[-1])]
     _check_channels(samples[-1], dataset)
@@ -88,6 +93,9 @@ def fit_model(
     )
     if recipe.name == "forest":
         return Fitted(settings, *fit_forest(dataset, examples, settings, seed, balanced=recipe.balanced))
+    if recipe.name == "uc2b":
+        predictor, difference, vote = fit_uc2b(dataset, examples, settings, seed, show, balanced=recipe.balanced)
+        return Fitted(settings, predictor, difference, vote=vote)
 
     def windows_of(jobs: Sampler, random: np.random.Generator) -> Iterator[Batch]:
         count = Recipe.batch_size if recipe.name == "thesis" else recipe.batch_size

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-RecipeName = Literal["default", "thesis", "forest"]
+RecipeName = Literal["default", "thesis", "forest", "uc2b"]
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,10 @@ class Recipe:
     balanced: bool = True
     discount_repeats: bool = True
     coarsest_step: float | None = None
+
+    @property
+    def is_network(self) -> bool:
+        return self.name in ("default", "thesis")
 
     def dilations(self, window: int) -> list[int]:
         """The thesis doubles them up to 1024. Those that reach back past the window would see only padding."""
@@ -66,6 +70,6 @@ def recipe_for(name: RecipeName, *, is_detector: bool) -> Recipe:
             batches=None,
             longest_window=_EIGHT_HOURS_AT_5_SECONDS,
         )
-    if name == "forest":
+    if name in ("forest", "uc2b"):
         return Recipe(name)
     return Recipe() if is_detector else _CLASSIFIER

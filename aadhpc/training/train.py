@@ -74,7 +74,7 @@ def train(
     record = {
         "aadhpc": __version__,
         "seed": choices.seed,
-        "recipe": {"name": "forest"} if choices.recipe.name == "forest" else asdict(choices.recipe),
+        "recipe": asdict(choices.recipe) if choices.recipe.is_network else {"name": choices.recipe.name},
         "split_by": choices.split_by,
         "jobs": Counter(example.label for example in split.train),
         "validation_jobs": len(split.validation),
@@ -85,6 +85,8 @@ def train(
         "test_intervals": intervals(results, is_detector=is_detector),
         "test_by_group": by_group(results, is_detector=is_detector),
     }
+    if fitted.vote:
+        record["vote"] = fitted.vote
     with atomic_folder(out, MANIFEST) as draft:
         save_model(draft, settings, fitted.predictor, record)
         model = load_model(draft)

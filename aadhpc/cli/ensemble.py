@@ -1,0 +1,206 @@
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from aadhpc.cli import options
+from aadhpc.cli.output import print_records, progress_bar
+from aadhpc.core.config import Config
+from aadhpc.core.errors import AadError, InputError, first_line, missing_extra, suggestion
+from aadhpc.ensemble.launch import is_mpi_rank, slurm_tasks
+from aadhpc.ensemble.plan import BAG_SECONDS, METHODS, Plan, require_libraries
+
+if TYPE_CHECKING:
+    from aadhpc.ensemble.history import History
+    from aadhpc.ensemble.tasks import Workers
+
+_FIGURES = ("n", "accuracy", "accuracy_low", "accuracy_high", "precision", "recall", "f1", "auc")
+_ONLY_FOR_TRAINING = ("out", "plot", "methods", "bags", "iterations", "target", "most_features", "asynchronous")
+
+log = logging.getLogger(__name__)
+
+
+def _listed(context: click.Context, parameter: click.Parameter, given: Sequence[str]) -> tuple[str, ...]:
+    return tuple(name.strip() for text in given for name in text.split(",") if name.strip())
+
+
+def _methods(context: click.Context, parameter: click.Parameter, given: Sequence[str]) -> tuple[str, ...]:
+    names = _listed(context, parameter, given)
+    for name in names:
+        if name not in METHODS:
+            raise click.BadParameter(f"there is no method {name!r}. {suggestion(name, METHODS)}")
+    return tuple(method for method in METHODS if method in names) or METHODS
+
+
+@click.command("ensemble")
+@click.argument("table", type=options.PATH)
+@click.option("--label", metavar="COLUMN", help="The column to learn, or to check a saved model against.")
+@click.option("--drop", metavar="A,B", multiple=True, callback=_listed, help="Columns to leave out, such as ids.")
+@click.option("--test", type=options.PATH, metavar="TABLE", help="Test on this. Default: a fifth of TABLE.")
+@click.option("--out", type=options.PATH, metavar="FOLDER", help="The model to write.")
+@click.option("--model", type=options.PATH, metavar="FOLDER", help="Score with this model, and train none.")
+@click.option("--plot", type=options.PATH, metavar="FILE", help="Draw the accuracies by iteration.")
+@click.option("--methods", metavar="A,B", multiple=True, callback=_methods, help=f"Default: {', '.join(METHODS)}.")
+@click.option("--bags", type=click.IntRange(1, 1000), default=Plan.bags, show_default=True, help="For each method.")
+@click.option("--iterations", type=click.IntRange(1, 100), default=Plan.iterations, show_default=True, help="At most.")
+@click.option(
+    "--target",
+    type=click.FloatRange(0, 1),
+    default=Plan.target,
+    show_default=True,
+    metavar="ACCURACY",
+    help="Stop once the vote has this on the validation rows.",
+)
+@click.option(
+    "--features",
+    "most_features",
+    type=click.IntRange(1, 2000),
+    default=Plan.most_features,
+    show_default=True,
+    help="Keep at most this many.",
+)
+@click.option("--workers", type=click.IntRange(1, 1024), help="Local processes. Default: one a core, up to 8.")
+@click.option("--async", "asynchronous", is_flag=True, help="Let no method wait for another. Not reproducible.")
+@click.option(
+    "--bag-timeout",
+    type=click.FloatRange(0, 604_800, min_open=True),
+    default=BAG_SECONDS,
+    show_default=True,
+    metavar="SECONDS",
+    help="Leave out a method that takes longer on one bag.",
+)
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
+@options.configured()
+@options.output_format
+def command(
+    config: Config,
+    table: Path,
+    label: str | None,
+    drop: tuple[str, ...],
+    test: Path | None,
+    out: Path | None,
+    model: Path | None,
+    plot: Path | None,
+    workers: int | None,
+    bag_timeout: float,
+    form: str,
+    **plan: Any,
+) -> None:
+    """Train and test the UC2B ensemble on any labelled table, or score a table with a saved one.
+
+    TABLE is CSV or Parquet, and may be zipped. Under mpirun or srun, the ranks share the work.
+
+    \b
+    Examples:
+      aad ensemble flows.csv --label attack --drop id --out flows.model
+      aad ensemble today.csv --model flows.model
+    """
+    if model:
+        _refuse_training_flags()
+    elif not label:
+        raise InputError("give --label, the column to learn; or --model, to score with a saved ensemble")
+    if is_mpi_rank() and _served_as_worker():
+        return
+    with _open_workers(workers, bag_timeout) as pool:
+        if model:
+            _score(model, test or table, label, form)
+        elif label:
+            _train(table, label, drop, test, out, plot, Plan(**plan), pool, form)
+
+
+def _refuse_training_flags() -> None:
+    context = click.get_current_context()
+    for flag in context.command.params:
+        if flag.name in _ONLY_FOR_TRAINING and context.get_parameter_source(flag.name) is not ParameterSource.DEFAULT:
+            raise InputError(f"{flag.opts[0]} is for training, and --model scores with a saved ensemble; give only one")
+
+
+def _served_as_worker() -> bool:
+    """Join MPI. Any rank but the first then works until the run is over."""
+    require_libraries()
+    try:
+        from aadhpc.ensemble import mpi
+    except ModuleNotFoundError as error:
+        raise missing_extra("running under MPI", "mpi", error) from error
+    except (ImportError, RuntimeError) as error:
+        raise AadError(f"mpi4py cannot start ({first_line(error)}); load the launcher's MPI library") from error
+    if mpi.is_alone():
+        raise InputError("the ranks cannot see each other; use the mpirun, or the srun --mpi, of mpi4py's MPI library")
+    if not mpi.is_controller():
+        mpi.serve_controller()
+    return not mpi.is_controller()
+
+
+@contextmanager
+def _open_workers(count: int | None, bag_seconds: float) -> Iterator["Workers"]:
+    if is_mpi_rank():
+        from aadhpc.ensemble.mpi import MpiWorkers
+
+        if count:
+            log.warning("--workers is ignored under MPI, where every rank but the first is a worker")
+        with MpiWorkers(bag_seconds) as ranks:
+            yield ranks
+        return
+    if slurm_tasks() > 1 and not count:
+        raise InputError(
+            f"srun started {slurm_tasks()} tasks without MPI, so each would do all the work; "
+            "give srun --mpi=pmix, or give --workers to run alone"
+        )
+    from aadhpc.ensemble.local import LocalWorkers, default_count
+
+    with LocalWorkers(count or default_count(), bag_seconds) as processes:
+        yield processes
+
+
+def _score(folder: Path, table: Path, label: str | None, form: str) -> None:
+    from aadhpc.ensemble.folder import load_table_model
+    from aadhpc.ensemble.scoring import score_table
+
+    records = score_table(load_table_model(folder), table, label)
+    if form != "json":
+        records = ({key: value for key, value in one.items() if not isinstance(value, dict)} for one in records)
+    print_records(records, form)
+
+
+def _train(
+    table: Path,
+    label: str,
+    drop: Sequence[str],
+    test: Path | None,
+    out: Path | None,
+    plot: Path | None,
+    plan: Plan,
+    workers: "Workers",
+    form: str,
+) -> None:
+    require_libraries()
+    from aadhpc.core.files import check_replaceable, write_atomically
+    from aadhpc.ensemble.folder import MANIFEST, save_table_model
+    from aadhpc.ensemble.study import read_sides, study
+
+    if out:
+        check_replaceable(out, MANIFEST)
+    if plot:
+        from aadhpc.training.metric_plot import check_plottable
+
+        check_plottable(plot)
+    with progress_bar("Reading", None) as bar:
+        done = study(read_sides(table, label, drop, test, plan.seed), plan, workers, bar.show)
+    if out:
+        picture = _picture(done.history, "png") if find_spec("matplotlib") else None
+        save_table_model(out, done.schema, done.content, done.record(plan), picture)
+        log.info("model %s is in %s", done.results[-1]["model"], out)
+    if plot:
+        write_atomically(plot, _picture(done.history, plot.suffix[1:].lower()))
+    print_records(done.results, form, ["method", "weight", "validation", *_FIGURES])
+
+
+def _picture(history: "History", form: str) -> bytes:
+    from aadhpc.ensemble.plot import draw_history
+
+    return draw_history(history, form)
