@@ -28,7 +28,11 @@ log = logging.getLogger(__name__)
 @click.option(
     "--profiling", is_flag=True, help="Print the lines that make Slurm write profiles to the --source folder."
 )
-@click.option("--sweep-only", is_flag=True, help="No hook and no worker, so nothing on the controller.")
+@click.option(
+    "--sweep-only/--with-hook",
+    default=None,
+    help="With the sweep alone, nothing is on the controller. Default: with the hook, or as installed before.",
+)
 @click.option(
     "--field",
     type=click.Choice(get_args(CommentField)),
@@ -45,7 +49,7 @@ def command(
     prefix: Path,
     start: Path | None,
     user: str | None,
-    sweep_only: bool,
+    sweep_only: bool | None,
     profiling: bool,
     force: bool,
     **flags: str | None,

@@ -15,10 +15,10 @@ def edited_commands(folder, slurm, **edits):
 
 
 def setting(key, *values):
-    """A sed script that gives a key of `show config` these values."""
+    """A sed script that gives a key of `show config` these values. Newer releases number even a single epilog."""
     lines = (
         [f"{key}[{number}] = {value}" for number, value in enumerate(values)]
         if values[1:]
         else [f"{key} = {values[0]}"]
     )
-    return f"s|^{key} .*|" + r"\n".join(lines) + "|;"
+    return rf"s|^{key}(\[0\])? .*|" + r"\n".join(lines) + "|;"

@@ -1,4 +1,4 @@
-"""`aad init`, with the real systemd-analyze, logrotate and Slurm. No unit is run under systemd."""
+"""`aad init`, with the real systemd-analyze, logrotate and Slurm. end_to_end/test_newcomer.py runs the units."""
 
 import gzip
 import json
@@ -124,8 +124,54 @@ def test_forcing_keeps_the_settings_that_no_flag_names_and_the_files_follow_them
     assert any((tmp_path / "shared/aadhpc").iterdir())
 
 
-def test_a_configuration_in_another_style_is_installed_under_the_prefix(tmp_path):
-    (tmp_path / "mine.yaml").write_text("source: kairosdb://examon:8083\nverdicts: {comment_style: checked}\n")
+@pytest.mark.parametrize(("right", "wrong"), [("comment_field", "coment_field"), ("source:", "source: [")])
+def test_forcing_does_not_replace_a_configuration_that_has_a_typo(tmp_path, right, wrong):
+    init(tmp_path, *PROMETHEUS, "--field", "none")
+    (tmp_path / CONFIG).write_text((tmp_path / CONFIG).read_text().replace(right, wrong))
+    before = contents(tmp_path)
+    aad("init", "--prefix", tmp_path, "--force").fails_with(2, str(tmp_path / CONFIG), "mend it")
+    assert contents(tmp_path) == before
+
+
+def test_an_upgrade_keeps_the_user_and_the_sweep_alone_until_a_flag_says_otherwise(tmp_path):
+    init(tmp_path, *PROMETHEUS, "--sweep-only", "--user", "daemon")
+    before = contents(tmp_path)
+    init(tmp_path, "--force")
+    assert contents(tmp_path) == before
+    init(tmp_path, "--force", "--with-hook")
+    assert "User=daemon\n" in (tmp_path / UNITS / "aadhpc-worker.service").read_text()
+
+
+def test_a_password_in_a_closed_configuration_is_not_copied_to_an_open_one(tmp_path):
+    (tmp_path / "mine.yaml").write_text("source: kairosdb://me:s3cret@examon:8083\n")
+    aad("init", "--prefix", tmp_path / "p", "--config", tmp_path / "mine.yaml").fails_with(2, "password_file")
+    assert not (tmp_path / "p").exists()
+
+
+def test_it_says_when_the_services_user_cannot_run_the_installation(tmp_path, as_root, monkeypatch):
+    (python := tmp_path / "python").symlink_to("/bin/sh")  # as in a virtual environment in a closed home
+    monkeypatch.setattr("sys.executable", str(python))
+    assert f"daemon cannot run {python}," in " ".join(init(tmp_path, "--user", "daemon").out.split())
+    assert "cannot run" not in init(tmp_path, "--user", "root").out
+
+
+def test_the_hook_and_an_epilog_that_calls_it_do_not_start_each_other_for_ever(tmp_path):
+    init(tmp_path)
+    ran = tmp_path / "ran"
+    (epilog := tmp_path / "epilog").write_text(
+        f"#!/bin/sh\necho >>{ran}\n[ $(wc -l <{ran}) -gt 5 ] || {tmp_path / HOOK}\n"
+    )
+    epilog.chmod(0o755)
+    conf = tmp_path / f"{HOOK}.conf"
+    conf.write_text(hook.with_setting(conf.read_text(), hook.SITE_EPILOG, str(epilog)))
+    run_hook(tmp_path)
+    assert (ran.read_text(), len(list((tmp_path / "var/spool/aadhpc").iterdir()))) == ("\n", 1)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_configuration_in_another_style_is_installed_under_the_prefix(tmp_path, encoding):
+    text = "verdicts: {comment_style: checked}\r\nsource: kairosdb://examon:8083\r\n"
+    (tmp_path / "mine.yaml").write_text(text, encoding)
     init(tmp_path / "p", "--config", tmp_path / "mine.yaml")
     config = load_config(tmp_path / "p" / CONFIG)
     assert (config.source.location, config.verdicts.comment_style) == ("kairosdb://examon:8083", "checked")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from aadhpc.core.config import Config
 from aadhpc.core.errors import AadError, first_line
-from aadhpc.service.doctor import service_checks, slurm_checks, telemetry_checks
+from aadhpc.service.doctor import further_model_checks, service_checks, slurm_checks, telemetry_checks
 from aadhpc.service.doctor.facts import BlockedError, Facts, Finding
 
 # Each check is named as its function is. The text is the fix for an error that brings none of its own.
@@ -20,6 +20,8 @@ _CHECKS: tuple[tuple[Callable[[Facts], Finding], str], ...] = (
     (telemetry_checks.source, "check source.location"),
     (telemetry_checks.model, "set `model` to one that was trained on this source"),
     (telemetry_checks.starter, "check `model`"),
+    (further_model_checks.second_model, "set second_model to one that was trained on this source, or unset it"),
+    (further_model_checks.diagnosis_model, "check diagnosis.model and diagnosis.source"),
     (telemetry_checks.nodes, "try `aad series` on a recent job"),
     (telemetry_checks.period, "try `aad series` on a recent job"),
     (telemetry_checks.clock, "compare the hosts' clocks by hand"),

@@ -2,7 +2,6 @@
 
 import os
 import pwd
-import subprocess
 from collections.abc import Callable
 from pathlib import Path
 from typing import Generic, Literal, NamedTuple, TypeVar
@@ -110,30 +109,3 @@ class Facts:
 
     def _probes(self) -> list[Probe]:
         return probe_telemetry(self.source(), self.model().settings.series, self.runs)
-
-
-def may(user: str, rights: str, path: Path) -> bool | None:
-    """Whether the user has each of `rights` (r, w, x); None if this process cannot find out.
-
-    The kernel is asked, since modes say nothing of ACLs, read-only mounts or NFS.
-    """
-    try:
-        account = pwd.getpwnam(user)
-    except KeyError:
-        return None
-    if account.pw_uid == os.geteuid():
-        return all(os.access(path, getattr(os, f"{right.upper()}_OK")) for right in rights)
-    tests = " && ".join(f'test -{right} "$0"' for right in rights)
-    try:
-        done = subprocess.run(
-            ["/bin/sh", "-c", tests, path.absolute()],
-            user=account.pw_uid,
-            group=account.pw_gid,
-            extra_groups=os.getgrouplist(user, account.pw_gid),
-            env={},
-            timeout=30,
-            check=False,
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    return done.returncode == 0

@@ -3,19 +3,22 @@
 import grp
 import os
 import stat
-import sys
+from collections.abc import Iterator
 from pathlib import Path
 
+from aadhpc.core.config import Config
 from aadhpc.core.errors import listing
-from aadhpc.service.doctor.facts import Facts, Finding, may
+from aadhpc.service.doctor.facts import Facts, Finding
 from aadhpc.service.doctor.slurm_checks import SWEEP_ONLY
 from aadhpc.service.journal import PULSE_SECONDS
+from aadhpc.service.site.rights import OPEN_INSTALLATION, closed_part_of_aadhpc, may
 from aadhpc.service.status import is_unmade, span
 
 # One long job can keep the worker from its pulse for a while, so a shorter silence is only a warning.
 _WORKER_LATE, _WORKER_DEAD = 4 * PULSE_SECONDS, 300
 _SWEEP_LATE = _LONG_WAIT = 1800
 _FEW_MEMBERS = 10
+_MODEL_SUFFIXES = (".json", ".tflite", ".npz")
 
 
 def store(facts: Facts) -> Finding:
@@ -24,19 +27,30 @@ def store(facts: Facts) -> Finding:
     written = [config.verdicts.store, config.verdicts.log, config.status.textfile]
     files = [Path(file) for file in written if file]
     needs = [("wx", file.parent) for file in files] + [("w", file) for file in files[:2] if not is_unmade(file)]
-    needs += [("rwx", spool) for spool in [Path(config.worker.spool)] if not is_unmade(spool)]
-    read = config.source.password_file, config.source.token_file, config.source.ca_file, config.model
-    needs += [("r", Path(file)) for file in read if file]
+    needs += [("r", file) for file in _files_read(config)]
     for rights, path in needs:
         if is_unmade(path):
             return Finding("fail", f"{path} does not exist", "create it, or mend the configuration")
         if may(user, rights, path) is False:
-            return Finding(
-                "fail", f"{user} cannot {'read' if rights == 'r' else 'write'} {path}", f"chown {user} {path}"
-            )
-    if may(user, "rx", python := Path(sys.executable).resolve()) is False:
-        return Finding("fail", f"{user} cannot run {python}", "install aadhpc with a Python that every user can run")
+            # Not chown: the folder may be node_exporter's or /var/log, and the file the system's own.
+            verb = "read" if rights == "r" else "write"
+            return Finding("fail", f"{user} cannot {verb} {path}", f"let {user} {verb} it, and enter its folders")
+    if not is_unmade(spool := Path(config.worker.spool)) and may(user, "rwx", spool) is False:
+        fix = f"chgrp $(id -g {user}) {spool}; chmod g+rwx {spool}"  # the hook must stay its owner
+        return Finding("fail", f"{user} cannot write {spool}", fix)
+    if closed := closed_part_of_aadhpc(user):
+        return Finding("fail", f"{user} cannot run {closed}", OPEN_INSTALLATION)
     return Finding("ok", f"{user} can write the store and the log, and read what the configuration names")
+
+
+def _files_read(config: Config) -> Iterator[Path]:
+    """Secrets, certificates and models, which root can read even if the service cannot."""
+    for section in (config.source, config.diagnosis.source, config.alerts.mail, config.alerts.webhook):
+        named = (getattr(section, key, None) for key in ("password_file", "token_file", "ca_file", "url_file"))
+        yield from map(Path, filter(None, named))
+    for folder in map(Path, filter(None, (config.model, config.second_model, config.diagnosis.model))):
+        yield folder
+        yield from sorted(file for file in folder.glob("*") if file.suffix in _MODEL_SUFFIXES)
 
 
 def permissions(facts: Facts) -> Finding:

@@ -7,9 +7,11 @@ from aadhpc.core.config import WorkerConfig
 from aadhpc.core.errors import AadError, listing
 from aadhpc.core.files import bundled
 from aadhpc.core.verdict import COMMENT_PREFIX
-from aadhpc.service.doctor.facts import Facts, Finding, may
-from aadhpc.service.site.hook import NAME, SITE_EPILOG, SPOOL, head_of, settings_file, settings_in
+from aadhpc.service.doctor.facts import Facts, Finding
+from aadhpc.service.site.hook import NAME, SITE_EPILOG, SPOOL, head_of, hook_behind, settings_file, settings_in
+from aadhpc.service.site.rights import may
 from aadhpc.service.status import is_unmade
+from aadhpc.slurm.controller import Controller
 from aadhpc.slurm.dbd import is_operator, uses_jobstats
 
 SWEEP_ONLY = Finding("ok", "not used: there is no spool, so the sweep alone finds jobs")
@@ -46,11 +48,11 @@ def hook(facts: Facts) -> Finding:
         if socket.gethostname().partition(".")[0] in {host.partition(".")[0] for host in found.hosts}:
             return Finding("fail", f"{path} is registered, but does not exist", "run `aad init`")
         return Finding("warn", f"{path} is registered, but not on this host", f"check it on {listing(found.hosts)}")
-    return _installed_hook(path, found.slurm_user, Path(facts.config.worker.spool))
+    return _installed_hook(path, found, Path(facts.config.worker.spool))
 
 
-def _installed_hook(path: Path, user: str, spool: Path) -> Finding:
-    conf = settings_file(path)
+def _installed_hook(path: Path, found: Controller, spool: Path) -> Finding:
+    conf, user = settings_file(path), found.slurm_user
     settings, runnable = settings_in(head_of(conf)), may(user, "rx", path)
     if runnable is False:
         return Finding("fail", f"{user} cannot run {path}", f"chmod 755 {path}, and let {user} enter its folders")
@@ -62,6 +64,9 @@ def _installed_hook(path: Path, user: str, spool: Path) -> Finding:
         )
     if (chained := settings.get(SITE_EPILOG)) and may(user, "x", Path(chained)) is False:
         return Finding("fail", f"{user} cannot run the site's own epilog {chained}", f"mend {SITE_EPILOG} in {conf}")
+    if chained and (chained in found.epilogs or hook_behind(chained)):
+        detail = f"the hook runs {chained}, which is also registered or calls the hook, so it can run twice for a job"
+        return Finding("fail", detail, f"make the hook the only EpilogSlurmctld, or empty {SITE_EPILOG} in {conf}")
     if runnable is None:
         return _unknown(f"whether {user} can run {path}", user)
     if head_of(path) != (bundled("slurm") / "epilog").read_text():

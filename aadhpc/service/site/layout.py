@@ -54,7 +54,8 @@ class Layout:
         """The command that is running now, by its final path."""
         for path in (Path(sys.argv[0]), Path(sysconfig.get_path("scripts"), "aad")):
             if path.name == "aad" and path.is_file():
-                return self._unstaged(path.absolute())
+                # Not a link on the PATH, or the units would differ with how it was called.
+                return self._unstaged(path.resolve() if path.is_symlink() else path.absolute())
         return f"{self._unstaged(Path(sys.executable))} -m aadhpc"
 
     def _unstaged(self, path: Path) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from aadhpc.core.files import bundled
 from aadhpc.service.site import hook
 from aadhpc.service.site.layout import Installation
+from aadhpc.service.site.rights import OPEN_INSTALLATION, closed_part_of_aadhpc
 from aadhpc.service.site.templates import Folder
 
 # What to do, and the lines to type or paste.
@@ -24,8 +25,8 @@ def next_steps(site: Installation, unowned: Sequence[Folder], *, profiling: bool
         )
     if (field := config.verdicts.comment_field) != "none":
         yield (
-            f"Verdicts will go to each job's {field}, which by default every user can read. To try aadhpc out first, "
-            f"set `comment_field: none` in {layout.config}.",
+            f"Verdicts will go to each job's {field}, which by default every user can read. To keep them to yourself, "
+            f"set `comment_field: none` in {layout.config} before starting the services.",
             [],
         )
     if profiling:
@@ -46,6 +47,8 @@ def _rights(site: Installation, unowned: Sequence[Folder]) -> Iterator[Step]:
                 "Make the service's user, with the same uid on slurmdbd's host:",
                 [f"useradd --system --user-group --shell /usr/sbin/nologin {site.user}"],
             )
+    if closed := closed_part_of_aadhpc(site.user):
+        yield f"{site.user} cannot run {closed}, so the services would not start: {OPEN_INSTALLATION}.", []
     if unowned:
         yield "As root, hand over the folders:", [f"chown {one.user}:{one.group} {one.path}" for one in unowned]
     if site.user not in (site.slurm_user, "root"):
@@ -71,11 +74,12 @@ def _profiling(site: Installation) -> Iterator[Step]:
 def _hook_line(site: Installation) -> Step:
     path, line = site.layout.hook, f"EpilogSlurmctld={site.layout.hook}"
     if not (epilog := site.chained_epilog):
-        return "Add this to slurm.conf, and restart slurmctld:", [line]
+        return "Add this to slurm.conf on every host, and restart slurmctld:", [line]
     settings = hook.settings_file(path)
     if hook.settings_in(hook.head_of(site.layout.staged(settings))).get(hook.SITE_EPILOG) != epilog:
         return f"Set {hook.SITE_EPILOG}={epilog} in {settings}. Only then put this in its place in slurm.conf:", [line]
-    return f"Put this in slurm.conf in place of {epilog}, which the hook will run, and restart slurmctld:", [line]
+    what = f"In slurm.conf on every host, put this in place of {epilog}, which the hook will run. Restart slurmctld."
+    return what, [line]
 
 
 def _services(site: Installation) -> Iterator[Step]:

@@ -2,10 +2,11 @@
 
 import os
 import shutil
+import tempfile
 from pathlib import Path
 from typing import Literal
 
-from aadhpc.core.files import write_atomically
+from aadhpc.core.files import rewritten, sync
 from aadhpc.service.site.layout import Layout
 from aadhpc.service.site.templates import File, Folder
 
@@ -39,28 +40,27 @@ def write_file(layout: Layout, file: File, *, force: bool) -> Outcome:
         return "differs"
     if file.holds_settings and path.is_file():
         # The site may have closed it, because of a password in it.
-        status = path.stat()
-        for target, text in ((path.with_name(f"{path.name}.old"), path.read_bytes()), (path.resolve(), content)):
-            write_with_mode(target, text, status.st_mode & 0o777, like=status)
+        write_with_mode(path.with_name(f"{path.name}.old"), path.read_bytes(), 0o600)
+        with rewritten(path.resolve()) as draft:
+            draft.write_bytes(content)
     else:
         write_with_mode(path, content, file.mode)
     return "replaced"
 
 
-def write_with_mode(path: Path, content: bytes, mode: int, like: os.stat_result | None = None) -> None:
+def write_with_mode(path: Path, content: bytes, mode: int) -> None:
     """Whatever the umask, and with no moment at which the file has another mode."""
-    draft, umask = path.with_name(f".{path.name}.{os.getpid()}.tmp"), os.umask(0o077)
+    descriptor, draft = tempfile.mkstemp(".tmp", f".{path.name}.", path.parent)
     try:
-        write_atomically(draft, content)
-        if like and os.geteuid() == 0:
-            os.chown(draft, like.st_uid, like.st_gid, follow_symlinks=False)
-        descriptor = os.open(draft, os.O_RDONLY | os.O_NOFOLLOW)
-        os.fchmod(descriptor, mode)
-        os.close(descriptor)
-        draft.replace(path)
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fchmod(descriptor, mode)
+            os.fsync(descriptor)
+        Path(draft).replace(path)
+        sync(path.parent)
     finally:
-        os.umask(umask)
-        draft.unlink(missing_ok=True)
+        Path(draft).unlink(missing_ok=True)
 
 
 def _has_mode(path: Path, mode: int) -> bool:
