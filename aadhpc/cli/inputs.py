@@ -1,9 +1,12 @@
 """Turning a command's arguments into the jobs and the series that it works on."""
 
 import logging
+import math
 import re
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 from msgspec.structs import replace
@@ -21,10 +24,13 @@ from aadhpc.scoring.model import Model, load_model
 from aadhpc.scoring.neighbours import find_neighbours
 from aadhpc.scoring.scorer import score_job
 from aadhpc.slurm.accounting import JobSource
-from aadhpc.slurm.job_sources import open_jobs
+from aadhpc.slurm.job_sources import is_live, open_jobs
 from aadhpc.slurm.selection import JobIndex
 from aadhpc.telemetry.choice import choose_spec
 from aadhpc.telemetry.source import Source
+
+if TYPE_CHECKING:
+    from aadhpc.core.history import History
 
 # What a job's telemetry cannot be found without.
 PLACEMENT = ("nodes", "start", "end")
@@ -72,6 +78,22 @@ def find_jobs(
         if (first is None or job.end is None or job.end >= first)
         and (last is None or (job.start or job.submit or 0) < last)
     ]
+
+
+def load_history(
+    config: Config, since: str | None = None, until: str | None = None, *, default_days: int = 365
+) -> "History":
+    """All of --jobs, or else the last `default_days` of Slurm's accounting, unless `since` or `until` is given."""
+    from aadhpc.slurm.history import accounting_history  # imports Arrow
+
+    first, last = time_flag("--since", since, config), time_flag("--until", until, config)
+    if first is not None and last is not None and last <= first:
+        raise InputError("--until must be later than --since")
+    location = jobs_location(config)
+    if first is None:
+        saved = location and not is_live(location) and "://" not in location
+        first = -math.inf if saved else (time.time() if last is None else last) - default_days * 86_400
+    return accounting_history(replace(config, jobs=replace(config.jobs, location=location)), first, last)
 
 
 def finished_only(jobs: Sequence[Job], *, asked_for: bool) -> list[Job]:

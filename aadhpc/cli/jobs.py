@@ -9,6 +9,8 @@ from aadhpc.core.job import Job
 from aadhpc.core.times import iso
 
 _TABLE = ("job_id", "user", "account", "state", "start", "end", "nodes", "name")
+# Where the records have few of those, the table is filled up with the other columns that they have.
+_TABLE_WIDTH = 8
 
 
 @click.command("jobs")
@@ -28,19 +30,31 @@ def command(
     \b
     Example:
       aad jobs --jobs sacct.txt --timezone Europe/Rome
+      aad jobs --jobs noheader.txt --columns JobID,User,Start,End,State
     """
     from aadhpc.cli.inputs import find_jobs
     from aadhpc.slurm.hostlist import fold_hosts
 
     jobs = find_jobs(config, job_ids, since, until)
     nodes = fold_hosts if form == "table" else list
-    print_records((_record(job) | {"nodes": nodes(job.nodes)} for job in jobs), form, _TABLE)
+    others = list(dict.fromkeys(name for job in jobs for name in (*job.comments, *job.extra)))
+    filled = [key for key in (*_TABLE, *_record(Job("", ""), others)) if any(_has(job, key) for job in jobs)]
+    shown = list(dict.fromkeys(filled))[:_TABLE_WIDTH]
+    print_records((_record(job, others) | {"nodes": nodes(job.nodes)} for job in jobs), form, shown)
 
 
-def _record(job: Job) -> dict[str, Any]:
+def _has(job: Job, key: str) -> bool:
+    if key == "raw_id":
+        return job.raw_id != job.job_id
+    return bool(job.extra.get(key) or job.comments.get(key) or (key in Job.__slots__ and getattr(job, key)))
+
+
+def _record(job: Job, others: list[str]) -> dict[str, Any]:
+    """What is understood, and then the records' other columns under their own names."""
     text = ("job_id", "raw_id", "cluster", "user", "account", "partition", "qos", "state", "name")
-    return (
+    record = (
         {key: getattr(job, key) or None for key in text}
         | {key: iso(getattr(job, key)) for key in ("submit", "start", "end")}
-        | {"cpus": job.cpus, "gpus": job.gpus, "cpu_seconds": job.cpu_seconds}
+        | {"cpus": job.cpus, "gpus": job.gpus, "cpu_seconds": job.cpu_seconds, "nodes": None}
     )
+    return record | {name: job.comments.get(name) or job.extra.get(name) for name in others if name not in record}

@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import functools
 import io
 import logging
 from collections.abc import Iterator, Sequence
@@ -17,16 +18,18 @@ from numpy.typing import NDArray
 
 from aadhpc.core.errors import InputError
 from aadhpc.core.series import Floats
-from aadhpc.core.tables import Table, open_body, read_errors, read_line
+from aadhpc.core.tables import REMARK, Table, open_body, read_errors, read_line
 from aadhpc.core.times import LARGEST_EPOCH_SECONDS, Zone, iso, parse_time
 
 _BATCH_CELLS = 1 << 19
 _BATCH_CHARACTERS = 4 << 20
 _NO_NUMBER = r"(?i)^(|na|n/a|#n/a|null|none|-)$"
 _NUMBER_START = r"(?i)^\s*([-+]?(\d|[.,]\d)|nan\s*$|[-+]?inf)"
-_UNITS_A_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+UNITS_A_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 # Every change of a zone's offset falls on a quarter of an hour.
 _QUARTER_HOUR = 900
+_DAY = 86_400
+_MARK_NAMES = {",": "comma", ".": "point"}
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +55,8 @@ class Batch:
         """NaN where a cell is blank."""
         column = self._column(position)
         if _is_string(column):
+            if self._table.delimiter == ";":
+                self._refuse_thousands(position)
             try:
                 return _as_floats(column)
             except pa.ArrowInvalid:
@@ -68,7 +73,7 @@ class Batch:
         if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
             return seconds_from_epoch(_as_floats(column))
         if pa.types.is_timestamp(column.type):
-            seconds = _as_floats(column.cast(pa.int64())) / _UNITS_A_SECOND[column.type.unit]
+            seconds = _as_floats(column.cast(pa.int64())) / UNITS_A_SECOND[column.type.unit]
             return seconds if column.type.tz else self._from_wall_clock(seconds, zone)
         column = column.cast(pa.string())
         with contextlib.suppress(pa.ArrowInvalid):
@@ -78,8 +83,9 @@ class Batch:
         # Times repeat for every node and metric, so there are few to parse one by one.
         encoded = column.dictionary_encode()
         texts = encoded.dictionary.to_pylist()
+        parse = functools.partial(parse_time, zone=zone, day_first=self._table.day_first)
         try:
-            first, second = (np.array([parse_time(text, zone, fold=fold) for text in texts], float) for fold in (0, 1))
+            first, second = (np.array([parse(text, fold=fold) for text in texts], float) for fold in (0, 1))
         except ValueError as error:
             raise self._error(position, str(error)) from error
         if np.isnan(first).any():
@@ -124,13 +130,9 @@ class Batch:
         return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
 
     def _from_wall_clock(self, seconds: Floats, zone: Zone) -> Floats:
-        quarters, quarter_of_row = np.unique(seconds // _QUARTER_HOUR * _QUARTER_HOUR, return_inverse=True)
-        walls = [datetime.fromtimestamp(0, UTC) + timedelta(seconds=quarter) for quarter in quarters]
-        first, second = (
-            np.array([wall.replace(tzinfo=zone, fold=fold).timestamp() for wall in walls]) for fold in (0, 1)
-        )
+        first, second = (from_wall_clock(seconds, zone, fold) for fold in (0, 1))
         self._warn_if_ambiguous(first, second)
-        return np.asarray(seconds + (first - quarters)[quarter_of_row])
+        return first
 
     def _warn_if_ambiguous(self, first: Floats, second: Floats) -> None:
         if len(repeated := first[second > first]):
@@ -143,8 +145,25 @@ class Batch:
 
     def _without_spellings(self, column: Any) -> Any:
         column = pc.replace_substring_regex(column, _NO_NUMBER, "nan")
+        column = pc.replace_substring(column, "\N{MINUS SIGN}", "-")
         # Semicolons are what spreadsheets save with where the comma is the decimal mark.
-        return pc.replace_substring(column, ",", ".") if self._table.delimiter == ";" else column
+        if self._table.delimiter == ";" or _has_decimal_mark(column, ","):
+            return pc.replace_substring(column, ",", ".")
+        return column
+
+    def _refuse_thousands(self, position: int) -> None:
+        """Beside 12,5 the number 6.100 is no fraction, and neither is 6,100 beside 12.5."""
+        column = self._column(position)
+        for mark, other in (",.", ".,"):
+            grouped = column.filter(pc.match_substring_regex(column, _thousands(mark)))
+            if len(grouped) and not _has_decimal_mark(column, mark) and other in self._decimal_marks:
+                problem = f"the {_MARK_NAMES[mark]} in {grouped[0].as_py()!r} may mark thousands or decimals"
+                raise self._error(position, f"{problem}; save the numbers without thousands separators")
+
+    @functools.cached_property
+    def _decimal_marks(self) -> set[str]:
+        columns = list(filter(_is_string, self._rows.columns))
+        return {mark for mark in _MARK_NAMES if any(_has_decimal_mark(column, mark) for column in columns)}
 
     def _error(self, position: int, problem: str) -> InputError:
         return InputError(f"{self._table.path}, column {self._table.header[position]!r}: {problem}")
@@ -153,7 +172,7 @@ class Batch:
 def read_batches(
     table: Table, needed: int, row_groups: Sequence[int] | None = None, metadata: Any = None
 ) -> Iterator[Batch]:
-    """Rows in which the column at `needed` is blank, or repeats the header, are passed over.
+    """Rows in which the column at `needed` is blank, a REMARK or the header again are passed over.
 
     Of a Parquet file, only some `row_groups` can be asked for, and its `metadata` given if already read.
     """
@@ -162,7 +181,7 @@ def read_batches(
             column = rows.column(needed)
             keep = pc.is_valid(column)
             if _is_string(column):
-                nothing = rf"^\s*(\Q{table.header[needed]}\E)?\s*$"
+                nothing = rf"^\s*(\Q{table.header[needed]}\E|{REMARK})?\s*$"
                 keep = pc.and_kleene(keep, pc.invert(pc.match_substring_regex(column, nothing)))
             if (rows := rows if pc.all(keep).as_py() else rows.filter(keep)).num_rows:
                 yield Batch(table, rows)
@@ -212,6 +231,16 @@ def _evened_out(table: Table, text: str) -> str:
     return evened.getvalue()
 
 
+def _thousands(mark: str) -> str:
+    return rf"^\s*[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}\s*$"
+
+
+def _has_decimal_mark(column: Any, mark: str) -> bool:
+    """Whether a number has this mark where it cannot be one of thousands."""
+    marked = column.filter(pc.match_substring_regex(column, rf"^\s*[-+]?\d+[{mark}]\d+\s*$"))
+    return bool(len(marked)) and not pc.all(pc.match_substring_regex(marked, _thousands(mark))).as_py()
+
+
 def _is_string(column: Any) -> bool:
     return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
 
@@ -238,3 +267,20 @@ def _label(text: str | None) -> str:
 def seconds_from_epoch(numbers: Floats) -> Floats:
     """Seconds, milliseconds, microseconds or nanoseconds, told apart by size."""
     return numbers / 1000.0 ** np.searchsorted(LARGEST_EPOCH_SECONDS * np.array([1, 1e3, 1e6]), numbers)
+
+
+def from_wall_clock(walls: Floats, zone: Zone, fold: int = 0) -> Floats:
+    """Unix seconds, from what the clocks in `zone` showed. `fold=1` is the second pass through a repeated hour."""
+
+    def offsets(moments: Floats) -> Floats:
+        shown = (datetime.fromtimestamp(0, UTC) + timedelta(seconds=moment) for moment in moments.tolist())
+        return np.asarray([wall.replace(tzinfo=zone, fold=fold).timestamp() for wall in shown] - moments)
+
+    bounded = np.clip(np.nan_to_num(walls), -2e9, LARGEST_EPOCH_SECONDS)
+    days, day_of_row = np.unique(bounded // _DAY * _DAY, return_inverse=True)
+    of_days = offsets(days)
+    of_rows = of_days[day_of_row]
+    if (changing := (of_days != offsets(days + _DAY))[day_of_row]).any():
+        quarters, quarter_of_row = np.unique(bounded[changing] // _QUARTER_HOUR * _QUARTER_HOUR, return_inverse=True)
+        of_rows[changing] = offsets(quarters)[quarter_of_row]
+    return np.asarray(walls + of_rows)

@@ -1,6 +1,6 @@
 """Many job records at once, as columns: what the analyses of accounting history read."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from aadhpc.core.errors import InputError
+from aadhpc.core.job import export_advice
 
 # Each column, with the sacct field that gives it.
 TEXTS: Mapping[str, str] = {
@@ -68,12 +69,14 @@ class History:
 
     def require(self, purpose: str, *columns: str) -> None:
         """Name what is missing, and the sacct command that would give it as well as what is there."""
+        if not self.table.num_columns:
+            raise InputError(f"{purpose} needs jobs, and {self.origin} has none")
         fields = {**TEXTS, **NUMBERS}
         if missing := [fields[column] for column in columns if not self.has(column)]:
             wanted = [field for column, field in fields.items() if column in columns or self.has(column)]
+            wanted += ["NTasks"] * ("MaxRSS" in wanted)  # MaxRSS is that of one task
             raise InputError(
-                f"{purpose} needs {', '.join(missing)}, which {self.origin} lacks; "
-                f"export the jobs with `sacct -a -D -P -S now-52weeks -o {','.join(wanted)}`"
+                f"{purpose} needs {', '.join(missing)}, which {self.origin} lacks; {export_advice(wanted)}"
             )
 
     def numbers(self, column: str) -> NDArray[np.float64]:
@@ -87,6 +90,11 @@ class History:
             return Coded(np.zeros(len(self), dtype=np.int32), [""])
         encoded = self.table[column].fill_null("").combine_chunks().dictionary_encode()
         return Coded(encoded.indices.to_numpy(), encoded.dictionary.to_pylist())
+
+    def is_one_of(self, column: str, texts: Iterable[str]) -> NDArray[np.bool_]:
+        codes, names = self.coded(column)
+        wanted = set(texts)
+        return np.array([name in wanted for name in names], bool)[codes]
 
     def take(self, rows: NDArray[Any]) -> "History":
         """The rows at these positions, or where this mask is true."""

@@ -1,6 +1,6 @@
 """One run of a job, as accounting describes it. Times are Unix seconds."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 MAX_RUN_DAYS = 1000
@@ -77,3 +77,9 @@ class Job:
             if found and parent.isdigit():
                 return parent
         return self.job_id
+
+
+def export_advice(sacct_fields: Iterable[str]) -> str:
+    """The id is first and users' text last, where a pipe in it can be mistaken for nothing else."""
+    fields = sorted(dict.fromkeys(["JobID", *sacct_fields]), key=lambda name: name in ("JobName", "SubmitLine"))
+    return f"export the jobs with `sacct -a -D -P -S now-52weeks -o {','.join(fields)}`"

@@ -1,35 +1,35 @@
 """The one reader for tables that users bring: CSV as spreadsheets and editors save it, and Parquet."""
 
-import codecs
 import csv
-import gzip
-import io
-import itertools
 import re
+import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from aadhpc.core.errors import InputError, first_line, listing
+from aadhpc.core.times import DATE_IN_A_CELL
+from aadhpc.core.unpacking import check_expansion, open_text
 
 MAX_LINE = 16 << 20
 MAX_COLUMNS = 100_000
 # Of a table that is read row by row, as job records and labels are. Telemetry has no such limit.
 MAX_ROWS = 50_000_000
-# Telemetry compresses some tens of times, and a file that is made to fill memory a thousand.
-MAX_EXPANSION = 500
+LINES_BEFORE_HEADER = 50
+# Where a row's id or time belongs: a spreadsheet's total, a comment, or the fence of a pasted code block.
+REMARK = r"(?i:(?:grand |sub)?totals?:?|sum:?|# .*|```\w*)"
 
-_ALWAYS_UNPACKED = 4 << 20
 _ALWAYS_UNPACKED_GROUP = 128 << 20  # Parquet packs a steady metric far better than gzip can
 _DELIMITERS = ",|;\t"
 _JSON_START = re.compile(r'\s*+(\[\s*+)?(\{\s*("|$)|\[\s*$)')
-_LINES_BEFORE_HEADER = 50
+_IS_REMARK = re.compile(REMARK).fullmatch
 _LONGEST_HEADER = 1 << 20
+_LINES_WITHOUT_A_DATE = 300
 
 # For each column that a reader wants, the names that it goes by, best first.
 Aliases = Mapping[str, Sequence[str]]
@@ -46,6 +46,7 @@ class Table:
     delimiter: str = ","
     header_line: int = 0
     growing: bool = False  # a last line without its newline is still being written
+    day_first: bool | None = None  # in dates such as 01/02/2026, if another date in the file shows it
 
     def where(self, number: int) -> str:
         return f"{self.path}, {'row' if self.parquet else 'line'} {number}"
@@ -54,20 +55,13 @@ class Table:
 def open_table(path: Path, aliases: Aliases, required: Sequence[str]) -> Table:
     """Find the header: the first line with every required column, whatever its delimiter and letter case."""
     with read_errors(path):
-        if path.is_fifo():
-            raise InputError(f"{path} is a pipe, which can be read only once; save it to a file first")
-        with path.open("rb") as file:
-            parquet = file.read(4) == b"PAR1"
-        candidates = [_parquet_table(path, aliases)] if parquet else _text_tables(path, aliases)
+        candidates = [_parquet_table(path, aliases)] if is_parquet(path) else _text_tables(path, aliases)
         closest = None
         for table in candidates:
             if all(column in table.found for column in required):
-                _refuse_repeated_columns(table)
-                return table
-            if closest is None or (len(table.found), len(table.header)) > (
-                len(closest.found),
-                len(closest.header),
-            ):
+                refuse_repeated_columns(table)
+                return with_date_order(table)
+            if closest is None or (len(table.found), len(table.header)) > (len(closest.found), len(closest.header)):
                 closest = table
     if closest is None:
         raise InputError(f"{path} is empty; it needs a header with {', '.join(required)}")
@@ -78,12 +72,14 @@ def open_table(path: Path, aliases: Aliases, required: Sequence[str]) -> Table:
     )
 
 
-def read_rows(table: Table) -> Iterator[tuple[int, list[str]]]:
-    """Each row as text, with its line number. Blank rows and repeats of the header are passed over."""
+def read_rows(table: Table, key: str | None = None) -> Iterator[tuple[int, list[str]]]:
+    """Each row as text, with its line number.
+
+    Blank rows and repeats of the header are passed over, as are those with a REMARK in the column `key`, or alone.
+    """
     with read_errors(table.path):
         for number, row in _parquet_rows(table) if table.parquet else _csv_rows(table):
-            if number > MAX_ROWS:
-                raise _too_many_rows(table)
+            check_row_count(table, number)
             cells = [cell.strip() for cell in row]
             width = len(table.header)
             if any(cells[width:]):
@@ -92,14 +88,15 @@ def read_rows(table: Table) -> Iterator[tuple[int, list[str]]]:
                     f"put quotes around a value that holds {table.delimiter!r}"
                 )
             cells = (cells + [""] * width)[:width]
-            if any(cells) and tuple(cells) != table.header:
+            remark = key and is_remark(cells[table.found[key] if any(cells[1:]) else 0])
+            if any(cells) and not remark and tuple(cells) != table.header:
                 yield number, cells
 
 
 @contextmanager
 def open_body(table: Table) -> Iterator[IO[str]]:
     """The text of a file from just after its header."""
-    with _open_text(table.path) as text:
+    with open_text(table.path) as text:
         for _ in range(table.header_line):
             text.readline()
         yield text
@@ -126,7 +123,7 @@ def read_errors(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or first_line(error)}") from error
-    except (EOFError, ValueError, csv.Error, zlib.error) as error:
+    except (EOFError, ValueError, csv.Error, zlib.error, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is damaged, or is neither CSV nor Parquet: {first_line(error)}") from error
 
 
@@ -140,30 +137,69 @@ def is_row_number(name: str) -> bool:
     return bool(re.fullmatch(r"|index|indexlevel\d+|unnamed\d+", plain_name(name)))
 
 
-class _Unpacking(gzip.GzipFile):
-    def read1(self, size: int = -1) -> bytes:
-        """What a text wrapper reads with."""
-        assert self.myfileobj
-        _check_expansion(self.name, packed=self.myfileobj.tell(), unpacked=self.tell())
-        return super().read1(size)
+def is_remark(cell: str) -> bool:
+    return bool(_IS_REMARK(cell))
 
 
-def _check_expansion(path: object, *, packed: int, unpacked: int) -> None:
-    if unpacked > max(MAX_EXPANSION * packed, _ALWAYS_UNPACKED):
-        raise InputError(f"{path} unpacks to over {MAX_EXPANSION} times its size; if that is right, unpack it first")
-
-
-def _too_many_rows(table: Table) -> InputError:
-    return InputError(f"{table.path} has over {MAX_ROWS:,} rows; split it")
-
-
-def _open_text(path: Path) -> IO[str]:
+def is_parquet(path: Path) -> bool:
+    if path.is_fifo():
+        raise InputError(f"{path} is a pipe, which can be read only once; save it to a file first")
     with path.open("rb") as file:
-        compressed = file.read(2) == b"\x1f\x8b"
-    binary: Any = _Unpacking(path) if compressed else path.open("rb")
-    utf16 = binary.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    # Job names can hold any bytes, and one odd name must not cost the whole file.
-    return io.TextIOWrapper(binary, encoding="utf-16" if utf16 else "utf-8-sig", errors="replace")
+        return file.read(4) == b"PAR1"
+
+
+def is_json(line: str) -> bool:
+    return bool(_JSON_START.match(line))
+
+
+def first_lines(path: Path, most: int) -> list[str]:
+    """Enough to recognise a file by."""
+    lines: list[str] = []
+    with open_text(path) as text:
+        while len(lines) < most and sum(map(len, lines)) < _LONGEST_HEADER and (line := text.readline(_LONGEST_HEADER)):
+            lines.append(line)
+    if any("\0" in line for line in lines[:1]):
+        raise ValueError("it holds binary data; save it as CSV")
+    if lines and len(lines[0]) == _LONGEST_HEADER and not is_json(lines[0]):
+        raise InputError(f"{path} has a header of over {_LONGEST_HEADER:,} characters; check that it is a table")
+    return [line for line in lines if len(line) < _LONGEST_HEADER or is_json(line)]
+
+
+def with_date_order(table: Table) -> Table:
+    """Settle whether 01/02/2026 is in February, going by a date in the file that can be read in only one way."""
+    seen, read = False, 0
+    with read_errors(table.path):
+        for number, line in enumerate(() if table.parquet else read_lines(table)):
+            for first, second in DATE_IN_A_CELL.findall(line):
+                if (int(first) > 12) != (int(second) > 12):
+                    return replace(table, day_first=int(first) > 12)
+                seen = True
+            read += len(line)
+            if not seen and (number > _LINES_WITHOUT_A_DATE or read > _LONGEST_HEADER):
+                break
+    return table
+
+
+def check_row_count(table: Table, rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise InputError(f"{table.path} has over {MAX_ROWS:,} rows; split it")
+
+
+def check_column_count(path: Path, header: Sequence[str]) -> None:
+    if len(header) > MAX_COLUMNS:
+        raise InputError(f"{path} has over {MAX_COLUMNS:,} columns; check that it is a table")
+
+
+def _text_tables(path: Path, aliases: Aliases) -> Iterator[Table]:
+    for number, line in enumerate(first_lines(path, LINES_BEFORE_HEADER), 1):
+        if number == 1 and is_json(line):
+            raise InputError(f"{path} is JSON; save it as CSV or Parquet")
+        for delimiter in _DELIMITERS if line.strip() else "":
+            header = tuple(
+                cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            )
+            check_column_count(path, header)
+            yield Table(path, header, _find(header, aliases), delimiter=delimiter, header_line=number)
 
 
 def _find(header: Sequence[str], aliases: Aliases) -> dict[str, int]:
@@ -175,7 +211,7 @@ def _find(header: Sequence[str], aliases: Aliases) -> dict[str, int]:
     return found
 
 
-def _refuse_repeated_columns(table: Table) -> None:
+def refuse_repeated_columns(table: Table) -> None:
     names = [plain_name(name) for name in table.header]
     wanted = {names[position] for position in table.found.values()}
     for name, count in Counter(
@@ -183,26 +219,6 @@ def _refuse_repeated_columns(table: Table) -> None:
     ).items():
         if name and count > 1:
             raise InputError(f"{table.path} has two columns named {name!r}; remove one")
-
-
-def _text_tables(path: Path, aliases: Aliases) -> Iterator[Table]:
-    with _open_text(path) as text:
-        lines = iter(lambda: text.readline(_LONGEST_HEADER), "")
-        for number, line in enumerate(itertools.islice(lines, _LINES_BEFORE_HEADER), 1):
-            if "\0" in line:
-                raise ValueError("it holds binary data; save it as CSV")
-            if number == 1 and _JSON_START.match(line):
-                raise InputError(f"{path} is JSON; save it as CSV or Parquet, or with `sacct -P`")
-            if len(line) == _LONGEST_HEADER:
-                raise InputError(
-                    f"{path} has a header of over {_LONGEST_HEADER:,} characters; check that it is a table"
-                )
-            for delimiter in _DELIMITERS if line.strip() else "":
-                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-                if len(cells) > MAX_COLUMNS:
-                    raise InputError(f"{path} has over {MAX_COLUMNS:,} columns; check that it is a table")
-                header = tuple(cell.strip() for cell in cells)
-                yield Table(path, header, _find(header, aliases), delimiter=delimiter, header_line=number)
 
 
 def _csv_rows(table: Table) -> Iterator[tuple[int, list[str]]]:
@@ -218,7 +234,7 @@ def _parquet_table(path: Path, aliases: Aliases) -> Table:
         header, groups = tuple(file.schema_arrow.names), map(file.metadata.row_group, range(file.num_row_groups))
         largest = max((group.total_byte_size for group in groups), default=0)
     if largest > _ALWAYS_UNPACKED_GROUP:
-        _check_expansion(path, packed=path.stat().st_size, unpacked=largest)
+        check_expansion(path, packed=path.stat().st_size, unpacked=largest)
     return Table(path, header, _find(header, aliases), parquet=True)
 
 
@@ -226,8 +242,7 @@ def _parquet_rows(table: Table) -> Iterator[tuple[int, list[str]]]:
     import pyarrow.parquet
 
     with pyarrow.parquet.ParquetFile(table.path) as file:
-        if file.metadata.num_rows > MAX_ROWS:
-            raise _too_many_rows(table)
+        check_row_count(table, file.metadata.num_rows)
         rows = (row for batch in file.iter_batches() for row in zip(*batch.to_pydict().values(), strict=True))
         for number, row in enumerate(rows, 1):
             yield number, [_as_text(value) for value in row]

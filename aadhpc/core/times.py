@@ -13,12 +13,29 @@ Zone = tzinfo | None
 # Beyond the year 5138 as seconds, so a larger number must be in a finer unit.
 LARGEST_EPOCH_SECONDS = 1e11
 
+# The first two numbers of a date such as 01/02/2026, where it begins a cell and a time of day follows.
+DATE_IN_A_CELL = re.compile(r"""(?:^|[^\w ./-]|  )\s?(\d\d?)[/-](\d\d?)[/-](?:\d{4}|\d\d)[ T,]+\d\d?:""")
+
 _YEARS = (1900, 5137)
-_NO_TIME = frozenset({"", "unknown", "none", "null", "nat", "nan", "n/a", "na"})
-_NUMBER = re.compile(r"\d+(\.\d*)?([eE]\+?\d+)?")
-_YEAR_LAST = re.compile(r"(\d{1,2})([./-])(\d{1,2})\2(\d{4})(.*)")
+# Slurm's own "no value" is 4294967294.
+_NO_TIME = frozenset({"", "unknown", "none", "null", "nat", "nan", "n/a", "#n/a", "na", "-", "-1", "4294967294"})
+_NUMBER = re.compile(r"\d+(\.\d*|(?<=\d{4}),\d+)?([eE]\+?\d+)?")
+_COMPACT = re.compile(r"(20[0-4]\d[01]\d[0-3]\d)([0-2]\d[0-5]\d(?:[0-5]\d)?)")
+_YEAR_LAST = re.compile(r"(\d{1,2})([./-])(\d{1,2})\2(\d{4}|\d\d)(.*)")
 _YEAR_FIRST = re.compile(r"(\d{4})[./-](\d{1,2})[./-](\d{1,2})(.*)")
-_CLOCK = re.compile(r"[ T,]+(\d{1,2})(:[\d:.,]+?) ?([AP]M)? ?(Z|UTC|GMT|[+-][\d:]+)?", re.IGNORECASE)
+_CLOCK = re.compile(r"[ T,_-]+(\d{1,2})(:[\d:.,]+?) ?([AP]M)? ?(Z|UTC|GMT|[+-][\d:]+)?", re.IGNORECASE)
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_DAY, _MONTH = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?", rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
+_WITH_MONTH_NAME = [
+    re.compile(rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?{form}", re.IGNORECASE)
+    for form in (
+        rf"{_DAY}[ /-]{_MONTH}[ /,-]+(?P<year>\d{{4}})(?P<clock>.*)",
+        rf"{_MONTH} +{_DAY},? +(?P<year>\d{{4}})(?P<clock>.*)",
+        rf"{_MONTH} +{_DAY}(?P<clock> .*) (?P<year>\d{{4}})",  # as `date` prints it
+    )
+]
+# What SLURM_TIME_FORMAT=relative gives.
+_RELATIVE = re.compile(r"((\d\d? )?[A-Z][a-z]{2,5} +)?\d\d?:\d\d(:\d\d)?")
 
 
 def zone_named(name: str | None) -> Zone:
@@ -30,21 +47,22 @@ def zone_named(name: str | None) -> Zone:
         raise InputError(f"unknown time zone {name!r}. {suggestion(name, available_timezones())}") from None
 
 
-def parse_time(text: str, zone: Zone, *, fold: int = 0) -> float | None:
+def parse_time(text: str, zone: Zone, *, fold: int = 0, day_first: bool | None = None) -> float | None:
     """Unix seconds, or None for a blank or one of sacct's words for "not yet".
 
     `zone` applies where the text has none, and `fold=1` picks the second pass through an hour that the clocks
-    repeat. Raises ValueError with a message for the user.
+    repeat. `day_first` settles 01/02/2026. Raises ValueError with a message for the user.
     """
     text = text.strip()
     if text.lower() in _NO_TIME:
         return None
-    if _NUMBER.fullmatch(text):
+    compact = _COMPACT.fullmatch(text)
+    if not compact and _NUMBER.fullmatch(text):
         return _epoch_seconds(text)
     try:
-        moment = datetime.fromisoformat(text)
+        moment = datetime.fromisoformat("T".join(compact.groups()) if compact else text)
     except ValueError:
-        moment = _parse_respelt(text)
+        moment = _parse_respelt(text, day_first)
     if not _YEARS[0] <= moment.year <= _YEARS[1]:
         raise ValueError(f"{text!r} is not between the years {_YEARS[0]} and {_YEARS[1]}")
     if moment.tzinfo is None:
@@ -53,26 +71,27 @@ def parse_time(text: str, zone: Zone, *, fold: int = 0) -> float | None:
 
 
 def _epoch_seconds(text: str) -> float:
-    number = float(text)
+    number = float(text.replace(",", "."))
     if number > 1e20 or "E+" in text:
         raise ValueError(f"{text!r} is not a whole time; a spreadsheet may have rounded it")
-    if "." in text and 30_000 < number < 80_000:
+    if not text.isdigit() and 30_000 < number < 80_000:
         raise ValueError(f"{text!r} looks like a spreadsheet's day number; save it as 2026-01-31T08:30:00")
     while number > LARGEST_EPOCH_SECONDS:
         number /= 1000
     return number
 
 
-def _parse_respelt(text: str) -> datetime:
+def _parse_respelt(text: str, day_first: bool | None) -> datetime:
     unreadable = ValueError(f"{text!r} is not a time; write it as 2026-01-31T08:30:00 or as Unix seconds")
     if found := _YEAR_FIRST.fullmatch(text):
         year, month, day, clock = found.groups()
     elif found := _YEAR_LAST.fullmatch(text):
-        day, separator, month, year, clock = found.groups()
-        if int(month) > 12:
-            day, month = month, day
-        elif separator != "." and int(day) <= 12 and int(day) != int(month):
-            raise ValueError(f"{text!r} could have the day or the month first; write it as 2026-01-31T08:30:00")
+        year, month, day, clock = _in_order(found, day_first)
+    elif found := next(filter(None, (form.fullmatch(text) for form in _WITH_MONTH_NAME)), None):
+        year, day, clock = found.group("year", "day", "clock")
+        month = str(_MONTHS.index(found["month"].casefold()) + 1)
+    elif _RELATIVE.fullmatch(text):
+        raise ValueError(f"{text!r} is not a time with its date; if it is sacct's, export with SLURM_TIME_FORMAT=%s")
     else:
         raise unreadable
     if clock:
@@ -85,6 +104,20 @@ def _parse_respelt(text: str) -> datetime:
         return datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}{clock}")
     except ValueError:
         raise unreadable from None
+
+
+def _in_order(found: re.Match[str], day_first: bool | None) -> tuple[str, str, str, str]:
+    """The year, month, day and the rest of a date that ends in its year."""
+    day, separator, month, year, clock = found.groups()
+    if month_first := int(month) > 12 or (day_first is False and int(day) <= 12):
+        day, month = month, day
+    elif separator != "." and not day_first and int(day) <= 12 and int(day) != int(month):
+        raise ValueError(f"{found[0]!r} could have the day or the month first; write it as 2026-01-31T08:30:00")
+    if len(year) == 2:
+        if not month_first and separator != ".":
+            raise ValueError(f"{found[0]!r} could have the day or the year first; write it as 2026-01-31T08:30:00")
+        year = ("19" if year > "69" else "20") + year
+    return year, month, day, clock
 
 
 def milliseconds(seconds: float) -> int:

@@ -1,5 +1,6 @@
 """Reading a YAML file of settings, within limits on its size and on what its aliases expand to."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,13 @@ from aadhpc.core.errors import InputError, first_line
 MAX_BYTES = 256 << 10
 _MAX_EXPANDED = 4 * MAX_BYTES
 _MAX_DEPTH = 50
+# YAML 1.1 reads 010 as 8 and 1:30 as 90. Nobody who writes a tag or an account's name that way means it.
+_ONLY_LOOKS_LIKE_A_NUMBER = re.compile(r"[-+]?(0[\d_]+|\d[\d_]*(:\d+)+(\.\d*)?)")
+_NO_BREAK_SPACES = re.compile(rb"(?m)(?:^|(?<=:))(?: |\xc2\xa0)+")
+_PLAIN_WORDS = {
+    "character '\\t'": "it has a tab; use spaces",
+    "character '`'": "it has a backtick; remove the ``` lines",
+}
 
 
 class _Loader(yaml.SafeLoader):
@@ -37,6 +45,10 @@ class _Loader(yaml.SafeLoader):
             raise _refusal(f"its aliases expand to more than {_MAX_EXPANDED >> 20} MiB", event.start_mark)
         return node
 
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        as_text = kind is yaml.ScalarNode and _ONLY_LOOKS_LIKE_A_NUMBER.fullmatch(value)
+        return self.DEFAULT_SCALAR_TAG if as_text else super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         """PyYAML keeps the last of two equal keys, which would drop a whole section without a word."""
         seen = set()
@@ -52,6 +64,11 @@ def _refusal(problem: str, mark: Any) -> yaml.MarkedYAMLError:
     return yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
 
 
+def _with_plain_spaces(content: bytes) -> bytes:
+    """Text copied from a web page has no-break spaces, which YAML would take as part of a key or a value."""
+    return _NO_BREAK_SPACES.sub(lambda found: found[0].replace(b"\xc2\xa0", b" "), content)
+
+
 def read_yaml(path: Path, what: str) -> object:
     """Messages call the file `what`. An empty one is an empty mapping."""
     try:
@@ -61,12 +78,13 @@ def read_yaml(path: Path, what: str) -> object:
             raise InputError(
                 f"{path} is over {MAX_BYTES >> 10} KiB, the limit for {what}; check that it is the right file"
             )
-        settings = yaml.load(content, _Loader)
+        settings = yaml.load(_with_plain_spaces(content), _Loader)
     except OSError as error:
         raise InputError(f"cannot read {what} {path}: {error.strerror}") from error
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line}: not valid YAML: {error.problem}") from error
+        problem = next((plain for sign, plain in _PLAIN_WORDS.items() if sign in str(error.problem)), error.problem)
+        raise InputError(f"{path}{line}: not valid YAML: {problem}") from error
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not UTF-8 text: {first_line(error)}") from error
     except ValueError as error:

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from aadhpc.core.errors import InputError
 from aadhpc.core.job import MAX_RUN_DAYS
+from aadhpc.core.spellings import usual_spellings
 from aadhpc.core.tables import open_table, plain_name, read_rows
 from aadhpc.core.times import Zone, parse_time
 from aadhpc.slurm.hostlist import expand_hosts
 
 HEALTHY, UNKNOWN = "healthy", "unknown"
 
+_NORMAL = "normal"
 _COLUMNS = {
     "node": ("node", "nodes", "hostname", "host"),
     "start": ("start", "start_time"),
@@ -41,31 +43,39 @@ class Interval:
 
 
 def read_intervals(path: Path, zone: Zone) -> list[Interval]:
-    """Labels that differ only in case are one label, spelt as it first was."""
+    """Labels that differ only in case are one label. The same holds for nodes and groups."""
     table = open_table(path, _COLUMNS, required=["node", "start", "end", "label"])
     positions = {plain_name(name): position for position, name in enumerate(table.header)} | dict(table.found)
-    spellings, intervals = {HEALTHY: HEALTHY, "normal": HEALTHY}, list[Interval]()
-    for number, cells in read_rows(table):
-        row = {column: cells[position] for column, position in positions.items() if cells[position]}
+    rows = {
+        table.where(number): {column: cells[position] for column, position in positions.items() if cells[position]}
+        for number, cells in read_rows(table, key="node")
+    }
+    for column in ("node", "label", "group", "application"):
+        having = [row for row in rows.values() if column in row]
+        usual = usual_spellings((row[column] for row in having), (HEALTHY, _NORMAL, UNKNOWN) * (column == "label"))
+        for row in having:
+            row[column] = usual[row[column]]
+    intervals: list[Interval] = []
+    for where, row in rows.items():
         try:
-            nodes, start, end = _placement(row, zone)
+            nodes, start, end = _placement(row, zone, table.day_first)
         except ValueError as error:
-            raise InputError(f"{table.where(number)}: {error}") from error
-        label = spellings.setdefault(row["label"].lower(), row["label"])
+            raise InputError(f"{where}: {error}") from error
+        label = HEALTHY if row["label"] == _NORMAL else row["label"]
         intervals += (Interval(node, start, end, label, row) for node in nodes)
     if not intervals:
         raise InputError(f"{path} has no intervals")
     return intervals
 
 
-def _placement(row: Mapping[str, str], zone: Zone) -> tuple[Sequence[str], float, float]:
+def _placement(row: Mapping[str, str], zone: Zone, day_first: bool | None) -> tuple[Sequence[str], float, float]:
     nodes = expand_hosts(row.get("node", ""))
-    start, end = (parse_time(row.get(column, ""), zone) for column in ("start", "end"))
+    start, end = (parse_time(row.get(column, ""), zone, day_first=day_first) for column in ("start", "end"))
     if not nodes or start is None or end is None or "label" not in row:
         raise ValueError("it needs a node, a start, an end and a label")
     if not 0 < end - start <= MAX_RUN_DAYS * 86_400:
         raise ValueError(f"the end must be after the start, by at most {MAX_RUN_DAYS:,} days")
-    if row["label"].lower() == UNKNOWN:
+    if row["label"] == UNKNOWN:
         raise ValueError(f"the label {UNKNOWN!r} is kept for windows without data; remove the row")
     return nodes, start, end
 

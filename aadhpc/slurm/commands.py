@@ -35,7 +35,7 @@ class CommandAccounting:
 
     def runs_between(self, since: float | None, until: float | None) -> list[Job]:
         """Runs that overlap a stretch of time; by default, since midnight."""
-        return self._sacct(_between(since, until), None)
+        return self._sacct(between(since, until), None)
 
     def runs_beside(self, jobs: Sequence[Job]) -> list[Job]:
         runs = []
@@ -43,11 +43,11 @@ class CommandAccounting:
             own = [job for job in jobs if job.cluster == cluster]
             nodes = fold_hosts(tuple({node for job in own for node in job.nodes}))
             only_those = [f"--nodelist={nodes}"] * (len(nodes) < _LONGEST_ARGUMENT)
-            runs += self._sacct(["--allocations", *only_those, *_between(*time_covered(own))], cluster)
+            runs += self._sacct(["--allocations", *only_those, *between(*time_covered(own))], cluster)
         return runs
 
     def runs_ended(self, first: int, last: int) -> list[Job]:
-        return self._sacct(["--allocations", f"--state={_ENDED_STATES}", *_between(first, last)], None)
+        return self._sacct(["--allocations", f"--state={_ENDED_STATES}", *between(first, last)], None)
 
     def write_comment(self, runs: Sequence[Job], field: str, text: str) -> None:
         check_comment(field, text)
@@ -62,18 +62,23 @@ class CommandAccounting:
         except UnavailableError as error:
             raise UnavailableError(f"{error} (writing a comment takes AdminLevel=Operator)") from error
 
-    def _sacct(self, selection: Sequence[str], cluster: str | None) -> list[Job]:
+    def cells(self, fields: Sequence[str], selection: Sequence[str], cluster: str | None = None) -> list[str]:
+        """These fields of each row in turn."""
         # sacct escapes nothing, so the delimiter must be one that no job's name could have guessed.
         delimiter = f"<{secrets.token_hex(8)}>"
-        fields = ",".join(names[0] for names in COLUMNS.values())
-        arguments = ["--allusers", "--duplicates", "--noheader", "--noconvert", "--parsable"]
-        arguments += [f"--delimiter={delimiter}", f"--format={fields}", *selection]
+        everybody = not any(flag.startswith("--user=") for flag in selection)
+        arguments = [*["--allusers"] * everybody, "--duplicates", "--noheader", "--noconvert", "--parsable"]
+        arguments += [f"--delimiter={delimiter}", f"--format={','.join(fields)}", *selection]
         if cluster := cluster or self._config.cluster:
             arguments.append(f"--clusters={cluster}")
         self.pace.wait()
         *cells, rest = run_slurm(self._config, "sacct", arguments).split(delimiter)
-        if len(cells) % len(COLUMNS) or rest.strip():
+        if len(cells) % len(fields) or rest.strip():
             raise UnavailableError("sacct's output stops in the middle of a record; try again")
+        return cells
+
+    def _sacct(self, selection: Sequence[str], cluster: str | None) -> list[Job]:
+        cells = self.cells([names[0] for names in COLUMNS.values()], selection, cluster)
         rows = (
             dict(zip(COLUMNS, (cell.strip() for cell in cells[first : first + len(COLUMNS)]), strict=True))
             for first in range(0, len(cells), len(COLUMNS))
@@ -122,7 +127,7 @@ def last_words(done: subprocess.CompletedProcess[bytes]) -> str:
     return said[-1].strip() if said else f"exit status {done.returncode}"
 
 
-def _between(since: float | None, until: float | None) -> list[str]:
+def between(since: float | None, until: float | None) -> list[str]:
     """As Unix seconds, because a local time is ambiguous when the clocks go back."""
     bounds = {"--starttime": since, "--endtime": until}
     return [f"{flag}=uts{max(int(time), _EARLIEST)}" for flag, time in bounds.items() if time is not None]

@@ -37,14 +37,12 @@ _STORED = _schema(pa.timestamp("us", "UTC"))
 _AS_NUMBERS = _schema(pa.int64())
 
 
+def as_table(jobs: Sequence[Job]) -> pa.Table:
+    return pa.Table.from_pylist([_row(job) | {"steps": [_row(step) for step in job.steps]} for job in jobs], _STORED)
+
+
 def write_jobs(path: Path, jobs: Sequence[Job]) -> None:
-    rows = [_row(job) | {"steps": [_row(step) for step in job.steps]} for job in jobs]
-    pyarrow.parquet.write_table(pa.Table.from_pylist(rows, _STORED), path, compression="zstd")
-
-
-def is_archived_jobs(path: Path) -> bool:
-    with read_errors(path):
-        return {"steps", *_MAP_FIELDS} <= set(pyarrow.parquet.read_schema(path).names)
+    pyarrow.parquet.write_table(as_table(jobs), path, compression="zstd")
 
 
 def read_archived_jobs(path: Path) -> list[Job]:

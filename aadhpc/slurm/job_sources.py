@@ -16,10 +16,10 @@ from aadhpc.slurm.selection import JobIndex
 def open_jobs(config: Config, columns: Sequence[str] = ()) -> JobSource:
     """A file must have `columns`."""
     location = config.jobs.location
-    if location is None or (location == "sacct" and not Path(location).exists()):
+    if location is None or is_live(location):
         return open_accounting(config.slurm)
     if "://" not in location:
-        return _SavedJobs(Path(location), config.jobs.timezone or config.timezone, columns)
+        return _SavedJobs(Path(location), config.jobs.timezone or config.timezone, columns, config.jobs.header_names)
     url = split_address(location)
     if url.scheme not in ("cassandra", "cassandra+tls"):
         raise InputError(
@@ -30,9 +30,13 @@ def open_jobs(config: Config, columns: Sequence[str] = ()) -> JobSource:
     return ExamonJobs(url, config.jobs, config.timezone)
 
 
+def is_live(location: str) -> bool:
+    return location == "sacct" and not Path(location).exists()
+
+
 class _SavedJobs:
-    def __init__(self, path: Path, timezone: str | None, columns: Sequence[str]) -> None:
-        self._jobs = read_jobs(path, timezone, columns)
+    def __init__(self, path: Path, timezone: str | None, columns: Sequence[str], header: Sequence[str]) -> None:
+        self._jobs = read_jobs(path, timezone, columns, header)
 
     @cached_property
     def _index(self) -> JobIndex:

@@ -1,95 +1,141 @@
-"""Saved job records: `sacct -P` output, CSV, Parquet, or those of an archive."""
+"""Saved job records as Jobs: any file that `layout` recognises, or those of an archive."""
 
-import re
+import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from aadhpc.core.archive import JOBS_FILE, day_folders, is_archive, readable_day, thesis_days
 from aadhpc.core.errors import InputError
-from aadhpc.core.job import Job
-from aadhpc.core.tables import Table, is_row_number, open_table, plain_name, read_errors, read_lines, read_rows
+from aadhpc.core.job import UNFINISHED_STATES, Job, export_advice
+from aadhpc.core.tables import is_remark, is_row_number
 from aadhpc.core.times import Zone, zone_named
-from aadhpc.slurm.records import COLUMNS, jobs_from_rows
+from aadhpc.slurm import cells
+from aadhpc.slurm.formats.fields import OF_JOBS_ALONE, sacct_fields
+from aadhpc.slurm.formats.layout import Layout, recognise
+from aadhpc.slurm.records import PARSED, Clock, Row, cell, clean_job_id, clock_for, jobs_from_rows
+from aadhpc.slurm.repeats import Sighting, note_repeats, without_repeats
 
-# sacct prints these raw, so they can hold the delimiter and newlines. Surplus pieces go to the first one there.
-_FREE_TEXT = ("jobname", "submitline", "constraints", "comment", "admincomment", "systemcomment", "workdir")
-_SACCT_ID = re.compile(r"\d+([_+][\d\[][^.]*)?(\.[\w+]+)?")
+# Under these names a row has what `records` reads. Its other columns keep the file's names, which may give a unit.
+_READ = frozenset({*PARSED, "tres", "elapsed"})
+_FOLLOWS_FROM = {
+    "start": ({"submit", "wait"}, {"end", "elapsed"}),
+    "end": ({"start", "elapsed"}, {"submit", "wait", "elapsed"}),
+}
 
 
-def read_jobs(path: str | Path, timezone: str | None = None, required: Sequence[str] = ()) -> list[Job]:
+def read_jobs(
+    path: str | Path, timezone: str | None = None, required: Sequence[str] = (), columns: Sequence[str] = ()
+) -> list[Job]:
     """One Job for each run in a file or an archive. A file must have the `required` columns, such as `start`.
 
-    Times without a zone are in `timezone`, by default the machine's.
+    Times without a zone are in `timezone`, by default the machine's. `columns` names those of a file with no header.
+    Only if nothing is required may a file lack job ids, which are then empty.
     """
-    zone, path = zone_named(timezone), Path(path)
-    files = _files_of_archive(path) if path.is_dir() else [path]
-    # Overlapping exports repeat runs; the later row knows more.
-    return list({(job.key, job.job_id): job for file in files for job in _read(file, zone, required)}.values())
+    zone = zone_named(timezone)
+    jobs = [job for file in files_in(Path(path)) for job in _read(recognise(file, columns, required), zone, required)]
+    kept = without_repeats(list(map(_sighting, jobs)))
+    note_repeats(str(path), len(jobs) - len(kept))
+    return [jobs[position] for position in kept]
 
 
-def _files_of_archive(folder: Path) -> list[Path]:
-    if is_archive(folder):
-        return [day / JOBS_FILE for day in day_folders(folder) if readable_day(day) and (day / JOBS_FILE).exists()]
-    if days := thesis_days(folder / "Jobs") or thesis_days(folder):
+def files_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    if is_archive(path):
+        return [day / JOBS_FILE for day in day_folders(path) if readable_day(day) and (day / JOBS_FILE).exists()]
+    if days := thesis_days(path / "Jobs") or thesis_days(path):
         return [file for _, _, day in days for file in sorted(day.glob("*.parquet"))]
-    raise InputError(f"{folder} is a folder, and no archive; give a file of job records")
+    raise InputError(f"{path} is a folder, and no archive; give a file of job records")
 
 
-def _read(path: Path, zone: Zone, required: Sequence[str]) -> list[Job]:
-    table = open_table(path, {**COLUMNS, "gpus": ("gpus", "num_gpus", "ngpus")}, required=["job_id", *required])
-    if table.parquet and "steps" in table.header:
-        from aadhpc.slurm.job_archive import is_archived_jobs, read_archived_jobs  # imports Arrow
-
-        if is_archived_jobs(path):
-            return read_archived_jobs(path)
-    from_sacct = table.delimiter == "|" and table.header[table.found["job_id"]] in ("JobID", "JobIDRaw")
-    others = {name: place for place, name in enumerate(table.header) if place not in table.found.values()}
-    columns = {name: place for name, place in others.items() if name not in COLUMNS and not is_row_number(name)}
-    columns |= table.found
-    rows = (
-        (table.where(number), {column: cells[position] for column, position in columns.items()})
-        for number, cells in (_sacct_rows(table) if from_sacct else read_rows(table))
-    )
-    return jobs_from_rows(rows, zone)
+def _sighting(job: Job) -> Sighting:
+    run = Sighting(job.cluster, job.job_id, job.raw_id, job.submit, job.start, job.end, job.state, None)
+    return run if run.unfinished else run._replace(details=(job.nodes, job.user, job.name, job.extra.get("Elapsed")))
 
 
-def _sacct_rows(table: Table) -> Iterator[tuple[int, list[str]]]:
-    names = [plain_name(name) for name in table.header]
-    free = [names.index(name) for name in _FREE_TEXT if name in names]
-    for number, record in _sacct_records(table, first_free=min(free, default=len(names))):
-        cells = record.split("|")
-        surplus = len(cells) - len(names)
-        if surplus < 0 or (surplus and not free):
-            raise InputError(
-                f"{table.where(number)} has {len(cells)} values for {len(names)} columns; "
-                "the file may have been cut short or edited"
-            )
-        if surplus:
-            pieces = slice(free[0], free[0] + surplus + 1)
-            cells[pieces] = ["|".join(cells[pieces])]
-        yield number, [cell.strip() for cell in cells]
+def _read(layout: Layout, zone: Zone, required: Sequence[str]) -> list[Job]:
+    if layout.is_archived:
+        from aadhpc.slurm.job_archive import read_archived_jobs  # imports Arrow
+
+        return read_archived_jobs(layout.table.path)
+    required = ["job_id", *required] if required else []
+    _check_columns(layout, required)
+    day_first = layout.table.day_first
+    rows = _rows(layout, clock_for(zone, day_first), required)
+    jobs = jobs_from_rows(rows, zone, live=layout.from_sacct, day_first=day_first)
+    return jobs if "job_id" in layout.table.found else [dataclasses.replace(job, job_id="", raw_id="") for job in jobs]
 
 
-def _sacct_records(table: Table, first_free: int) -> Iterator[tuple[int, str]]:
-    """Join the lines of each record: one continues until it is full and a line starts another."""
-    id_position, header = table.found["job_id"], "|".join(table.header)
-    lines: list[str] = []
-    began = delimiters = 0
-    with read_errors(table.path):
-        for number, line in enumerate(read_lines(table), table.header_line + 1):
-            line = line.rstrip("\n")
-            if line == header or not (line.strip("| \t") or (lines and delimiters < len(table.header) - 1)):
-                continue
-            cells = line.split("|")
-            starts_record = len(cells) > first_free and (
-                id_position > first_free or _SACCT_ID.fullmatch(cells[id_position].strip())
-            )
-            if lines and (first_free == len(table.header) or (starts_record and delimiters >= len(table.header) - 1)):
-                yield began, "\n".join(lines)
-                lines, delimiters = [], 0
-            if not lines:
-                began = number
-            lines.append(line)
-            delimiters += len(cells) - 1
-    if lines:
-        yield began, "\n".join(lines)
+def _check_columns(layout: Layout, required: Sequence[str]) -> None:
+    found = set(layout.table.found)
+    missing = [
+        column
+        for column in required
+        if column not in found and not any(others <= found for others in _FOLLOWS_FROM.get(column, ()))
+    ]
+    if missing:
+        advice = export_advice(sacct_fields({*required, *found}))
+        raise InputError(f"{layout.table.path} has no {' or '.join(missing)} column; {advice}")
+
+
+def _rows(layout: Layout, clock: Clock, required: Sequence[str]) -> Iterator[tuple[str, Row]]:
+    table = layout.table
+    read = {column: place for column, place in table.found.items() if column in _READ}
+    others = {name: place for place, name in enumerate(table.header) if place not in read.values()}
+    places = {name: place for name, place in others.items() if name not in _READ and not is_row_number(name)} | read
+    places, last_job = dict(sorted(places.items(), key=lambda entry: entry[1])), ""
+    for count, (number, texts) in enumerate(layout.rows(required), 1):
+        row = {column: texts[place] for column, place in places.items()}
+        known = {column: texts[place] for column, place in table.found.items()}
+        if "job_id" not in row:
+            is_step = last_job and _is_step(layout, known)
+            row["job_id"] = f"{last_job}.{'batch' if row.get('name') == 'batch' else 0}" if is_step else str(count)
+            last_job = last_job if is_step else str(count)
+        elif is_remark(row["job_id"]):
+            continue
+        elif layout.may_lack_step_zero and row["job_id"] and "." not in row["job_id"] and _is_step(layout, known):
+            row["job_id"] += ".0"
+        elif "task" in known:
+            job_id = clean_job_id(row["job_id"])
+            row["job_id"] = cells.task_id(job_id, known.get("array_id", ""), known["task"])
+            if "array_id" in known:
+                row.setdefault("raw_id", job_id)
+        try:
+            yield table.where(number), row | _worked_out(layout, known, clock)
+        except ValueError as error:
+            raise InputError(f"{table.where(number)}: {error}") from error
+
+
+def _is_step(layout: Layout, known: Row) -> bool:
+    """Where the id does not show it."""
+    of_jobs = [known[column] for column in OF_JOBS_ALONE if column in known]
+    return layout.from_sacct and (not any(of_jobs) if of_jobs else known.get("name") in ("batch", "extern"))
+
+
+def _worked_out(layout: Layout, known: Row, clock: Clock) -> dict[str, str]:
+    """Durations in seconds, and the times that follow from them where the file has no such column."""
+    row = {column: layout.with_point(known[column]) for column in ("cpus", "gpus") if column in known}
+    for column in ("elapsed", "cpu_seconds", "wait"):
+        text = known.get(column, "")
+        if text and (layout.unit(column) != 1 or layout.with_point(text) != text):
+            row[column] = _text(cells.seconds(layout.with_point(text), layout.unit(column)))
+    if not {"submit", "start", "end"} <= known.keys():
+        elapsed, wait = (cells.seconds(row.get(column, known.get(column, ""))) for column in ("elapsed", "wait"))
+        submit, start, end = (cell(known, column, clock) for column in ("submit", "start", "end"))
+        if "start" not in known:
+            start = _plus(submit, wait) if "wait" in known else _plus(end, elapsed and -elapsed)
+            row["start"] = _text(start)
+        if "end" not in known and cells.state(known.get("state", "")) not in UNFINISHED_STATES:
+            row["end"] = _text(_plus(start, elapsed))
+        if "submit" not in known:
+            row["submit"] = _text(_plus(start, wait and -wait))
+    row.pop("wait", None)
+    return row
+
+
+def _plus(time: float | None, seconds: float | None) -> float | None:
+    return None if time is None or seconds is None else time + seconds
+
+
+def _text(number: float | None) -> str:
+    return "" if number is None else f"{number:.16g}"

@@ -1,5 +1,6 @@
 """Metrics in CSV or Parquet: long (`timestamp,node,name,value,…`), wide (`timestamp,node,<metric>…`), or LDMS's."""
 
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from aadhpc.core.config import SourceConfig
 from aadhpc.core.errors import InputError
 from aadhpc.core.job import Job
 from aadhpc.core.metrics import Metric, tag_filters
+from aadhpc.core.spellings import usual_spellings
 from aadhpc.core.tables import Table, is_row_number, open_table, read_errors
 from aadhpc.core.times import Zone
 from aadhpc.telemetry import ldms
@@ -26,6 +28,8 @@ _COLUMNS = {
 }
 # How `aad series` names a channel that is split by tags.
 _TAGGED_NAME = re.compile(r"(.+)\{(\w+=[^,]*(?:,\w+=[^,]*)*)\}")
+
+log = logging.getLogger(__name__)
 
 
 class TableSource(Store):
@@ -90,6 +94,7 @@ class TableSource(Store):
             else:
                 table = open_table(self._path, self._aliases, required=["timestamp", "node"])
                 (_load_long if {"name", "value"} <= table.found.keys() else _load_wide)(table, self._zone, store)
+                _warn_of_near_namesakes(table, store)
             self._loaded = version, store
         return self._loaded[1]
 
@@ -118,6 +123,14 @@ def _load_wide(table: Table, zone: Zone, store: PointStore) -> None:
                 numbers = batch.numbers(position)
                 filled = ~np.isnan(numbers)  # a blank cell only means that the row is another metric's
                 store.add(keys, group_of_row[filled], times[filled], numbers[filled])
+
+
+def _warn_of_near_namesakes(table: Table, store: PointStore) -> None:
+    """They stay apart, as `power` and `POWER` may well be two metrics."""
+    metrics = store.metric_names()
+    for names in (metrics, sorted({node for metric in metrics for node in store.nodes(metric)})):
+        if pairs := [f"{usual!r} and {name!r}" for name, usual in usual_spellings(names).items() if name != usual]:
+            log.warning("%s has both %s, and keeps them apart; if they are one, spell them alike", table.path, pairs[0])
 
 
 def _other_columns(table: Table, taken: Sequence[str]) -> dict[str, int]:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from aadhpc.core.errors import InputError, listing
 from aadhpc.core.job import Job
+from aadhpc.core.spellings import usual_spellings
 from aadhpc.core.tables import open_table, read_rows
 from aadhpc.core.times import iso
 from aadhpc.scoring.model import DETECTOR_LABELS
@@ -36,25 +37,38 @@ Record = Mapping[str, Any]
 
 def read_labels(path: Path, group_column: str | None = None) -> dict[str, Label]:
     """By job id. A `group_column` must be there; otherwise one named `group` is used if it is."""
+    group = group_column or "group"
     aliases = {
         "job_id": ("job_id", "job", "id"),
         "label": ("label",),
-        **{column: (column,) for column in (group_column or "group", *_STRETCH_COLUMNS)},
+        **{column: (column,) for column in (group, *_STRETCH_COLUMNS)},
     }
     table = open_table(path, aliases, required=["job_id", "label", *([group_column] if group_column else [])])
+    rows = {
+        table.where(number): {column: cells[position] for column, position in table.found.items()}
+        for number, cells in read_rows(table, key="job_id")
+    }
+    names = usual_spellings((row["label"] for row in rows.values()), fixed=DETECTOR_LABELS)
+    groups = usual_spellings(row.get(group, "") for row in rows.values())
     labels: dict[str, Label] = {}
-    for number, cells in read_rows(table):
-        row = {column: cells[position] for column, position in table.found.items()}
-        job_id, name = clean_job_id(row["job_id"]), row["label"]
-        if not job_id or not name:
-            raise InputError(f"{table.where(number)} needs both a job id and a label")
-        name = name.lower() if name.lower() in DETECTOR_LABELS else name
-        label = Label(name, row.get(group_column or "group", ""), _stretch(row, table.where(number)))
+    for where, row in rows.items():
+        job_id = clean_job_id(row["job_id"])
+        if not job_id or not row["label"]:
+            raise InputError(f"{where} needs both a job id and a label")
+        label = Label(names[row["label"]], groups[row.get(group, "")], _stretch(row, where))
         if labels.setdefault(job_id, label) != label:
-            raise InputError(f"{table.where(number)} conflicts with an earlier row for job {job_id}; keep one")
+            raise InputError(f"{where} conflicts with an earlier row for job {job_id}; keep one")
+    _warn_of_stray_labels(path, {label.name for label in labels.values()})
     if not labels:
         raise InputError(f"{path} labels no job")
     return labels
+
+
+def _warn_of_stray_labels(path: Path, names: set[str]) -> None:
+    """One mistyped label is enough to turn a detector into a classifier."""
+    if names > set(DETECTOR_LABELS):
+        others = listing(map(repr, sorted(names - set(DETECTOR_LABELS))))
+        log.warning("%s has %s besides normal and abuse, so it makes a classifier and not a detector", path, others)
 
 
 def _stretch(row: Mapping[str, str], where: str) -> tuple[float, float] | None:

@@ -1,0 +1,161 @@
+"""Job records with a delimiter. sacct escapes nothing, so a user's text can hold the delimiter and newlines."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+from aadhpc.core.errors import InputError
+from aadhpc.core.tables import Table, plain_name
+
+SACCT_ID = r"\d+([_+][\d\[][^.]*?)?(\.[\w+]+)?"
+
+# Where it cannot be told whose a delimiter is, it is the first's of these.
+_FREE_TEXT = (
+    *("jobname", "submitline", "comment", "admincomment", "systemcomment", "constraints"),
+    *("workdir", "extra", "stdout", "stderr", "stdin", "wckey", "container"),
+)
+_TIME = r"\d[\d:T/.+-]*(?: [\d:]+)?|Unknown|None|"
+_DURATION = r"\d[\d:.-]*|UNLIMITED|Partition_Limit|INVALID|"
+_AMOUNT = r"\d[\d.]*[KMGTP]?[nc?]?|"
+_TRES = r"(?:billing=\d+,)?[\w/:.-]+=[\w:.-]*(?:,(?!billing=|cpu=)[\w/:.-]+=[\w:.-]*)*|"
+_HOST = r"(?:[\w.-]|\[[\d,-]++\])++"
+# What sacct prints in the other columns, which shows where the free text around them ends.
+_SHAPES = {
+    **dict.fromkeys(("jobid", "jobidraw"), r"\d+(?:[_+](?:\d+|\[[\d,%:.-]+\]?))?(?:\.[\w+]+)?"),
+    **dict.fromkeys(("submit", "eligible", "start", "end"), _TIME),
+    **dict.fromkeys(("elapsed", "elapsedraw", "timelimit", "timelimitraw", "totalcpu", "cputime"), _DURATION),
+    **dict.fromkeys(("nnodes", "ncpus", "alloccpus", "reqcpus", "reqnodes", "ntasks", "priority"), _AMOUNT),
+    **dict.fromkeys(("reqmem", "maxrss", "uid", "gid"), _AMOUNT),
+    **dict.fromkeys(("reqtres", "alloctres", "tresusageintot", "tresusageinmax"), _TRES),
+    "state": r"[A-Z_]+(?: by \d+)?",
+    "exitcode": r"\d+:\d+|",
+    "nodelist": rf"None assigned|{_HOST}(?:,{_HOST})*|",
+    "constraints": r"[\w&*:.()\[\]-]++(?:[|,][\w&*:.()\[\]-]++)*|",
+    "submitline": r"(?:[\w./-]*/)?s(?:batch|run|alloc)\b.*|",
+    "": "",
+}
+# The fence of a pasted code block, and sacct's own warnings.
+_NO_RECORD = re.compile(r"```\w*$|sacct: ")
+_MOST_TRIES = 1e6
+_LINES_IN_A_QUOTE = 1000
+
+
+class Splitter:
+    """Cuts lines into records. A `quoted` file may be CSV; one `from_sacct` may have records that need mending."""
+
+    def __init__(self, table: Table, *, quoted: bool, from_sacct: bool) -> None:
+        self._table, self._quoted, self._from_sacct = table, quoted, from_sacct
+        self._width, self._names = len(table.header), [plain_name(name) for name in table.header]
+        self._free = [self._names.index(name) for name in _FREE_TEXT if name in self._names and from_sacct]
+        self._first_free = min(self._free, default=self._width)
+        position = table.found.get("job_id", self._width)
+        # Where every line that starts a record has its id, if there is such a place.
+        self.id_position = position if self._free and position < self._first_free else None
+        self._is_id = re.compile(rf"\s*{SACCT_ID}\s*").fullmatch
+        self._patterns: list[re.Pattern[str]] = []
+
+    def rows(self, lines: Iterable[str], first_number: int) -> Iterator[tuple[int, list[str]]]:
+        """Each record with the number of its first line. Blank ones and repeats of the header are passed over."""
+        record: list[str] = []
+        began = 0
+        for number, cells in self._pieces(iter(lines), first_number):
+            lacks_cells = self._first_free < len(record) < self._width and not self._quoted
+            blank = not "".join(cells).strip() or (len(cells) == 1 and _NO_RECORD.match(cells[0]))
+            if self._is_header(cells) or (blank and not lacks_cells):
+                continue
+            if record and self._free and (lacks_cells or not self._starts_record(cells, record)):
+                record[-1] += "\n" + cells[0]
+                record += cells[1:]
+                continue
+            if record:
+                yield began, self._fitted(record, began)
+            began, record = number, cells
+        if record:
+            yield began, self._fitted(record, began)
+
+    def _is_header(self, cells: list[str]) -> bool:
+        header = self._table.header
+        return cells[0].strip("\ufeff ") == header[0] and tuple(cell.strip() for cell in cells[1:]) == header[1:]
+
+    def _starts_record(self, cells: list[str], above: list[str]) -> bool:
+        if self.id_position is None:
+            return len(cells) > self._first_free or (self._quoted and len(cells) > 3)
+        if self._has_id(cells):
+            return len(cells) > min(self._first_free, 3)
+        # Ids may have been replaced by something else, as when a file is made anonymous.
+        is_full = len(cells) == self._width and (self._quoted or self._width > 4)
+        return is_full or (len(cells) >= self._width and not self._has_id(above))
+
+    def _has_id(self, cells: list[str]) -> bool:
+        place = self.id_position
+        return place is not None and len(cells) > place and bool(self._is_id(cells[place]))
+
+    def _pieces(self, lines: Iterator[str], number: int) -> Iterator[tuple[int, list[str]]]:
+        delimiter, waiting = self._table.delimiter, deque[str]()
+
+        def following(taken: list[str]) -> Iterator[str]:
+            yield taken[0]
+            while len(taken) < _LINES_IN_A_QUOTE and (line := waiting.popleft() if waiting else next(lines, "")):
+                taken.append(line)
+                yield line
+
+        while line := waiting.popleft() if waiting else next(lines, ""):
+            taken, cells = [line], line.rstrip("\n").split(delimiter)
+            if self._quoted and '"' in line:
+                try:
+                    cells = next(csv.reader(following(taken), delimiter=delimiter, skipinitialspace=True, strict=True))
+                except csv.Error:  # so the quote is only part of somebody's text
+                    waiting.extendleft(reversed(taken[1:]))
+                    del taken[1:]
+            yield number, cells
+            number += len(taken)
+
+    def _fitted(self, cells: list[str], number: int) -> list[str]:
+        surplus = len(cells) - self._width
+        if surplus > 0 and self._from_sacct:
+            cells = self._mended(cells, surplus)
+        elif surplus < 0 and self._quoted:
+            cells += [""] * -surplus
+        if len(cells) < self._width or any(cell.strip() for cell in cells[self._width :]):
+            advice = "the file may have been cut short or edited"
+            if self._quoted:
+                advice = f"put quotes around a value that holds {self._table.delimiter!r}"
+            raise InputError(f"{self._table.where(number)} has {len(cells)} values for {self._width} columns; {advice}")
+        return [cell.strip() for cell in cells[: self._width]]
+
+    def _mended(self, cells: list[str], surplus: int) -> list[str]:
+        delimiter = self._table.delimiter
+        if self._quoted and not "".join(cells[self._width :]).strip() and self._first_free >= self._width - 1:
+            return cells  # a spreadsheet's empty columns
+        record = delimiter.join(cells)
+        if delimiter == "|" and '"' in record and (unquoted := _as_csv(record)) and len(unquoted) == self._width:
+            return unquoted
+        if surplus ** max(len(self._free) - 1, 1) * len(cells) < _MOST_TRIES:
+            self._patterns = self._patterns or [self._pattern(shaped=True), self._pattern(shaped=False)]
+            for pattern in self._patterns:
+                if found := pattern.fullmatch(record):
+                    return list(found.groups())
+        if self._free:
+            pieces = slice(self._free[0], self._free[0] + surplus + 1)
+            cells[pieces] = [delimiter.join(cells[pieces])]
+        return cells
+
+    def _pattern(self, *, shaped: bool) -> re.Pattern[str]:
+        """A whole record. Constraints and a submit line usually have a shape too, though they need not."""
+        delimiter = re.escape(self._table.delimiter)
+        parts = [_SHAPES.get(name, f"(?:(?!{delimiter}).)*") for name in self._names]
+        open_ended = [place for place in self._free if not (shaped and self._names[place] in _SHAPES)]
+        for place in open_ended:
+            parts[place] = ".*?"
+        if open_ended and self._names[open_ended[0] + 1 :][:1] != ["constraints"]:
+            parts[open_ended[0]] = ".*"
+        return re.compile(delimiter.join(f"({part})" for part in parts), re.DOTALL)
+
+
+def _as_csv(record: str) -> list[str] | None:
+    """For sacct's output that pandas has saved again, with quotes."""
+    try:
+        return next(csv.reader([record], delimiter="|", strict=True))
+    except csv.Error:
+        return None

@@ -1,0 +1,176 @@
+"""The rows of a file of job records in batches of Arrow columns, under the names of FIELDS."""
+
+import contextlib
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+from numpy.typing import NDArray
+
+from aadhpc.core.tables import check_row_count, open_body, read_errors, read_line
+from aadhpc.slurm.formats import swf
+from aadhpc.slurm.formats.delimited import SACCT_ID
+from aadhpc.slurm.formats.layout import Layout, table_of
+
+_BLOCK_CHARACTERS = 16 << 20
+_BATCH_ROWS = 1 << 16
+# Stands in for a delimiter of several bytes, which Arrow does not take.
+_ONE_BYTE = b"\x1f"
+_UNUSED = ("ExitCode", "AdminComment", "SystemComment", "Comment", "Constraints", "WorkDir")
+
+Mask = NDArray[np.bool_]
+
+
+def read_batches(layout: Layout) -> Iterator[tuple[Layout, pa.Table]]:
+    table, rows = layout.table, 0
+    with read_errors(table.path):
+        if layout.is_archived:
+            yield flattened(pyarrow.parquet.read_table(table.path, use_threads=False), table.path)
+            return
+        for batch in _batches(layout):
+            check_row_count(table, rows := rows + batch.num_rows)
+            yield layout, batch
+
+
+def flattened(archived: pa.Table, path: Path) -> tuple[Layout, pa.Table]:
+    """An archive's job records, with what they keep in `extra` as columns again."""
+    columns = {name: archived[name] for name in archived.column_names if name not in ("steps", "comments", "extra")}
+    extra = archived["extra"].combine_chunks()
+    for name in extra.keys.unique().to_pylist():
+        columns.setdefault(name, pc.map_lookup(extra, name, "first"))
+    layout = Layout("parquet", table_of(path, list(columns)), from_sacct=True)
+    return layout, named(layout, list(columns.values()))
+
+
+def named(layout: Layout, columns: Sequence[Any] | Mapping[int, Any]) -> pa.Table:
+    return pa.table({column: columns[place] for column, place in _used(layout).items()})
+
+
+def _used(layout: Layout) -> Mapping[str, int]:
+    found = layout.table.found
+    return {column: place for column, place in found.items() if column not in _UNUSED} or found
+
+
+def _batches(layout: Layout) -> Iterator[pa.Table]:
+    table = layout.table
+    if layout.kind == "delimited":
+        yield from _Blocks(layout)
+    elif layout.kind == "swf":
+        yield named(layout, swf.columns(table))
+    elif layout.kind == "parquet":
+        names = {place: table.header[place] for place in _used(layout).values()}
+        with pyarrow.parquet.ParquetFile(table.path) as file:
+            check_row_count(table, file.metadata.num_rows)
+            for rows in file.iter_batches(_BATCH_ROWS, columns=list(names.values()), use_threads=False):
+                yield named(layout, {place: rows[name] for place, name in names.items()})
+    else:
+        yield from _in_batches(layout, layout.rows())
+
+
+def _in_batches(layout: Layout, rows: Iterator[tuple[int, list[str]]]) -> Iterator[pa.Table]:
+    while some := [cells for _, cells in itertools.islice(rows, _BATCH_ROWS // 4)]:
+        yield _from_rows(layout, some)
+
+
+def _from_rows(layout: Layout, rows: Sequence[list[str]]) -> pa.Table:
+    places = _used(layout).values()
+    return named(layout, {place: pa.array([cells[place] for cells in rows], pa.string()) for place in places})
+
+
+class _Blocks:
+    """Arrow reads the lines that are plainly whole records. The few others go through the Splitter."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout, self._splitter, self._own = layout, layout.splitter, layout.table.delimiter.encode()
+        self._delimiter = self._own if len(self._own) == 1 else _ONE_BYTE
+        self._names = [str(place) for place in range(len(layout.table.header))]
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        table, carried = self._layout.table, b""
+        number = table.header_line + 1
+        with open_body(table) as body:
+            while block := carried + (more := (body.read(_BLOCK_CHARACTERS) + read_line(table, body)).encode()):
+                block = block if self._own == self._delimiter else block.replace(self._own, self._delimiter)
+                block += b"\n" * (not block.endswith(b"\n"))
+                bounds = np.append(0, np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n")) + 1)
+                lines = pa.Array.from_buffers(
+                    pa.large_string(), len(bounds) - 1, [None, pa.py_buffer(bounds), pa.py_buffer(block)]
+                )
+                delimiters, quotes = _in_each_line(block, self._delimiter, bounds), self._quotes(block, bounds)
+                whole = (delimiters >= len(self._names) - 1) & (quotes % 2 == 0) & self._has_id(lines)
+                # Between two whole lines is surely between two records.
+                cuts = np.flatnonzero(whole[1:] & whole[:-1]) + 1
+                if not len(cuts):
+                    rest = itertools.chain(lines.to_pylist(), iter(lambda: read_line(table, body), ""))
+                    yield from _in_batches(self._layout, self._split(rest, number))
+                    return
+                count = int(cuts[-1]) if more else len(lines)
+                plain = (whole & (delimiters < len(self._names)) & (quotes == 0))[:count]
+                yield self._read(lines[:count], plain, quotes[:count], number)
+                carried, number = block[bounds[count] :], number + count
+
+    def _quotes(self, block: bytes, bounds: NDArray[np.int64]) -> NDArray[np.int64]:
+        matter = self._layout.quoted and b'"' in block
+        return _in_each_line(block, b'"', bounds) if matter else np.zeros(len(bounds) - 1, np.int64)
+
+    def _has_id(self, lines: Any) -> Mask | bool:
+        if (position := self._splitter.id_position) is None:
+            return True
+        delimiter = rf"\x{self._delimiter.hex()}"
+        starts_record = rf'^([^{delimiter}]*{delimiter}){{{position}}}[ "]*{SACCT_ID}[ "]*{delimiter}'
+        return mask(pc.match_substring_regex(lines, starts_record))
+
+    def _read(self, lines: Any, plain: Mask, quotes: NDArray[np.int64], number: int) -> pa.Table:
+        if plain.all():
+            return self._parsed(lines)
+        if np.mean(quotes > 0) > 0.02 and not (quotes % 2).any() and not self._has_padded_quote(lines):
+            with contextlib.suppress(pa.ArrowInvalid):
+                return self._parsed(lines, quote='"')
+        odd = np.convolve(~plain, np.ones(3, bool))[1:-1]  # the lines around it may be of the same record
+        edges = np.flatnonzero(np.diff(odd, prepend=False, append=False)).reshape(-1, 2).tolist()
+        rows = [row for first, after in edges for row in self._split(lines[first:after].to_pylist(), number + first)]
+        mended = _from_rows(self._layout, [cells for _, cells in rows])
+        if odd.all():
+            return mended
+        order = np.append(np.flatnonzero(~odd), [began - number for began, _ in rows])
+        return pa.concat_tables([self._parsed(lines.filter(~odd), every=True), mended]).take(np.argsort(order))
+
+    def _has_padded_quote(self, lines: Any) -> bool:
+        """Arrow sees a quote only at the very start of a cell."""
+        return bool(mask(pc.match_substring_regex(lines, rf'(^|\x{self._delimiter.hex()}) +"')).any())
+
+    def _split(self, lines: Iterable[str], number: int) -> Iterator[tuple[int, list[str]]]:
+        stand_in, own = self._delimiter.decode(), self._own.decode()
+        return self._splitter.rows((line.replace(stand_in, own) for line in lines), number)
+
+    def _parsed(self, lines: Any, quote: str | bool = False, every: bool = False) -> pa.Table:
+        _, bounds, content = lines.buffers()
+        content = content[: int(np.frombuffer(bounds, np.int64)[len(lines)])]
+        used = {place: self._names[place] for place in _used(self._layout).values()}
+        rows = pyarrow.csv.read_csv(
+            pa.BufferReader(content),
+            pyarrow.csv.ReadOptions(column_names=self._names, use_threads=False, block_size=len(content) + 1),
+            pyarrow.csv.ParseOptions(
+                delimiter=self._delimiter.decode(), quote_char=quote, ignore_empty_lines=not every
+            ),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False,
+                column_types=dict.fromkeys(self._names, pa.string()),
+                include_columns=list(used.values()),
+            ),
+        )
+        return named(self._layout, {place: rows[name] for place, name in used.items()})
+
+
+def _in_each_line(block: bytes, byte: bytes, bounds: NDArray[np.int64]) -> NDArray[np.int64]:
+    return np.diff(np.searchsorted(np.flatnonzero(np.frombuffer(block, np.uint8) == ord(byte)), bounds))
+
+
+def mask(column: Any) -> Mask:
+    return np.asarray(column.fill_null(False).to_numpy(zero_copy_only=False), bool)

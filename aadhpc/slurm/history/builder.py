@@ -1,0 +1,180 @@
+"""From batches of rows to one History: steps join their jobs, and a run that is repeated counts once."""
+
+import logging
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from aadhpc.core.errors import InputError, listing
+from aadhpc.core.history import NUMBERS, TEXTS, History
+from aadhpc.core.series import Floats
+from aadhpc.core.tables import REMARK
+from aadhpc.core.times import Zone
+from aadhpc.slurm import cells
+from aadhpc.slurm.formats.fields import OF_JOBS_ALONE, stated_unit
+from aadhpc.slurm.formats.layout import Layout
+from aadhpc.slurm.history.batches import Mask, mask
+from aadhpc.slurm.history.columns import job_columns, step_memory
+from aadhpc.slurm.history.values import Cells
+from aadhpc.slurm.repeats import Sighting, note_repeats, without_repeats
+
+log = logging.getLogger(__name__)
+
+
+class _Steps(NamedTuple):
+    owners: NDArray[np.int64]
+    memory: Floats
+    interactive: Mask
+
+
+class HistoryBuilder:
+    """Of a step that follows its job, as sacct prints them, only what adds to the job is held."""
+
+    def __init__(self, origin: str, zone: Zone) -> None:
+        self._origin, self._zone = origin, zone
+        self._jobs: list[pa.Table] = []
+        self._steps: list[_Steps] = []
+        self._strays: list[pa.Table] = []
+        self._count, self._last_id = 0, ""
+        self._notices: dict[str, None] = {}
+
+    def add(self, layout: Layout, batch: pa.Table) -> None:
+        rows = _records(Cells(layout, batch, self._zone))
+        if not len(rows):
+            return
+        rows = _with_step_zero(rows) if layout.may_lack_step_zero else rows
+        is_step = _is_step(rows)
+        jobs, steps = rows.where(~is_step), rows.where(is_step)
+        ids = pa.concat_arrays([pa.array([self._last_id]), jobs.text("job_id")])
+        if len(steps):
+            above = np.cumsum(~is_step)[is_step]
+            parents = pc.list_element(pc.split_pattern(steps.text("job_id"), "."), 0)
+            follows = mask(pc.equal(parents, ids.take(above))) & (self._count + above > 0)
+            owners, memory = self._count + above - 1, step_memory(steps)
+            interactive = mask(pc.ends_with(steps.text("job_id"), ".interactive", ignore_case=True))
+            self._steps.append(_Steps(owners[follows], memory[follows], interactive[follows]))
+            if not follows.all() and rows.has("job_id"):
+                stray = steps.where(~follows)
+                more = {"step_id": stray.text("job_id"), "above": owners[~follows], "step_memory": memory[~follows]}
+                self._strays.append(_with_columns(job_columns(stray), more))
+        if len(jobs):
+            self._jobs.append(job_columns(jobs))
+            self._count, self._last_id = self._count + len(jobs), ids[-1].as_py()
+            self._note_assumed_units(jobs)
+
+    def finish(self, *, expect_repeats: bool = False) -> History:
+        if not (self._jobs or self._strays):
+            return History(pa.table({}), self._origin)
+        table = pa.concat_tables(self._jobs or [self._strays[0][:0].drop_columns(["step_id", "above", "step_memory"])])
+        self._jobs = []
+        orphans = self._place_strays(table) if self._strays else None
+        table = self._with_steps(table)
+        if orphans:
+            order = np.argsort(np.append(np.arange(len(table)), orphans["above"].to_numpy()), kind="stable")
+            table = pa.concat_tables([table, orphans.select(table.column_names)]).take(order)
+        rows, table = len(table), self._with_limits_in_seconds(_without_repeats(table))
+        note_repeats(self._origin, 0 if expect_repeats else rows - len(table))
+        if unknown := sorted(set(pc.unique(table["state"]).to_pylist()) - {"", *cells.STATES}):
+            self._notices[f"the state {listing(map(repr, unknown))} is none of Slurm's, such as COMPLETED"] = None
+        for notice in self._notices:
+            log.info("%s: %s", self._origin, notice)
+        kept = [column for column in TEXTS if pc.any(pc.not_equal(table[column], "")).as_py()]
+        kept += [column for column in NUMBERS if pc.any(pc.is_finite(table[column])).as_py()]
+        if not pc.any(pc.greater(table["cpu_seconds"], 0)).as_py():  # as with sacct -X
+            kept = [column for column in kept if column != "cpu_seconds"]
+        return History(table.select(kept), self._origin)
+
+    def _place_strays(self, jobs: pa.Table) -> pa.Table:
+        """As `records` does. Returns those that are no job's steps, but jobs with an id such as 12.0."""
+        strays, runs = pa.concat_tables(self._strays), dict[tuple[str, str], list[int]]()
+        for row, key in enumerate(zip(jobs["cluster"].to_pylist(), jobs["job_id"].to_pylist(), strict=True)):
+            runs.setdefault(key, []).append(row)
+        owners = np.full(len(strays), -1)
+        columns = (strays[name].to_pylist() for name in ("cluster", "step_id", "above"))
+        for row, (cluster, step_id, above) in enumerate(zip(*columns, strict=True)):
+            if its_runs := runs.get((cluster, step_id.partition(".")[0])):
+                owners[row] = next((run for run in reversed(its_runs) if run <= above), its_runs[-1])
+        placed, interactive = owners >= 0, mask(pc.ends_with(strays["step_id"], ".interactive"))
+        self._steps.append(_Steps(owners[placed], strays["step_memory"].to_numpy()[placed], interactive[placed]))
+        return strays.filter(~placed & mask(pc.match_substring_regex(strays["step_id"], r"\.\d")))
+
+    def _with_steps(self, jobs: pa.Table) -> pa.Table:
+        memory, interactive = (np.array(jobs[column].to_numpy()) for column in ("memory", "interactive"))
+        for steps in self._steps:
+            np.fmax.at(memory, steps.owners, steps.memory)
+            interactive[steps.owners[steps.interactive]] = 1
+        return _with_columns(jobs, {"memory": memory, "interactive": interactive})
+
+    def _with_limits_in_seconds(self, jobs: pa.Table) -> pa.Table:
+        """A bare limit is in minutes to Slurm and in seconds elsewhere. Jobs that run up to it show which."""
+        if not (bare := mask(jobs["bare_limit"])).any():
+            return jobs
+        limits = jobs["time_limit"].to_numpy()
+        numbers = limits[bare] / 60
+        shares = (shares := jobs["runtime"].to_numpy()[bare] / numbers)[shares > 0]
+        in_seconds = len(shares) and np.mean(shares < 1.5) > 0.98 and np.mean(np.nan_to_num(numbers) % 60 == 0) > 0.9
+        in_seconds = in_seconds and shares.max() > 0.25
+        unit, other = ("seconds", "time_limit_min") if in_seconds else ("minutes", "time_limit_s")
+        self._notices[f"the time limits have no unit, and are read as {unit}; if not, name the column {other}"] = None
+        return _with_columns(jobs, {"time_limit": np.where(bare, limits / 60, limits)}) if in_seconds else jobs
+
+    def _note_assumed_units(self, jobs: Cells) -> None:
+        for column, unit in (("ReqMem", "megabytes"), ("MaxRSS", "bytes")):
+            name = jobs.layout.name(column) if jobs.has(column) else None
+            if name and not stated_unit(name) and jobs.matches(column, r"^[1-9][\d.,]*$").any():
+                self._notices[f"{name} has no unit, and is read as {unit}; if not, name it as in {name}_gb"] = None
+
+
+def _records(rows: Cells) -> Cells:
+    """Without blank rows, remarks and repeats of the header."""
+    rows = rows.where(~rows.matches("job_id", f"^{REMARK}$"))
+    present = [column for column in rows.layout.table.found if rows.has(column)]
+    first = "job_id" if rows.has("job_id") else present[0]
+    if not (nothing := rows.is_(first, "", rows.layout.name(first), "\ufeff" + rows.layout.name(first))).any():
+        return rows
+    some = rows.where(nothing)
+    nothing[nothing] = np.all([some.is_(name, "", rows.layout.name(name)) for name in present if name != first], axis=0)
+    if (rows := rows.where(~nothing)).has("job_id") and rows.is_("job_id", "").any():
+        raise InputError(f"{rows.layout.table.path} has a row whose job id is blank; fill it in or remove the row")
+    return rows
+
+
+def _is_step(rows: Cells) -> Mask:
+    if rows.has("job_id"):
+        return rows.matches("job_id", f"^{cells.STEP_ID}$")
+    return _looks_like_a_step(rows)
+
+
+def _with_step_zero(rows: Cells) -> Cells:
+    ids = rows.text("job_id")
+    lost = _looks_like_a_step(rows) & ~mask(pc.match_substring(ids, "."))
+    return rows.with_text("job_id", pc.if_else(lost, pc.binary_join_element_wise(ids, "0", "."), ids))
+
+
+def _looks_like_a_step(rows: Cells) -> Mask:
+    blanks = [rows.is_(column, "") for column in OF_JOBS_ALONE if rows.has(column)]
+    return (np.all(blanks, axis=0) if blanks else rows.is_("name", "batch", "extern")) & rows.layout.from_sacct
+
+
+def _without_repeats(jobs: pa.Table) -> pa.Table:
+    codes = jobs["job_id"].combine_chunks().dictionary_encode().indices.to_numpy()
+    shared = np.flatnonzero((np.bincount(codes)[codes] > 1) & mask(pc.not_equal(jobs["job_id"], "")))
+    if not len(shared):
+        return jobs
+    names = ("cluster", "job_id", "raw_id", "submit", "start", "end", "state", "nodes", "user", "name", "runtime")
+    some = jobs.select(names).take(shared)
+    columns = (pc.if_else(pc.is_nan(some[name]), None, some[name]) if name in NUMBERS else some[name] for name in names)
+    sightings = []
+    for row in zip(*(column.to_pylist() for column in columns), strict=True):
+        sighting = Sighting._make((*row[:7], None))
+        sightings.append(sighting if sighting.unfinished else sighting._replace(details=row[7:]))
+    keep = np.ones(len(jobs), bool)
+    keep[np.delete(shared, without_repeats(sightings))] = False
+    return jobs if keep.all() else jobs.filter(keep)
+
+
+def _with_columns(table: pa.Table, columns: dict[str, Any]) -> pa.Table:
+    return pa.table({name: table[name] for name in table.column_names} | columns)
