@@ -1,6 +1,9 @@
+import bisect
 import contextlib
+import functools
 import logging
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,8 +17,12 @@ from aadhpc.cli.verdicts import ended_between, period
 from aadhpc.core.config import Config
 from aadhpc.core.errors import AadError, InputError
 from aadhpc.core.files import check_replaceable
+from aadhpc.core.job import Job
+from aadhpc.core.times import iso
 
 if TYPE_CHECKING:
+    from aadhpc.core.history import History
+    from aadhpc.report.history_pages import HistoryPages
     from aadhpc.scoring.explainer import Explainer
     from aadhpc.scoring.store import VerdictStore
 
@@ -34,14 +41,30 @@ log = logging.getLogger(__name__)
     help="Read the telemetry of this many jobs from the top of each list. The rest get pages without plots.",
 )
 @click.option("--no-store", is_flag=True, help="Score the jobs for this report alone, even if there is a store.")
+@click.option(
+    "--history-days",
+    type=click.IntRange(0, 3660),
+    default=90,
+    show_default=True,
+    metavar="N",
+    help="Days of accounting to read for the usage and users pages; a file is read whole. 0 leaves them out.",
+)
 @options.configured("store", "source", "jobs", "model", "timezone", "cluster")
 @options.output_format
 def command(
-    config: Config, out: Path, since: str | None, until: str | None, plots: int, no_store: bool, form: str
+    config: Config,
+    out: Path,
+    since: str | None,
+    until: str | None,
+    plots: int,
+    no_store: bool,
+    history_days: int,
+    form: str,
 ) -> None:
     """Write pages for reviewing verdicts, which open without a server or a network.
 
-    The verdicts come from the store. Where there is no store, the jobs are scored for the report alone.
+    The verdicts come from the store. Where there is no store, the jobs are scored for the report alone. Pages
+    on usage and users come from accounting history, and need no telemetry.
 
     \b
     Example:
@@ -59,22 +82,26 @@ def command(
     if no_store and options.was_given("store"):
         raise InputError("give either --store or --no-store")
     is_stored = not no_store and expects_store(config)
-    if not (is_stored or no_store or config.source.location):
-        raise InputError(
-            f"there is no verdict store {config.verdicts.store}; give --store, or --source and --jobs to score anew"
-        )
     with contextlib.ExitStack() as stack:
         if is_stored:
             store = stack.enter_context(VerdictStore.of(config.verdicts, create=False))
             explainer, no_plots = _optional_explainer(config)
+            cases = Cases(job_source(config, PLACEMENT if explainer else ()), explainer, no_plots)
+        elif no_store or config.source.location or options.was_given("model"):
+            explainer, store = _explainer(config), stack.enter_context(_empty_store())
+            _score(config, explainer, since, until, store)
+            cases = Cases(job_source(config, PLACEMENT), explainer)
         else:
-            explainer, no_plots = _explainer(config), ""
-            store = stack.enter_context(_scored_now(config, explainer, since, until))
-        snapshot, cases = Snapshot(store, search), Cases(job_source(config, PLACEMENT), explainer, no_plots)
+            cases, store = None, stack.enter_context(_empty_store())
+        snapshot = Snapshot(store, search)
+        if cases:
+            history = _history_pages(config, store, search.until, history_days)
+        else:
+            history = _history_alone(config, search.until, history_days)
         with progress_bar("Writing pages", job_pages(snapshot)) as bar:
-            written = write_report(out, snapshot, cases, plots=plots, is_stored=is_stored, advance=bar.advance)
-    if not written.verdicts:
-        log.warning("the report is empty: no job with a verdict ended in that time")
+            written = write_report(out, snapshot, cases, history, plots=plots, is_stored=is_stored, advance=bar.advance)
+    if cases and not written.verdicts:
+        log.warning("the report is empty of verdicts: no job with one ended in that time")
     counts = {name: getattr(written, name) for name in ("verdicts", "job_pages", "plotted")}
     print_records([{"overview": str(out / OVERVIEW), **counts}], form)
 
@@ -99,17 +126,84 @@ def _optional_explainer(config: Config) -> tuple["Explainer | None", str]:
 
 
 @contextlib.contextmanager
-def _scored_now(
-    config: Config, explainer: "Explainer", since: str | None, until: str | None
-) -> Iterator["VerdictStore"]:
-    from aadhpc.cli.inputs import PLACEMENT, find_jobs, finished_only, verdicts_on
+def _empty_store() -> Iterator["VerdictStore"]:
     from aadhpc.scoring.store import VerdictStore
+
+    with tempfile.TemporaryDirectory(prefix="aadhpc-") as folder, VerdictStore(Path(folder, "verdicts.db")) as store:
+        yield store
+
+
+def _score(config: Config, explainer: "Explainer", since: str | None, until: str | None, store: "VerdictStore") -> None:
+    from aadhpc.cli.inputs import PLACEMENT, find_jobs, finished_only
+    from aadhpc.cli.judging import verdicts_on
 
     jobs = finished_only(find_jobs(config, (), since, until, PLACEMENT), asked_for=False)
     log.info("no verdict store is used, so the jobs are scored for this report alone")
-    with tempfile.TemporaryDirectory(prefix="aadhpc-") as folder, VerdictStore(Path(folder, "verdicts.db")) as store:
-        with progress_bar("Scoring", len(jobs)) as bar:
-            for verdict in verdicts_on(jobs, config, explainer.source, explainer.model):
-                store.add(verdict)
-                bar.advance()
-        yield store
+    with progress_bar("Scoring", len(jobs)) as bar:
+        for verdict in verdicts_on(jobs, config, explainer.source, explainer.model):
+            store.add(verdict)
+            bar.advance()
+
+
+def _history_alone(config: Config, until: float | None, days: int) -> "HistoryPages":
+    """For a site that has accounting and no telemetry."""
+    from aadhpc.report.history_pages import HistoryPages
+
+    no_store = f"there is no verdict store {config.verdicts.store}"
+    fix = "give --store, or --source and --jobs to score anew"
+    if not days:
+        raise InputError(f"{no_store}; {fix}")
+    try:
+        history = _history(config, until, days)
+    except AadError as error:
+        if config.jobs.location:
+            raise
+        raise InputError(f"{no_store}, nor any accounting history ({error}); {fix}") from error
+    log.warning("%s and no --source, so the report has only usage and users", no_store)
+    return HistoryPages(history)
+
+
+def _history_pages(config: Config, store: "VerdictStore", until: float | None, days: int) -> "HistoryPages":
+    from aadhpc.report.history_pages import HistoryPages
+
+    if not days:
+        return HistoryPages(None, "the report was written with --history-days 0")
+    try:
+        history = _history(config, until, days)
+    except (AadError, OSError) as error:
+        log.warning("going on without usage and users: %s", error)
+        return HistoryPages(None, f"the history could not be read: {error}")
+    return HistoryPages(_without_erased(history, store))
+
+
+def _history(config: Config, until: float | None, days: int) -> "History":
+    """Read once for all pages. Accounting is not asked for more days than verdicts are kept."""
+    from aadhpc.cli.inputs import jobs_location, load_history
+
+    location, now = jobs_location(config), time.time()
+    if location and Path(location).exists():
+        return load_history(config, None, iso(until), default_days=days)
+    last = min(until or now, now)
+    first = max(last - days * 86_400, now - (config.verdicts.retention_days or now) * 86_400)
+    if first >= last:
+        raise InputError("--until is further back than verdicts.retention_days")
+    return load_history(config, iso(first), iso(last), default_days=days)
+
+
+def _without_erased(history: "History", store: "VerdictStore") -> "History":
+    """Accounting still has the jobs whose verdicts `aad records erase` removed. They must not be profiled."""
+    import numpy as np
+
+    from aadhpc.service.retention import is_erased
+
+    def is_kept(user: str, end: float) -> bool:
+        return not is_erased(store, Job("", "", user=user, end=end))
+
+    users, ends = history.coded("user"), np.nan_to_num(history.numbers("end"))
+    kept = np.ones(len(history), dtype=bool)
+    for code, user in enumerate(users.names):
+        if not is_kept(user, 0):
+            rows = np.flatnonzero(users.codes == code)
+            rows = rows[np.argsort(ends[rows])]
+            kept[rows[: bisect.bisect(ends[rows].tolist(), False, key=functools.partial(is_kept, user))]] = False
+    return history if kept.all() else history.take(kept)

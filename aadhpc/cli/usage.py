@@ -1,14 +1,14 @@
-import contextlib
 import itertools
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from aadhpc.cli import options
-from aadhpc.cli.output import Record, print_records, progress_bar
+from aadhpc.cli.output import print_records, progress_bar
+from aadhpc.cli.results_folder import ResultsFolder
 from aadhpc.core.config import Config
 from aadhpc.core.errors import InputError, listing, missing_extra, suggestion
 from aadhpc.usage.categories.settings import FIELDS, LARGEST_SAMPLE, METHODS, MOST_CATEGORIES, Exclusions, Settings
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from aadhpc.usage.categories.analysis import Usage
     from aadhpc.usage.categories.fields import Field
 
+_DEFAULT_DAYS = 90
 _TABLES = ("categories", "fields", "software", "comparison", "filters", "jobs")
 # Each list of names in Exclusions, with the column that it is looked for in.
 _EXCLUDED = {"admins": "user", "transfer_partitions": "partition", "interactive_partitions": "partition"}
@@ -32,7 +33,8 @@ def _names_option(key: str, what: str) -> options.Decorator:
 
 @click.command("usage")
 @options.configured("jobs", "timezone", "cluster")
-@options.time_range
+@click.option("--since", metavar="TIME", help=f"Only jobs that ran after this. With sacct: {_DEFAULT_DAYS} days ago.")
+@click.option("--until", metavar="TIME", help="Only jobs that ran before this.")
 @click.option("--show", type=click.Choice(_TABLES), default=_TABLES[0], help="The table to print. Default: the first.")
 @click.option("--field", type=click.Choice(FIELDS), help="What stands for a research field. Default: account.")
 @click.option("--only", metavar="NAME", multiple=True, help="Show and plot this field alone. May be repeated.")
@@ -58,7 +60,7 @@ def _names_option(key: str, what: str) -> options.Decorator:
     help="Jobs to cluster. The rest follow the nearest of them.",
 )
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="Draws another sample.")
-@click.option("--out", type=options.PATH, metavar="FOLDER", help="Also write every table as CSV, and the plots.")
+@click.option("--out", type=options.PATH, metavar="FOLDER", help="Also write the plots, and the tables as CSV.")
 @click.option(
     "--plots", type=click.IntRange(0), default=24, show_default=True, metavar="N", help="Fields to plot, largest first."
 )
@@ -86,18 +88,14 @@ def command(
     """
     try:
         from aadhpc.usage.categories.analysis import analyse, notices, summary
-
-        if out:
-            from aadhpc.usage.categories.folder import earlier_files, write_folder
-
-            earlier_files(out)
     except ModuleNotFoundError as error:
         raise missing_extra("aad usage", "usage", error) from error
     from aadhpc.cli.inputs import load_history
 
+    folder = ResultsFolder(out, "usage") if out else None
     excluded = {key: _split(text) for key in _EXCLUDED if (text := choices.pop(key)) is not None}
     settings = Settings(Exclusions(**excluded), compare=bool(out) or show == "comparison", **choices)
-    history = load_history(config, since, until)
+    history = load_history(config, since, until, default_days=_DEFAULT_DAYS)
     _check_names(history, excluded)
     if show in ("software", "jobs"):
         history.require(f"--show {show}", "name" if show == "software" else "job_id")
@@ -105,13 +103,16 @@ def command(
         usage = analyse(history, settings, bar.advance)
     if only or show == "fields":
         _check_fields(usage, only)
-    for line in (*notices(usage), "; ".join(summary(usage))):
+    notes = [*notices(usage), "; ".join(summary(usage))]
+    for line in notes:
         log.info("%s", line)
 
-    if out:
+    if folder:
+        from aadhpc.usage.categories.plots import figures
+
         plotted = list(itertools.islice(_fields(usage, only), plots)) if usage.field else []
         tables = {name: _table(usage, name, only) for name in _TABLES if name != "jobs"}
-        write_folder(out, usage, tables, plotted, _write_csv)
+        folder.write(tables, figures(usage, plotted), notes)
         if usage.field and not only and len(plotted) < len(usage.fields):
             log.info("plotted the largest %d of %d fields; see --plots and --only", len(plotted), len(usage.fields))
     print_records(_table(usage, show, only, readable=form == "table"), form)
@@ -158,8 +159,3 @@ def _table(usage: "Usage", name: str, only: Sequence[str], *, readable: bool = F
         "filters": tables.filter_rows(usage, readable=readable),
         "jobs": tables.job_rows(usage),
     }[name]
-
-
-def _write_csv(records: Iterable[Record], path: Path) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file, contextlib.redirect_stdout(file):
-        print_records(records, "csv")

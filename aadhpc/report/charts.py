@@ -68,6 +68,11 @@ def series_plot(explanation: Explanation, sketch: Sketch) -> SeriesPlot:
     return SeriesPlot(curves, mark, _ticks(sketch.start, sketch.end))
 
 
+def step_curve(name: str, unit: str, values: Floats) -> Curve:
+    top = float(values.max())
+    return Curve(name, unit, 0, top, _path(values, None, 0, top))
+
+
 def bar_chart(timeline: Timeline, verdicts: Sequence[str]) -> BarChart:
     """These verdicts stacked, the first at the bottom."""
     top = max(sum(bar[verdict] for verdict in verdicts) for bar in timeline.bars)

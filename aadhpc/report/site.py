@@ -14,6 +14,7 @@ from msgspec import Struct
 from aadhpc.core.files import atomic_folder
 from aadhpc.core.manifest import write_manifest
 from aadhpc.report.cases import Case, Cases, without_plots
+from aadhpc.report.history_pages import USERS_PAGE, HistoryPages
 from aadhpc.report.pages import PAGES, Pages
 from aadhpc.report.snapshot import MISSING_TELEMETRY, Snapshot
 
@@ -47,20 +48,33 @@ class Listing(NamedTuple):
 
 
 def write_report(
-    out: Path, snapshot: Snapshot, cases: Cases, *, plots: int, is_stored: bool, advance: Callable[[], None]
+    out: Path,
+    snapshot: Snapshot,
+    cases: Cases | None,
+    history: HistoryPages,
+    *,
+    plots: int,
+    is_stored: bool,
+    advance: Callable[[], None],
 ) -> Manifest:
-    """The first `plots` jobs of each list are explained. An earlier report in `out` is replaced."""
+    """The first `plots` jobs of each list are explained. An earlier report in `out` is replaced.
+
+    Without `cases`, the site has no verdicts at all, and the report is of its history alone.
+    """
     had_report, plotted = (out / MANIFEST).exists(), 0
     with atomic_folder(out, MANIFEST, mode=0o700) as draft:
         pages = Pages(draft)
 
         def with_pages(which: str) -> Iterator[Case]:
             nonlocal plotted
+            if cases is None:
+                return
             found = (case for batch in _batches(snapshot.flagged(which)) for case in cases.look_up(batch))
             too_far = f"only the first {plots:,} jobs of each list get them (--plots); `aad explain` shows any job's"
             for rank, case in enumerate(found):
                 shown = cases.explained(case) if rank < plots else without_plots(case, too_far)
-                pages.write(case.file_name, "job.html", case=shown, is_stored=is_stored)
+                behaviour = history.behaviour.sentence(case.record)
+                pages.write(case.file_name, "job.html", case=shown, is_stored=is_stored, behaviour=behaviour)
                 plotted += bool(shown.explanation and shown.explanation.sketches)
                 advance()
                 yield case
@@ -69,7 +83,10 @@ def write_report(
         for trouble in USER_LISTS:
             users = snapshot.repeat_users(trouble)
             lists[trouble] = _write_list(pages, trouble, len(users), users)
-        pages.write_overview(OVERVIEW, snapshot=snapshot, lists=lists, is_stored=is_stored, missing=MISSING_TELEMETRY)
+        links = history.write(pages)
+        _close_like(draft / PAGES / USERS_PAGE, out / PAGES / USERS_PAGE)
+        overview = {"snapshot": snapshot, "lists": lists, "history": links, "missing": MISSING_TELEMETRY}
+        pages.write_overview(OVERVIEW, is_stored=is_stored, is_history_only=cases is None, **overview)
         manifest = Manifest(VERSION, round(time.time()), snapshot.verdicts.total(), job_pages(snapshot), plotted)
         write_manifest(draft / MANIFEST, manifest)
         if out.exists():
@@ -83,6 +100,12 @@ def write_report(
 
 def job_pages(snapshot: Snapshot) -> int:
     return sum(snapshot.lists[which] for which in JOB_LISTS)
+
+
+def _close_like(page: Path, earlier: Path) -> None:
+    """Reviewers who are let in to the folder do not get this page with it, unless they were given the earlier one."""
+    if page.exists():
+        page.chmod(stat.S_IMODE(earlier.stat().st_mode) if earlier.exists() else 0o600)
 
 
 def _write_list(pages: Pages, name: str, total: int, rows: Iterable[object]) -> Listing:

@@ -29,6 +29,8 @@ def explanation_lines(explanation: Explanation, blocks: str) -> Iterator[str]:
     }
     yield f"Job {job.job_id}: {wording.outcome(verdict.as_record())}"
     yield from _table([[name, text] for name, text in facts.items() if text])
+    if others := wording.other_models(verdict.as_record()):
+        yield from _paragraph(others)
     yield from _paragraph(wording.where(explanation))
     for sketch in explanation.sketches:
         yield ""

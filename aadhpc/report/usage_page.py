@@ -1,19 +1,18 @@
 """The page of usage categories: what `aad usage` finds by default, with the geometry of its plots."""
 
 import itertools
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from aadhpc.core.errors import InputError, missing_extra
 from aadhpc.core.history import History
+from aadhpc.usage.categories import tables
+from aadhpc.usage.categories.analysis import Usage, analyse, notices, summary
+from aadhpc.usage.categories.dendrogram import Dendrogram
+from aadhpc.usage.categories.fields import Field
+from aadhpc.usage.categories.palette import colours_of
 from aadhpc.usage.categories.settings import Settings
-
-if TYPE_CHECKING:
-    from aadhpc.usage.categories.analysis import Usage
-    from aadhpc.usage.categories.dendrogram import Dendrogram
-    from aadhpc.usage.categories.fields import Field
-    from aadhpc.usage.categories.units import Axis
+from aadhpc.usage.categories.units import Axis, axis_of, text_of
 
 _FIELDS_SHOWN = 50
 _TREE_WIDTH, _TREE_HEIGHT, _TREE_MARGIN = 1100, 220, 20
@@ -33,23 +32,10 @@ class Line(NamedTuple):
 
 
 def usage_context(history: History) -> dict[str, Any]:
-    """The values for usage.html. If there can be no categories, `usage` is None and `problem` says why."""
-    try:
-        from aadhpc.usage.categories.analysis import analyse
-
-        return {"usage": _page(analyse(history, Settings())), "problem": ""}
-    except ModuleNotFoundError as error:
-        return {"usage": None, "problem": str(missing_extra("this page", "usage", error))}
-    except InputError as error:
-        return {"usage": None, "problem": str(error)}
+    return {"usage": _page(analyse(history, Settings()))}
 
 
-def _page(usage: "Usage") -> dict[str, Any]:
-    from aadhpc.usage.categories import tables
-    from aadhpc.usage.categories.analysis import notices, summary
-    from aadhpc.usage.categories.palette import colours_of
-    from aadhpc.usage.categories.units import axis_of
-
+def _page(usage: Usage) -> dict[str, Any]:
     fields = [usage.overall, *(itertools.islice(usage.fields, _FIELDS_SHOWN) if usage.field else ())]
     boxes = np.array([field.boxes for field in fields])
     axes = [axis_of(feature, boxes[:, :, column]) for column, feature in enumerate(usage.features.used)]
@@ -70,9 +56,7 @@ def _page(usage: "Usage") -> dict[str, Any]:
     }
 
 
-def _lines(usage: "Usage", field: "Field", axes: list["Axis"]) -> list[Line]:
-    from aadhpc.usage.categories.units import text_of
-
+def _lines(usage: Usage, field: Field, axes: list[Axis]) -> list[Line]:
     lines = []
     for category in np.flatnonzero(field.counts).tolist():
         spreads = [
@@ -85,11 +69,11 @@ def _lines(usage: "Usage", field: "Field", axes: list["Axis"]) -> list[Line]:
     return lines
 
 
-def _percent(log: float, axis: "Axis") -> float:
+def _percent(log: float, axis: Axis) -> float:
     return round(100 * (log - axis.low) / (axis.high - axis.low), 1)
 
 
-def _tree(tree: "Dendrogram") -> dict[str, Any]:
+def _tree(tree: Dendrogram) -> dict[str, Any]:
     def x(place: float) -> int:
         return round(_TREE_MARGIN + (_TREE_WIDTH - 2 * _TREE_MARGIN) * (place + 0.5) / len(tree.leaves))
 

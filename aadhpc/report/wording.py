@@ -13,6 +13,7 @@ REMINDER = "A suspect verdict is a lead for a person, never proof."
 
 _UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 _SAME_SCORE = 0.005
+_SICK_NODES_TOLD = 10
 
 
 def moment(time: float | str | None) -> str:
@@ -62,6 +63,23 @@ def outcome(record: Mapping[str, Any]) -> str:
     label = f", label {record['label']}" if record["label"] else ""
     score = "" if record["score"] is None else f", score {score_text(record['score'])}"
     return f"{record['verdict']}{reason}{label}{score}"
+
+
+def other_models(record: Mapping[str, Any]) -> list[str]:
+    """Sentences on what a second model and a diagnosis made of the job."""
+    sentences = [
+        f"{one['node']} was sick with {one['label']} for {duration(one['seconds'])} between {moment(one['start'])} "
+        f"and {moment(one['end'])} UTC{', shown by ' * bool(one['metrics'])}{listing(one['metrics'])}."
+        for one in record["sick_nodes"][:_SICK_NODES_TOLD]
+    ]
+    if sentences:
+        sentences.append("A sick node can make ordinary work look odd, and a job's own work can look like sickness.")
+    elif (count := record["nodes_diagnosed"]) is not None:
+        found = f"No anomaly was found on the {count:,} of its nodes that could be diagnosed."
+        sentences.append(found if count else "Its nodes have too little telemetry for a diagnosis.")
+    if second := record["second_opinion"]:
+        sentences.append(f"The second model, {second['model']}, says {outcome(second | {'label': None})}.")
+    return sentences
 
 
 def where(explanation: Explanation) -> list[str]:

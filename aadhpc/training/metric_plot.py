@@ -8,6 +8,7 @@ import numpy as np
 
 from aadhpc.core.errors import InputError
 from aadhpc.core.files import write_atomically
+from aadhpc.core.plots import require_matplotlib
 from aadhpc.training.metric_ranking import Ranking
 
 if TYPE_CHECKING:
@@ -24,12 +25,7 @@ def check_plottable(path: Path) -> None:
         raise InputError(f"cannot tell the format of the plot {path}; end its name with {', '.join(_FORMATS)}")
     if path.is_dir() or not path.parent.is_dir():
         raise InputError(f"cannot write the plot {path}; name a file in a folder that exists")
-    try:
-        import matplotlib  # noqa: F401
-    except ModuleNotFoundError as error:
-        raise InputError(
-            "--plot needs the `report` extra; run `make install-dev`, or `pip install '.[report]'` in the checkout"
-        ) from error
+    require_matplotlib("--plot")
 
 
 def write_plot(ranking: Ranking, components: int, path: Path) -> None:

@@ -8,20 +8,20 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from aadhpc.core.history import History
+from aadhpc.core.job import UNFINISHED_STATES
 from aadhpc.usage.categories.settings import Exclusions
 
 Mask = NDArray[np.bool_]
 
 SHORTEST_SECONDS = 30
 
-_UNFINISHED = ("PENDING", "CONFIGURING", "RUNNING", "SUSPENDED", "STOPPED")
 # What Slurm calls a job of salloc, or of `srun --pty SHELL`, unless its user names it.
 _INTERACTIVE_NAMES = ("interactive", "bash", "sh", "zsh", "tcsh", "csh")
 
 
 def correct_jobs(history: History, exclusions: Exclusions | None = None) -> Mask:
     """The jobs that no filter removes. Massive jobs are among them."""
-    return ~np.any(list(removed_jobs(history, exclusions or Exclusions()).values()), axis=0)
+    return np.asarray(~np.any(list(removed_jobs(history, exclusions or Exclusions()).values()), axis=0))
 
 
 def removed_jobs(history: History, exclusions: Exclusions) -> dict[str, Mask]:
@@ -29,7 +29,7 @@ def removed_jobs(history: History, exclusions: Exclusions) -> dict[str, Mask]:
     history.require("telling correct jobs from others", "runtime")
     runtime = history.numbers("runtime")
     caught = {
-        "not finished": ~np.isfinite(runtime) | named(history, "state", _UNFINISHED),
+        "not finished": ~np.isfinite(runtime) | history.is_one_of("state", UNFINISHED_STATES),
         f"ran {SHORTEST_SECONDS} s or less": runtime <= SHORTEST_SECONDS,
         "reached the time limit": _timed_out(history),
         "used no memory": _without_memory(history),

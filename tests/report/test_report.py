@@ -65,7 +65,8 @@ def test_without_a_store_the_jobs_are_scored_and_what_users_wrote_stays_text(tmp
         {"job_id": 9, "nodes": {"n3": generated_work("normal", 50)}},
     ]
     out = tmp_path / "report"
-    (written,) = aad("report", *write_jobs(tmp_path, CHANNELS, jobs), "--model", forest, "--out", out, *JSON).records
+    inputs = (*write_jobs(tmp_path, CHANNELS, jobs), "--model", forest, "--history-days", 0)
+    (written,) = aad("report", *inputs, "--out", out, *JSON).records
     assert written == {"overview": str(out / "index.html"), "verdicts": 3, "job_pages": 2, "plotted": 2}
     assert not (tmp_path / "verdicts.db").exists()
 

@@ -77,7 +77,7 @@ def choose(trials: Sequence[Trial]) -> Trial:
     own = [trial for trial in trials if trial.method == method]
     if (best := max(own, key=lambda trial: trial.silhouette)).silhouette > _STRONG_SILHOUETTE:
         return best
-    finer = [trial for trial in own if trial.k > 2] or own
+    finer = [trial for trial in own if trial.sizeable > 2] or own
     top = max(trial.silhouette for trial in finer)
     plateau = [trial for trial in finer if trial.silhouette >= top - _PLATEAU * abs(top)]
     return max(plateau, key=lambda trial: (trial.sizeable, -trial.k))

@@ -85,7 +85,7 @@ def cpus_of(history: History) -> Floats:
 def massive_jobs(history: History, kept: Mask, least_cpus: int | None = None) -> Massive:
     """The paper's 50,000 cores were 44% of Kraken, so a smaller machine's class begins at 44% of it.
 
-    The machine is as large as the most CPUs ever in use at once. That is too low in a thin history, which shows
+    The machine is as large as the CPUs in use at its busiest times. That is too low in a thin history, which shows
     in the class not being rare; the paper's own number then stands.
     """
     cpus = cpus_of(history)[kept]
@@ -124,4 +124,6 @@ def _peak_cpus(history: History) -> float:
     ran = np.isfinite(start + runtime + cpus) & (runtime > 0)
     # Ends come first, so that a job that starts as another ends does not overlap it.
     order = np.argsort(np.concatenate([(start + runtime)[ran], start[ran]]), kind="stable")
-    return float(np.concatenate([-cpus[ran], cpus[ran]])[order].cumsum().max(initial=0))
+    in_use = np.concatenate([-cpus[ran], cpus[ran]])[order].cumsum()
+    # Not the very highest, which a few records with wrong times can double.
+    return float(max(np.percentile(in_use, 99), cpus[ran].max())) if ran.any() else 0

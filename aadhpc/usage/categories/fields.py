@@ -16,6 +16,7 @@ from aadhpc.usage.filters import Mask
 UNNAMED = "(none)"
 
 _SOFTWARE_A_FIELD = 10
+_NEARLY_ALL = 0.9
 # What differs between runs of one program: its folder, a running number and the script's suffix.
 _NOT_SOFTWARE = r"^.*/(.)", r"(\D)(?:[-_. ]\d+)*(?:\.(?:sh|bash|sbatch|slurm|job|pbs|sub))?$"
 
@@ -80,10 +81,10 @@ class Fields:
 
 
 def default_field(history: History) -> str | None:
-    """A group that everyone is in tells no one apart."""
+    """A group that nearly everyone is in tells no one apart."""
     if history.has("account"):
         return "account"
-    if sum(map(bool, history.coded("group").names)) > 1:
+    if np.bincount(history.coded("group").codes).max(initial=0) < _NEARLY_ALL * len(history):
         return "group"
     return next((column for column in ("user", "group") if history.has(column)), None)
 

@@ -65,8 +65,10 @@ def _adapt(leaves: list[list[float]], sisters: dict[int, int], points: Floats, r
             leaves[winner] = _moved(leaves[winner], point, _WINNER_RATE)
             if (sister := sisters.get(winner)) is not None:
                 leaves[sister] = _moved(leaves[sister], point, _SISTER_RATE)
-        before, error = error, cdist(points, leaves).min(axis=1).sum()
-        if before - error <= _SETTLED * error:
+        apart = cdist(points, leaves)
+        before, error = error, apart.min(axis=1).sum()
+        # One of two new sisters often wins every point at first, while the other is still catching up.
+        if before - error <= _SETTLED * error and len(np.unique(apart.argmin(axis=1))) == len(leaves):
             return
 
 

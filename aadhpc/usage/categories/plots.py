@@ -1,8 +1,8 @@
 """The paper's figures 2 to 4: the comparison, a field's bar and box plots, and the dendrogram."""
 
 import math
-import warnings
-from pathlib import Path
+import re
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -25,12 +25,15 @@ _MEASURES = {
 _SOFTWARE_SHOWN = 5
 
 
-def save(figure: Figure, path: Path) -> None:
-    for axes in figure.axes:
-        axes.spines[["top", "right"]].set_visible(False)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # a name's odd letter is drawn as a box
-        figure.savefig(path, dpi=110)
+def figures(usage: Usage, fields: Iterable[Field]) -> Iterator[tuple[str, Figure]]:
+    """Each with a name for its file."""
+    if tree := usage.dendrogram:
+        yield "comparison", comparison_plot(usage.clustering)
+        yield "dendrogram", dendrogram_plot(usage, tree)
+    yield "all-jobs", field_plot(usage, usage.overall)
+    for number, field in enumerate(fields, 1):
+        name = re.sub(r"[^A-Za-z0-9_]+", "-", field.name)[:40]
+        yield f"field-{number:03}-{name}".replace("--", "-").rstrip("-"), field_plot(usage, field)
 
 
 def comparison_plot(clustering: Clustering) -> Figure:
@@ -56,9 +59,9 @@ def dendrogram_plot(usage: Usage, tree: Dendrogram) -> Figure:
         axes.plot(places, heights, color=GREY if joint.category is None else colours[joint.category])
     places = list(range(len(tree.leaves)))
     axes.scatter(places, [0] * len(places), c=[colours[leaf.category] for leaf in tree.leaves], zorder=3, clip_on=False)
-    axes.set_xticks(places, [str(leaf.jobs) for leaf in tree.leaves], fontsize=7)
+    axes.set_xticks(places, [str(leaf.jobs) for leaf in tree.leaves], fontsize=7, rotation=90)
     for category, middle in tree.middles().items():
-        below = {"xytext": (0, -28), "textcoords": "offset points", "ha": "center"}
+        below = {"xytext": (0, -36), "textcoords": "offset points", "ha": "center"}
         axes.annotate(usage.categories[category], (middle, 0), color=colours[category], weight="bold", **below)  # type: ignore[arg-type]
     axes.set(ylim=(0, None), ylabel="mean distance, in powers of ten")
     axes.set_xlabel("sampled jobs in each branch, and their category", labelpad=20)
@@ -88,7 +91,8 @@ def field_plot(usage: Usage, field: Field) -> Figure:
     bars.set_yticks(range(count), usage.categories)
     bars.set_ylim(count - 0.4, -0.6)
     software = ", ".join(f"{_short(name, 20)} ({jobs:,})" for name, jobs in field.software[:_SOFTWARE_SHOWN])
-    lines = f"{_short(field.name, 60)}: {field.jobs:,} jobs", software and f"commonest job names: {software}"
+    title = field.name if field is usage.overall else f"{usage.field} {_short(field.name, 60)}"
+    lines = f"{title}: {field.jobs:,} jobs", software and f"commonest job names: {software}"
     for line, drop, size in zip(lines, (0.35, 0.65), (13, 9), strict=True):
         figure.text(margins["left"], 1 - drop / height, line, fontsize=size, parse_math=False)
     return figure

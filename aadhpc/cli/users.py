@@ -1,0 +1,107 @@
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from aadhpc.cli import options
+from aadhpc.cli.output import Record, print_records, progress_bar
+from aadhpc.cli.results_folder import ResultsFolder
+from aadhpc.core.config import Config
+from aadhpc.core.errors import InputError, missing_extra, suggestion
+
+if TYPE_CHECKING:
+    from aadhpc.usage.profiles.change import Change
+    from aadhpc.usage.profiles.series import SiteSeries
+
+_DEFAULT_DAYS = 90
+_TABLE = ("user", "desirability", "grade", "success_rate", "request_error", "jobs", "changed", "note")
+
+log = logging.getLogger(__name__)
+
+
+@click.command("users")
+@options.configured("jobs", "timezone", "cluster")
+@click.option("--since", metavar="TIME", help=f"Only jobs that ran after this. With sacct: {_DEFAULT_DAYS} days ago.")
+@click.option("--until", metavar="TIME", help="Only jobs that ran before this.")
+@click.option("--user", "users", metavar="A,B", multiple=True, help="Show and plot these users; all are compared.")
+@click.option("--changed", is_flag=True, help="Show only users whose latest jobs are unlike their past.")
+@click.option("--out", type=options.PATH, metavar="FOLDER", help="Also write the table and plots here.")
+@options.output_format
+def command(
+    config: Config,
+    since: str | None,
+    until: str | None,
+    users: tuple[str, ...],
+    changed: bool,
+    out: Path | None,
+    form: str,
+) -> None:
+    """Grade the shape of each user's job series, and flag sudden changes in behaviour.
+
+    A grade says how alike a user's series is to those of the most successful users. It does not measure honesty
+    or skill. A change is a lead for a person: new work looks the same as a stolen account. Needs the `usage` extra.
+
+    \b
+    Example:
+      aad users --jobs history.txt --out /root/users
+    """
+    try:
+        from aadhpc.usage.profiles.grading import grade_users
+    except ModuleNotFoundError as error:
+        raise missing_extra("aad users", "usage", error) from error
+    from aadhpc.cli.inputs import load_history
+    from aadhpc.usage.profiles.change import ChangeDetector
+    from aadhpc.usage.profiles.series import site_series
+    from aadhpc.usage.profiles.table import user_record
+
+    folder = ResultsFolder(out, "users") if out else None
+    site = site_series(load_history(config, since, until, default_days=_DEFAULT_DAYS))
+    named = _named(users, site)
+    with progress_bar("Profiling", len(site.users)) as bar:
+        grading = grade_users(site, bar.advance)
+    detector = ChangeDetector(site)
+    changes = {user: change for user in named or site.users if (change := detector.check(user))}
+    shown = [profile for profile in grading.profiles if not named or profile.user in named]
+    if changed:
+        shown = [profile for profile in shown if profile.user in changes and changes[profile.user].changed]
+    records = [user_record(profile, changes.get(profile.user)) for profile in shown]
+    for note in grading.notes:
+        log.warning("%s", note)
+    _log_changes(list(changes.values()))
+    if folder:
+        from aadhpc.usage.profiles.plots import figures, one_of_each_grade
+
+        plotted = shown if named or changed else one_of_each_grade(grading)
+        folder.write({"users": records}, figures(site, grading, plotted), grading.notes)
+    print_records(map(_for_table, records) if form == "table" else records, form, _TABLE)
+
+
+def _named(users: Sequence[str], site: "SiteSeries") -> set[str]:
+    named = {name.strip() for listed in users for name in listed.split(",")} - {""}
+    if users and not named:
+        raise InputError("--user is blank; give a name, or leave it out")
+    if unknown := sorted(named - site.users.keys()):
+        raise InputError(f"user {unknown[0]!r} has no finished job here. {suggestion(unknown[0], site.users)}")
+    return named
+
+
+def _log_changes(changes: Sequence["Change"]) -> None:
+    from aadhpc.usage.profiles.change import RECENT_JOBS
+
+    if not changes:
+        return
+    counts = sum(change.changed for change in changes), len(changes), RECENT_JOBS
+    log.info("for %d of the %d users with enough history, the last %d jobs are unlike their earlier ones", *counts)
+    if all(change.is_calibrated for change in changes):
+        log.info("about 1 in 100 would be flagged by chance, and most changes of hands are missed")
+    else:
+        log.warning("the history is too small to set the threshold for a change, so its false alarm rate is unknown")
+
+
+def _for_table(record: Record) -> Record:
+    changed = {None: None, False: "no", True: "yes"}[record["changed"]]
+    moved = f"changed in {', '.join(record['changed_in'])}" if record["changed_in"] else ""
+    notes = filter(None, [record["note"], "in the reference" * record["in_reference"], moved])
+    return {**record, "changed": changed, "note": "; ".join(notes)}

@@ -1,0 +1,1 @@
+"""User profiles after Mezheneva, Lukashin and Chatoyan (2024), and sudden changes in a user's behaviour."""

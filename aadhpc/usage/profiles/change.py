@@ -1,0 +1,136 @@
+"""Whether a user's latest jobs are unlike that user's own past, as they may be when an account is stolen."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from aadhpc.usage.profiles.series import FEWEST_JOBS, Floats, Rows, SiteSeries, UserSeries, evenly, squared_distances
+
+RECENT_JOBS = 20
+FALSE_ALARM_RATE = 0.01
+
+# The past ends this long before the latest job, so that an intruder's many jobs do not become the user's habit at once.
+_GAP_SECONDS = 7 * 86_400
+_MOST_PAST_JOBS, _PROBES = 1000, 60
+_WINDOWS_A_USER = 20
+_FEWEST_WINDOWS = 300
+# For a site with too few windows of its own; `tools.bench.users` derives it.
+DEFAULT_THRESHOLD = 2.0
+# Where all users are steady, even the rarest change may be nothing.
+LEAST_THRESHOLD = 1.0
+_SHARE_WORTH_NAMING = 0.2
+
+
+class Window(NamedTuple):
+    recent: Rows
+    past: Rows
+
+
+@dataclass(frozen=True)
+class Change:
+    """Of the RECENT_JOBS that ended from `first` to `last`. `features` are those that moved most."""
+
+    score: float
+    threshold: float
+    is_calibrated: bool
+    features: list[str]
+    first: float
+    last: float
+
+    @property
+    def changed(self) -> bool:
+        return self.score > self.threshold
+
+
+class ChangeDetector:
+    def __init__(self, site: SiteSeries) -> None:
+        self._site = site
+        self._thresholds = Thresholds(
+            {
+                one.user: np.array([novelty(window_at(one.habits, one.ends, stop)) for stop in window_stops(one)])
+                for one in site.with_enough_jobs()
+            }
+        )
+
+    def jobs_until(self, user: str, time: float = np.inf) -> int:
+        if (series := self._site.users.get(user)) is None:
+            return 0
+        return len(series) if time == np.inf else int(np.searchsorted(series.ends, time, "right"))
+
+    def check(self, user: str, time: float = np.inf) -> Change | None:
+        """The user's jobs that had ended by `time`. None if they are too few."""
+        if (stop := self.jobs_until(user, time)) < FEWEST_JOBS:
+            return None
+        series = self._site.users[user]
+        window, calibrated = window_at(series.habits, series.ends, stop), self._thresholds.of(user)
+        threshold = DEFAULT_THRESHOLD if calibrated is None else max(calibrated, LEAST_THRESHOLD)
+        first, last = series.ends[[stop - RECENT_JOBS, stop - 1]].tolist()
+        features = _moved_most(window, self._site.habits)
+        return Change(novelty(window), threshold, calibrated is not None, features, first, last)
+
+
+class Thresholds:
+    """For each user, what 1% of the other users' scores pass, so that nobody's change hides itself."""
+
+    def __init__(self, scores: Mapping[str, Floats]) -> None:
+        self._scores = scores
+        self._ranked = np.sort(np.concatenate([np.empty(0), *scores.values()]))[::-1]
+
+    def of(self, user: str) -> float | None:
+        """None if the others' scores are too few."""
+        own = self._scores[user]
+        if (others := len(self._ranked) - len(own)) < _FEWEST_WINDOWS:
+            return None
+        rank = int(FALSE_ALARM_RATE * (others + 1))
+        highest = self._ranked[: rank + len(own)].tolist()
+        for score in own.tolist():
+            if score in highest:
+                highest.remove(score)
+        return float(highest[rank - 1])
+
+
+def window_stops(series: UserSeries) -> list[int]:
+    """The ends of windows that do not overlap. They are few, so that no user outweighs the rest."""
+    stops = range(len(series), FEWEST_JOBS - 1, -RECENT_JOBS)[::-1]
+    return [stops[at] for at in evenly(len(stops), _WINDOWS_A_USER)]
+
+
+def window_at(rows: Rows, ends: Floats, stop: int) -> Window:
+    """The last of the first `stop` jobs, and those before the gap; or the earlier half, if these are too few."""
+    start, fewest = stop - RECENT_JOBS, FEWEST_JOBS - RECENT_JOBS
+    past = min(start, int(np.searchsorted(ends, ends[stop - 1] - _GAP_SECONDS)))
+    if past < fewest:
+        past = max(fewest, start // 2)
+    return Window(rows[start:stop], rows[:past])
+
+
+def novelty(window: Window) -> float:
+    """The mean distance from a recent job to the most similar past one, over one more than the user's usual."""
+    return float(np.linalg.norm(_from_nearest(window), axis=1).mean()) / (1 + _usual_distance(_sampled_past(window)))
+
+
+def _sampled_past(window: Window) -> Rows:
+    return window.past[evenly(len(window.past), _MOST_PAST_JOBS)]
+
+
+def _usual_distance(past: Rows) -> float:
+    """From a past job to the most similar other. Those close by in the series do not count: they may be one array."""
+    probes = evenly(len(past), _PROBES)
+    squares = squared_distances(past[probes], past)
+    squares[np.abs(probes[:, None] - np.arange(len(past))) < min(RECENT_JOBS, len(past) // 3)] = np.inf
+    return float(np.sqrt(squares.min(axis=1)).mean())
+
+
+def _from_nearest(window: Window) -> Rows:
+    past = _sampled_past(window)
+    return np.asarray(window.recent - past[squared_distances(window.recent, past).argmin(axis=1)])
+
+
+def _moved_most(window: Window, features: list[str]) -> list[str]:
+    moved = dict.fromkeys(features, 0.0)
+    for name, square in zip(features, np.square(_from_nearest(window)).sum(axis=0).tolist(), strict=True):
+        moved[name] += square
+    least = _SHARE_WORTH_NAMING * max(moved.values())
+    return [name for name in sorted(moved, key=lambda name: -moved[name])[:3] if moved[name] > least]

@@ -1,0 +1,136 @@
+"""The paper's method from end to end: each user's profile, the reference profile, and the grades."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from aadhpc.core.errors import listing
+from aadhpc.usage.profiles.desirability import desirability_of, grade_of
+from aadhpc.usage.profiles.embedding import Embedding, choose_embedding
+from aadhpc.usage.profiles.series import FEWEST_JOBS, Floats, SiteSeries, UserSeries
+from aadhpc.usage.profiles.topology import CLOUD_POINTS, cloud_curves, distances
+
+_SUCCESSFUL = 0.95
+_FEWEST_CANDIDATES, _MOST_IN_REFERENCE = 3, 10
+_JOBS_FOR_EMBEDDING = 200
+_FAR_PERCENTILE = 90
+# By criterion, what it comes to if all jobs lie half a doubling further apart, or a loop lasts that much longer.
+_LEAST_FAR = (0.5, 0.5, CLOUD_POINTS / 2, 0.5)
+
+
+@dataclass(frozen=True)
+class Profile:
+    """`curves` are the mean Betti curves, and `distances` theirs from the reference. None is what is not known."""
+
+    user: str
+    jobs: int
+    success_rate: float | None
+    request_error: float | None
+    embedding: Embedding | None = None
+    curves: Floats | None = None
+    distances: Floats | None = None
+    desirability: float | None = None
+    in_reference: bool = False
+
+    @property
+    def grade(self) -> str | None:
+        return None if self.desirability is None else grade_of(self.desirability)
+
+    @property
+    def note(self) -> str:
+        """Why there is no grade."""
+        if self.curves is None:
+            return f"too little history: {self.jobs} of {FEWEST_JOBS} jobs"
+        return "no other user has enough history to compare with" if self.desirability is None else ""
+
+
+@dataclass(frozen=True)
+class Grading:
+    """The most desirable profiles come first. `notes` say where the history forced a departure from the paper."""
+
+    profiles: list[Profile]
+    reference: Floats | None
+    notes: list[str]
+
+
+def grade_users(site: SiteSeries, advance: Callable[[], None] = lambda: None) -> Grading:
+    profiles = {}
+    for user, series in site.users.items():
+        profiles[user] = _profile(series)
+        advance()
+    curves = {user: profile.curves for user, profile in profiles.items() if profile.curves is not None}
+    notes = [f"the history lacks {listing(site.lacking, 9)}, so the profiles do without"] if site.lacking else []
+    reference = None
+    if len(curves) < 2:
+        notes.append(f"too little history for grades, which need two users with {FEWEST_JOBS} finished jobs each")
+    else:
+        chosen, departures = choose_reference([profiles[user] for user in curves])
+        notes += departures
+        reference = np.mean([curves[user] for user in chosen], axis=0)
+        apart = {user: distances(curve, reference) for user, curve in curves.items()}
+        far = _far(np.array(list(apart.values())), [site.users[user] for user in chosen], reference)
+        for user, own in apart.items():
+            desirability = round(float(desirability_of(own, far)), 3)
+            profiles[user] = replace(
+                profiles[user], distances=own, desirability=desirability, in_reference=user in chosen
+            )
+    return Grading(sorted(profiles.values(), key=_place), reference, notes)
+
+
+def choose_reference(profiles: list[Profile]) -> tuple[list[str], list[str]]:
+    """Of the users with over 95% success, the half with the closest requests; and what had to be done otherwise."""
+    notes = []
+    rated = [profile for profile in profiles if profile.success_rate is not None]
+    candidates = [profile for profile in rated if (profile.success_rate or 0) > _SUCCESSFUL]
+    if not rated:
+        candidates = profiles
+        notes.append("the history records no failures, so success is unknown and has no part in choosing the reference")
+    elif not candidates:
+        rated.sort(key=lambda profile: (-(profile.success_rate or 0), profile.user))
+        candidates = rated[: min(math.ceil(len(rated) / 2), max(_FEWEST_CANDIDATES, len(rated) // 10))]
+        notes.append(
+            f"no user with enough history has over {_SUCCESSFUL:.0%} success, so the reference is chosen from "
+            f"the most successful, who have at least {candidates[-1].success_rate:.0%}"
+        )
+    if measured := [profile for profile in candidates if profile.request_error is not None]:
+        measured.sort(key=lambda profile: (profile.request_error, profile.user))
+        candidates = measured[: min(_MOST_IN_REFERENCE, max(_FEWEST_CANDIDATES, len(measured) // 2))]
+    else:
+        notes.append("there are no time limits and runtimes to compare, so requests have no part in the reference")
+    if len(candidates) < _FEWEST_CANDIDATES:
+        notes.append(f"the reference rests on only {('one user', 'two users')[len(candidates) - 1]}")
+    return [profile.user for profile in candidates], notes
+
+
+def embedding_of(series: UserSeries) -> Embedding:
+    return choose_embedding(series.values[-_JOBS_FOR_EMBEDDING:])
+
+
+def _profile(series: UserSeries) -> Profile:
+    profile = Profile(series.user, len(series), _mean(series.succeeded), _mean(series.request_errors))
+    if len(series) < FEWEST_JOBS:
+        return profile
+    embedding = embedding_of(series)
+    return replace(profile, embedding=embedding, curves=cloud_curves(series.values, embedding).mean(axis=0))
+
+
+def _far(apart: Floats, reference_users: list[UserSeries], reference: Floats) -> Floats:
+    """For each criterion, the distance that is very bad: one that few users reach.
+
+    It must also be one that the reference users' own clouds seldom reach, or a site of alike users would have
+    some called very bad for nothing.
+    """
+    scatter = [distances(cloud_curves(series.values, embedding_of(series)), reference) for series in reference_users]
+    of_users, of_clouds = (np.percentile(rows, _FAR_PERCENTILE, axis=0) for rows in (apart, np.vstack(scatter)))
+    return np.asarray(np.maximum(np.maximum(of_users, of_clouds), _LEAST_FAR))
+
+
+def _mean(values: Floats) -> float | None:
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if len(known) else None
+
+
+def _place(profile: Profile) -> tuple[bool, float, int, str]:
+    return profile.desirability is None, -(profile.desirability or 0), -profile.jobs, profile.user
