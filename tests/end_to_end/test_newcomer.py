@@ -1,0 +1,228 @@
+"""docs/install.md, word for word, on a throw-away controller with a real systemd and a real Slurm.
+
+The administrator is `nobody`, under umask 077.
+"""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from packaging.utils import parse_wheel_filename
+
+from aadhpc.telemetry.presets import PROFILE_METRICS
+from aadhpc.training.folds import trained_runs
+from tests.services import require_programs, wait_for
+from tests.services.host import CLUSTER, HOME, Host, start_host
+from tests.support import CHECKOUT, GROMACS, NONCE_SEARCH, RECORDED, aad, recording_of, write_long_csv
+
+pytestmark = pytest.mark.full
+
+CLONE, SLURM_CONF = f"{HOME}/aadhpc", "/etc/slurm/slurm.conf"
+SITE_EPILOG = f"{CLUSTER}/hooks/ctld-epilog"
+# Its glibc, and the libstdc++ of its GCC 11.
+RHEL_9 = {"GLIBC": (2, 34), "GLIBCXX": (3, 4, 29), "CXXABI": (1, 3, 13)}
+# How pip reaches its index from this machine.
+PIP_SETTINGS = {name: value for name, value in os.environ.items() if re.match(r"(?i)PIP_|SSL_CERT|\w+_PROXY$", name)}
+
+
+@dataclass
+class Newcomer:
+    host: Host
+    page: str
+
+    def blocks(self, heading, language="sh"):
+        section = self.page.split(f"\n## {heading}\n")[1].partition("\n## ")[0]
+        return re.findall(rf"```{language}\n(.*?)```", section, re.DOTALL)
+
+    def type(self, block, *, online=False, **variables):
+        """In the checkout. As with the real sudo, the user's shell expands a line, and root gets only its words."""
+        said, setting = "", f"umask 077; cd {CLONE}\n"
+        for line in block.replace("\\\n", "").splitlines():
+            options = {"online": online, **PIP_SETTINGS}
+            if line.startswith("sudo "):
+                words = self.host.run(rf"{setting}printf '%s\0' {line.removeprefix('sudo ')}", "nobody", **variables)
+                said += self.host.run(setting + shlex.join(words.split("\0")[:-1]), **options)
+            else:
+                said += self.host.run(setting + line, "nobody", **options, **variables)
+        return said
+
+    def set_epilog(self, line):
+        """The one step that takes an editor."""
+        conf = self.host.path(SLURM_CONF)
+        conf.write_text(re.sub(r"(?m)^EpilogSlurmctld=.*\n", "", conf.read_text()) + line)
+
+    def score_the_recordings(self, demo):
+        shown = self.type(command := self.blocks("1. Install")[1])
+        verdicts = dict(re.findall(r"^\W*(\d+) .*?\b(suspect|normal|unsure|unscored)\b", shown, re.MULTILINE))
+        assert verdicts == {NONCE_SEARCH: "suspect", GROMACS: "normal"}
+        shown = self.type(command.replace(f"{NONCE_SEARCH} {GROMACS}", f"{' '.join(demo)} --format json"))
+        assert outcomes(map(json.loads, shown.splitlines())) == demo
+
+    def verdict_of_a_trial(self, meanwhile=lambda: None):
+        submit, look, _ = self.blocks("4. See a verdict")
+        wait_until_idle(self.host)
+        earlier = self.type(look).count("aad:")
+        self.type(submit)
+        meanwhile()
+        return wait_for(lambda: re.findall(r"aad:.*\S", self.type(look))[earlier:], "a verdict in sacct", 150)[0]
+
+    def doctors_warnings(self):
+        return set(re.findall(r"^warn +(\S+)", self.type(self.blocks("4. See a verdict")[2]), re.MULTILINE))
+
+
+def outcomes(records):
+    return {record["job_id"]: (record["verdict"], record["model"]) for record in records}
+
+
+def copy_checkout(target):
+    """With the changes that are not committed yet."""
+    listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    for name in subprocess.check_output(listing, cwd=CHECKOUT, text=True, timeout=60).split("\0"):
+        if (CHECKOUT / name).is_file():
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(CHECKOUT / name, target / name)
+
+
+def wait_until_idle(host):
+    wait_for(lambda: host.attempt("sinfo -h -p main -o %D,%t").stdout == "3,idle\n", "idle nodes")
+
+
+def state_of(host):
+    """Slurm's settings and users, the units, and the name of every file that is not this machine's own."""
+    wait_until_idle(host)
+    settings = host.run("scontrol show config; sacctmgr -P show user withassoc")
+    settings = re.sub(r"(?m)^(Configuration data|BOOT_TIME|NEXT_JOB_ID|HASH_VAL).*", "", settings)
+    folders = "/changes/{etc,opt,usr,var} /etc/slurm /etc/systemd/system"
+    changed = host.attempt(f"find {folders} -name __pycache__ -prune -o -name '*.wants' -o -print").stdout
+    files = {name for name in changed.splitlines() if not Path(name.removeprefix("/changes")).is_dir()}
+    return settings, files, host.run("systemctl list-units --all --no-legend 'aadhpc*'")
+
+
+@pytest.fixture(scope="module")
+def host():
+    require_programs(["git", "/usr/bin/python3.11"], "git python3-venv")
+    if not (CHECKOUT / ".git").exists():
+        pytest.skip("this is no git checkout")
+    with start_host() as host:
+        copy_checkout(host.home / "aadhpc")
+        host.run(f"chown -R nobody: {CLONE}")
+        commit = "git -c user.name=admin -c user.email=admin@localhost commit -qm Copy"
+        host.run(f"cd {CLONE}; git init -q; git add -A; {commit}", "nobody")
+        yield host
+
+
+@pytest.fixture(scope="module")
+def demo(recorded_jobs):
+    """The verdicts that this checkout gives the jobs of `make demo`."""
+    trained_on = trained_runs(CHECKOUT / "model")
+    jobs = [job.job_id for job in recorded_jobs.values() if job.key not in trained_on]
+    return outcomes(aad("score", *jobs, *RECORDED, "--format", "json").records)
+
+
+@pytest.fixture
+def newcomer(host):
+    yield Newcomer(host, (host.home / "aadhpc/docs/install.md").read_text())
+    print(host.run("journalctl --no-pager --lines=100"))  # noqa: T201 - shown if the test fails
+
+
+@pytest.fixture(scope="module")
+def wheels(host):
+    """The page's folder for RHEL 9, which has aadhpc's own wheel in it too."""
+    newcomer = Newcomer(host, (host.home / "aadhpc/docs/install.md").read_text())
+    newcomer.type(newcomer.blocks("Without a network")[0], online=True)
+    return host.home / "aadhpc/wheels"
+
+
+@pytest.mark.parametrize(("origin", "site_epilog"), [("wheel", SITE_EPILOG), ("git", None)])
+def test_from_nothing_to_a_verdict_and_back(host, newcomer, wheels, demo, origin, site_epilog):
+    (wheel,) = wheels.glob("aadhpc-*.whl")
+    package = f"{CLONE}/wheels/{wheel.name}" if origin == "wheel" else f"git+file://{CLONE}"
+    host.path(SITE_EPILOG).write_text(f"#!/bin/sh\necho $SLURM_JOB_NAME >>{CLUSTER}/out/{origin}\n")
+    newcomer.set_epilog(f"EpilogSlurmctld={site_epilog}\n" if site_epilog else "")
+    host.run("systemctl restart slurmctld")
+    before = state_of(host)
+
+    install = newcomer.blocks("1. Install")[0]
+    newcomer.type(install, online=True, PACKAGE=package)
+    newcomer.score_the_recordings(demo)
+    (completion,) = newcomer.blocks("Extras and completion")
+    assert "aad" in newcomer.type(f"{completion.strip()}; complete -p")
+
+    told = newcomer.type(*newcomer.blocks("2. Write the site's files"), SOURCE=f"{CLUSTER}/profile")
+    (line,), (start,) = newcomer.blocks("3. Start it", "ini"), newcomer.blocks("3. Start it")
+    assert line in told
+    assert start.splitlines()[-1].removeprefix("sudo ") in told
+    newcomer.set_epilog(line)
+    newcomer.type(start)
+    spool = host.path("/var/spool/aadhpc")
+    untouched = spool.stat().st_mtime
+    assert re.fullmatch(r"aad:(normal|unsure|suspect) score=\S+ model=\w+", newcomer.verdict_of_a_trial())
+    wait_for(lambda: spool.stat().st_mtime > untouched and not any(spool.iterdir()), "the hook and the worker")
+    wait_for(lambda: host.path("/var/lib/aadhpc-metrics/aadhpc.prom").exists(), "the status timer")
+    host.run("systemctl start aadhpc-sweep.service")
+    assert newcomer.doctors_warnings() == {"starter", "comment-privacy"}
+    if site_epilog:
+        assert host.path(f"{CLUSTER}/out/{origin}").read_text() == "aad-trial\n"
+        newcomer.type(install.join(newcomer.blocks("Upgrading")), online=True, PACKAGE=package)
+        host.run("for unit in worker.service sweep.timer status.timer; do systemctl is-active aadhpc-$unit; done")
+
+    noted = re.search(r"(?m)^AADHPC_SITE_EPILOG=(.*)", host.path("/etc/slurm/aad-epilog.conf").read_text())[1]
+    newcomer.set_epilog(f"EpilogSlurmctld={noted}\n" if noted else "")
+    newcomer.type("".join(newcomer.blocks("Uninstalling")))
+    assert state_of(host) == before
+    assert host.run("srun echo still works", "nobody") == "still works\n"
+
+
+def test_every_wheel_suits_rhel_9(wheels):
+    """By its name, and by the versions of symbols that its libraries ask for, since a name can be wrong."""
+    asked = {name: set() for name in RHEL_9}
+    for wheel in wheels.glob("*.whl"):
+        assert any(map(suits_rhel_9, parse_wheel_filename(wheel.name)[3])), wheel.name
+        with zipfile.ZipFile(wheel) as archive:
+            libraries = filter(re.compile(r"\.so(\.|$)").search, archive.namelist())
+            for content in map(archive.read, libraries):
+                for name, version in re.findall(rb"\0(GLIBC|GLIBCXX|CXXABI)_(\d[\d.]*)(?=\0)", content):
+                    asked[name.decode()].add((tuple(map(int, version.split(b"."))), wheel.name))
+    for name, newest in RHEL_9.items():
+        assert max(asked[name])[0] <= newest, max(asked[name])
+
+
+def suits_rhel_9(tag):
+    glibc = re.fullmatch(r"any|manylinux(?:1|2010|2014|_2_(\d+))_x86_64", tag.platform)
+    stable = tag.abi == "abi3" and int(tag.interpreter.removeprefix("cp3")) <= 11
+    return glibc and (2, int(glibc[1] or 0)) <= RHEL_9["GLIBC"] and (stable or tag.interpreter in ("py3", "cp311"))
+
+
+def test_with_no_network_and_the_sweep_alone(host, newcomer, wheels, demo, recorded_jobs, recorded_profiles):
+    """The source is no folder of profiles, so these units have no capabilities."""
+    offline = newcomer.blocks("Without a network")[1]
+    newcomer.type(re.sub(r".*/pip install .*\n", offline, newcomer.blocks("1. Install")[0]))
+    newcomer.score_the_recordings(demo)
+
+    recording = recording_of(recorded_profiles, recorded_jobs[GROMACS], PROFILE_METRICS)
+    write_long_csv(host.path("/srv/metrics.csv"), recording).chmod(0o644)
+    newcomer.type(*newcomer.blocks("With the sweep alone"), SOURCE="/srv/metrics.csv")
+    config = host.path("/etc/aadhpc/aadhpc.yaml")
+    config.write_text(
+        config.read_text().replace("# telemetry_wait: 120", "telemetry_wait: 0").replace("# syslog:", "syslog:")
+    )
+    optional = ["aadhpc-watch.service", "aadhpc-alerts.service"]
+    host.run(f"systemctl start {shlex.join(optional)}")
+
+    def sweep_now():
+        wait_for(lambda: "RUNNING" not in host.run("sacct -aXn -o State"), "accounting")
+        host.run("systemctl start aadhpc-sweep.service")
+
+    assert newcomer.verdict_of_a_trial(sweep_now).startswith("aad:unscored reason=")
+    for unit in optional:
+        assert host.run(f"systemctl show --value -p NRestarts -p SubState {unit}").split() == ["0", "running"]
+
+    newcomer.type(newcomer.blocks("Uninstalling")[1])
+    assert not host.run("find /etc /opt /usr/local/bin /var/{lib,log,spool} -maxdepth 4 -name 'aad*'")
