@@ -1,10 +1,11 @@
 """Slurm's commands, always with a time limit: reading runs with sacct, and writing comments with sacctmgr."""
 
+import math
 import os
 import secrets
 import subprocess
 from collections.abc import Sequence
-from datetime import UTC
+from datetime import UTC, datetime
 from pathlib import Path
 
 from aadhpc.core.config import SlurmConfig
@@ -35,7 +36,17 @@ class CommandAccounting:
 
     def runs_between(self, since: float | None, until: float | None) -> list[Job]:
         """Runs that overlap a stretch of time; by default, since midnight."""
-        return self._sacct(between(since, until), None)
+        runs = self._sacct(between(since, until), None)
+        midnight = datetime.now(UTC).astimezone().replace(hour=0, minute=0, second=0).timestamp()
+        first = midnight if since is None else since
+        # sacct leaves out the steps that lie outside the stretch, and their CPU time too.
+        cut = [run for run in runs if run.span and (run.span[0] < first or run.span[1] > (until or math.inf))]
+        whole = {
+            run.key: run
+            for cluster in {run.cluster for run in cut}
+            for run in self.runs_of([run.job_id for run in cut if run.cluster == cluster], cluster)
+        }
+        return [whole.get(run.key, run) for run in runs]
 
     def runs_beside(self, jobs: Sequence[Job]) -> list[Job]:
         runs = []

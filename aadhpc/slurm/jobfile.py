@@ -13,7 +13,7 @@ from aadhpc.slurm import cells
 from aadhpc.slurm.formats.fields import OF_JOBS_ALONE, sacct_fields
 from aadhpc.slurm.formats.layout import Layout, recognise
 from aadhpc.slurm.records import PARSED, Clock, Row, cell, clean_job_id, clock_for, jobs_from_rows
-from aadhpc.slurm.repeats import Sighting, note_repeats, without_repeats
+from aadhpc.slurm.repeats import ROUNDING_SECONDS, Sighting, kept_rows, note_repeats
 
 # Under these names a row has what `records` reads. Its other columns keep the file's names, which may give a unit.
 _READ = frozenset({*PARSED, "tres", "elapsed"})
@@ -33,9 +33,11 @@ def read_jobs(
     """
     zone = zone_named(timezone)
     jobs = [job for file in files_in(Path(path)) for job in _read(recognise(file, columns, required), zone, required)]
-    kept = without_repeats(list(map(_sighting, jobs)))
-    note_repeats(str(path), len(jobs) - len(kept))
-    return [jobs[position] for position in kept]
+    repeats: dict[int, list[Job]] = {}
+    for position, kept in enumerate(kept_rows(list(map(_sighting, jobs)))):
+        repeats.setdefault(kept, []).extend([jobs[position]] * (position != kept))
+    note_repeats(str(path), len(jobs) - len(repeats))
+    return [_with_steps_of(jobs[kept], others) if others else jobs[kept] for kept, others in sorted(repeats.items())]
 
 
 def files_in(path: Path) -> list[Path]:
@@ -49,8 +51,16 @@ def files_in(path: Path) -> list[Path]:
 
 
 def _sighting(job: Job) -> Sighting:
-    run = Sighting(job.cluster, job.job_id, job.raw_id, job.submit, job.start, job.end, job.state, None)
-    return run if run.unfinished else run._replace(details=(job.nodes, job.user, job.name, job.extra.get("Elapsed")))
+    run = job.cluster, job.job_id, job.raw_id, job.submit, job.start, job.end, job.state
+    return Sighting.of(run, (job.nodes, job.user, job.name, job.extra.get("Elapsed")))
+
+
+def _with_steps_of(job: Job, others: Sequence[Job]) -> Job:
+    """sacct leaves out the steps that lie outside the time asked for, and their CPU time too."""
+    steps = tuple({step.name: step for run in (*others, job) for step in run.steps}.values())
+    total = sum(step.cpu_seconds or 0 for step in steps)
+    is_more = total > (job.cpu_seconds or 0) + ROUNDING_SECONDS
+    return dataclasses.replace(job, steps=steps, cpu_seconds=total if is_more else job.cpu_seconds)
 
 
 def _read(layout: Layout, zone: Zone, required: Sequence[str]) -> list[Job]:

@@ -223,11 +223,25 @@ def test_of_overlapping_exports_the_row_that_knows_most_is_kept_and_the_rest_are
     assert caplog.text.count("3 are left out") == 2
 
 
+def test_a_run_has_the_steps_of_all_the_exports_that_it_spans(tmp_path):
+    """sacct leaves out the steps that lie outside the time asked for, and their CPU time too."""
+    first = "7|FAILED|5|01:05|\n7.batch|FAILED|5|00:05|1K\n7.0|FAILED|5|01:00|9K\n"
+    second = "7|FAILED|5|00:35|\n7.batch|FAILED|5|00:05|1K\n7.1|FAILED|9|00:30|2K\n"
+    for earlier in (first, first.replace("FAILED", "RUNNING").replace("00:05", "00:02")):
+        path = saved(tmp_path, f"JobID|State|Start|TotalCPU|MaxRSS\n{earlier}8|FAILED|5|00:01|\n{second}")
+        assert picked(read_both(path), "job_id", "cpu_seconds", "memory") == [("8", 1, None), ("7", 95, 9216)]
+        assert [step.name for step in read_jobs(path)[1].steps] == ["batch", "0", "1"]
+
+
 def test_a_pipe_goes_to_the_constraint_the_command_or_the_name_that_held_it(tmp_path):
     text = "JobID|JobName|Constraints|User|SubmitLine|State\n7|fit|a100|v100|ada|sbatch --wrap ls|wc\ncat|FAILED\n"
     (job,) = read_jobs(saved(tmp_path, text))
     assert (job.name, job.user, job.state) == ("fit", "ada", "FAILED")
     assert job.extra == {"Constraints": "a100|v100", "SubmitLine": "sbatch --wrap ls|wc\ncat"}
+
+
+def test_sacct_s_output_that_pandas_saved_again_with_quotes(tmp_path):
+    assert picked(read_both(saved(tmp_path, 'JobID|JobName|Start\n7|"a|b"|5\n')), "name", "start") == [("a|b", 5)]
 
 
 def test_a_file_in_which_every_record_has_several_lines(tmp_path, monkeypatch):
@@ -256,6 +270,7 @@ def test_sacct_s_own_record_that_ends_before_it_starts_took_no_time(tmp_path):
         (SACCT[:-50], "line 5 has .* cut short"),
         (SACCT.replace("|4|n1|1K|00:00.500|batch", ""), "line 3 has 6 values"),
         (aligned().replace("ada", "a much longer name"), "line 3 does not line up"),
+        ('{"errors": [{"description": "Unable to parse time format"}]}', "sacct's error 'Unable to parse time"),
         ('[{"job_id": 7}]', "not what `sacct --json` writes"),
     ],
 )

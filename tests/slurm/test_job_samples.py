@@ -107,13 +107,10 @@ def test_slurm2sql_has_pipes_in_a_file_named_csv():
     ]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     "name",
-    [
-        "KTH-SP2-1996-2.1-cln",
-        pytest.param("CTC-SP2-1996-3.1-cln", marks=pytest.mark.full),
-        pytest.param("HPC2N-2002-2.2-cln", marks=pytest.mark.full),
-    ],
+    ["KTH-SP2-1996-2.1-cln", "CTC-SP2-1996-3.1-cln", "HPC2N-2002-2.2-cln"],
 )
 def test_the_parallel_workloads_archive(name):
     path = public_data("swf") / f"{name}.swf.gz"

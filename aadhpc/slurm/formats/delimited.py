@@ -1,6 +1,8 @@
 """Job records with a delimiter. sacct escapes nothing, so a user's text can hold the delimiter and newlines."""
 
 import csv
+import functools
+import itertools
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -37,6 +39,8 @@ _SHAPES = {
 }
 # The fence of a pasted code block, and sacct's own warnings.
 _NO_RECORD = re.compile(r"```\w*$|sacct: ")
+_STATE_OR_TIME = re.compile(r"[A-Z_]{6,}$|\d{4}-\d\d-\d\dT|\d{10}$|(\d+-)?\d\d:\d\d:\d\d$")
+_NEVER_BLANK = ("submit", "eligible", "start", "end", "elapsed", "elapsedraw", "nodelist", "nnodes", "ncpus")
 _MOST_TRIES = 1e6
 _LINES_IN_A_QUOTE = 1000
 
@@ -53,36 +57,49 @@ class Splitter:
         # Where every line that starts a record has its id, if there is such a place.
         self.id_position = position if self._free and position < self._first_free else None
         self._is_id = re.compile(rf"\s*{SACCT_ID}\s*").fullmatch
-        self._patterns: list[re.Pattern[str]] = []
 
     def rows(self, lines: Iterable[str], first_number: int) -> Iterator[tuple[int, list[str]]]:
         """Each record with the number of its first line. Blank ones and repeats of the header are passed over."""
-        record: list[str] = []
-        began = 0
+        held: list[tuple[int, list[str]]] = []
         for number, cells in self._pieces(iter(lines), first_number):
+            record = held[-1][1] if held else []
             lacks_cells = self._first_free < len(record) < self._width and not self._quoted
-            blank = not "".join(cells).strip() or (len(cells) == 1 and _NO_RECORD.match(cells[0]))
-            if self._is_header(cells) or (blank and not lacks_cells):
+            if self._is_header(cells) or (self._is_blank(cells) and not lacks_cells):
                 continue
             if record and self._free and (lacks_cells or not self._starts_record(cells, record)):
-                record[-1] += "\n" + cells[0]
-                record += cells[1:]
+                _continue(record, cells)
                 continue
-            if record:
-                yield began, self._fitted(record, began)
-            began, record = number, cells
-        if record:
-            yield began, self._fitted(record, began)
+            held.append((number, cells))
+            if len(held) > 2:
+                yield self._fitted(*held.pop(0))
+        # With free text at both ends, a line of it was taken for the next record's, and there is none.
+        if len(held) > 1 and len(self._free) > 1 and self.id_position is None and self._is_only_text(held[-1][1]):
+            _continue(held[-2][1], held.pop()[1])
+        yield from itertools.starmap(self._fitted, held)
+
+    def _is_only_text(self, cells: list[str]) -> bool:
+        return len(cells) < self._width and not self._quoted and not any(map(_STATE_OR_TIME.match, cells))
 
     def _is_header(self, cells: list[str]) -> bool:
         header = self._table.header
         return cells[0].strip("\ufeff ") == header[0] and tuple(cell.strip() for cell in cells[1:]) == header[1:]
 
+    def _is_blank(self, cells: list[str]) -> bool:
+        """In sacct's own output, a line of a few delimiters is the end of somebody's text."""
+        if len(cells) == 1:
+            return not cells[0].strip() or bool(_NO_RECORD.match(cells[0]))
+        return not "".join(cells).strip() and (self._quoted or not self._free or len(cells) >= self._width)
+
     def _starts_record(self, cells: list[str], above: list[str]) -> bool:
         if self.id_position is None:
-            return len(cells) > self._first_free or (self._quoted and len(cells) > 3)
+            if self._quoted or len(self._free) < 2 or len(cells) >= self._width:
+                return len(cells) > self._first_free or (self._quoted and len(cells) > 3)
+            leading = cells[: self._first_free]
+            return len(cells) > self._first_free and self._have_shapes(leading) and bool(self._matched(above))
         if self._has_id(cells):
-            return len(cells) > min(self._first_free, 3)
+            # One that stops before the free text was cut short, unless it is only a line of that text.
+            others = cells[: self.id_position] + cells[self.id_position + 1 :]
+            return len(cells) > self._first_free or any(map(_STATE_OR_TIME.match, others))
         # Ids may have been replaced by something else, as when a file is made anonymous.
         is_full = len(cells) == self._width and (self._quoted or self._width > 4)
         return is_full or (len(cells) >= self._width and not self._has_id(above))
@@ -111,7 +128,7 @@ class Splitter:
             yield number, cells
             number += len(taken)
 
-    def _fitted(self, cells: list[str], number: int) -> list[str]:
+    def _fitted(self, number: int, cells: list[str]) -> tuple[int, list[str]]:
         surplus = len(cells) - self._width
         if surplus > 0 and self._from_sacct:
             cells = self._mended(cells, surplus)
@@ -122,29 +139,49 @@ class Splitter:
             if self._quoted:
                 advice = f"put quotes around a value that holds {self._table.delimiter!r}"
             raise InputError(f"{self._table.where(number)} has {len(cells)} values for {self._width} columns; {advice}")
-        return [cell.strip() for cell in cells[: self._width]]
+        return number, [cell.strip() for cell in cells[: self._width]]
 
     def _mended(self, cells: list[str], surplus: int) -> list[str]:
         delimiter = self._table.delimiter
         if self._quoted and not "".join(cells[self._width :]).strip() and self._first_free >= self._width - 1:
             return cells  # a spreadsheet's empty columns
-        record = delimiter.join(cells)
-        if delimiter == "|" and '"' in record and (unquoted := _as_csv(record)) and len(unquoted) == self._width:
-            return unquoted
-        if surplus ** max(len(self._free) - 1, 1) * len(cells) < _MOST_TRIES:
-            self._patterns = self._patterns or [self._pattern(shaped=True), self._pattern(shaped=False)]
-            for pattern in self._patterns:
-                if found := pattern.fullmatch(record):
-                    return list(found.groups())
+        if delimiter == "|" and '"' in (record := delimiter.join(cells)):
+            unquoted = _as_csv(record)
+            if len(unquoted) == self._width and self._have_shapes(unquoted):
+                return unquoted
+        if matched := self._matched(cells):
+            return matched
         if self._free:
             pieces = slice(self._free[0], self._free[0] + surplus + 1)
             cells[pieces] = [delimiter.join(cells[pieces])]
         return cells
 
-    def _pattern(self, *, shaped: bool) -> re.Pattern[str]:
-        """A whole record. Constraints and a submit line usually have a shape too, though they need not."""
+    def _have_shapes(self, cells: list[str]) -> bool:
+        named = ((name, cell) for name, cell in zip(self._names, cells, strict=False) if name not in _FREE_TEXT)
+        return all(re.fullmatch(_SHAPES[name], cell) for name, cell in named if name in _SHAPES)
+
+    def _matched(self, cells: list[str]) -> list[str] | None:
+        """The record cut again, so that each value has the shape of its column."""
+        if (len(cells) - self._width) ** max(len(self._free) - 1, 1) * len(cells) > _MOST_TRIES:
+            return None
+        record = self._table.delimiter.join(cells)
+        return next((list(found.groups()) for one in self._patterns if (found := one.fullmatch(record))), None)
+
+    @functools.cached_property
+    def _patterns(self) -> list[re.Pattern[str]]:
+        """The strictest first."""
+        return [self._pattern(shaped=shaped, filled=filled) for filled in (True, False) for shaped in (True, False)]
+
+    def _pattern(self, *, shaped: bool, filled: bool) -> re.Pattern[str]:
+        """A whole record. Constraints and a submit line usually have a shape too, though they need not.
+
+        Some columns are always `filled`, unless the file was edited.
+        """
         delimiter = re.escape(self._table.delimiter)
         parts = [_SHAPES.get(name, f"(?:(?!{delimiter}).)*") for name in self._names]
+        for place, name in enumerate(self._names):
+            if filled and name in _NEVER_BLANK:
+                parts[place] = parts[place].removesuffix("|")
         open_ended = [place for place in self._free if not (shaped and self._names[place] in _SHAPES)]
         for place in open_ended:
             parts[place] = ".*?"
@@ -153,9 +190,14 @@ class Splitter:
         return re.compile(delimiter.join(f"({part})" for part in parts), re.DOTALL)
 
 
-def _as_csv(record: str) -> list[str] | None:
+def _continue(record: list[str], cells: list[str]) -> None:
+    record[-1] += "\n" + cells[0]
+    record += cells[1:]
+
+
+def _as_csv(record: str) -> list[str]:
     """For sacct's output that pandas has saved again, with quotes."""
     try:
         return next(csv.reader([record], delimiter="|", strict=True))
     except csv.Error:
-        return None
+        return []

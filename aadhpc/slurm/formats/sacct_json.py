@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from aadhpc.core.errors import InputError, first_line
-from aadhpc.core.tables import Table, open_body
+from aadhpc.core.tables import Table, first_lines, open_body
 
 HEADER = (
     *("JobID", "JobIDRaw", "Cluster", "User", "Group", "Account", "Partition", "QOS", "State", "ExitCode", "Submit"),
@@ -31,6 +31,7 @@ _TEXTS = {
 }
 _NO_VALUE = 0xFFFF_FFFE
 _JOBS = re.compile(r'"jobs"\s*:\s*\[')
+_FAILURE = re.compile(r'"errors"\s*:\s*\[\s*\{\s*"description"\s*:\s*"([^"]{1,200})')
 _BETWEEN = re.compile(r"[\s,]*")
 _PIECE = 1 << 20
 _LARGEST_JOB = 512 << 20
@@ -83,6 +84,8 @@ def _jobs(table: Table, text: IO[str]) -> Iterator[Any]:
     if inside:
         raise InputError(f"{table.path} is damaged or was cut short ({problem}); export the jobs again")
     if not seen:
+        if failure := _FAILURE.search("".join(first_lines(table.path, 100))):
+            raise InputError(f"{table.path} has no jobs, only sacct's error {failure[1]!r}; export them again")
         raise _not_from_sacct(table)
 
 

@@ -1,33 +1,25 @@
-"""From batches of rows to one History: steps join their jobs, and a run that is repeated counts once."""
+"""From batches of rows to one History, with notices of what had to be assumed."""
 
 import logging
-from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from aadhpc.core.errors import InputError, listing
 from aadhpc.core.history import NUMBERS, TEXTS, History
-from aadhpc.core.series import Floats
 from aadhpc.core.tables import REMARK
 from aadhpc.core.times import Zone
 from aadhpc.slurm import cells
 from aadhpc.slurm.formats.fields import OF_JOBS_ALONE, stated_unit
 from aadhpc.slurm.formats.layout import Layout
 from aadhpc.slurm.history.batches import Mask, mask
-from aadhpc.slurm.history.columns import job_columns, step_memory
+from aadhpc.slurm.history.columns import job_columns
+from aadhpc.slurm.history.runs import owners_of_strays, rows_of_runs, step_columns, with_columns, with_steps
 from aadhpc.slurm.history.values import Cells
-from aadhpc.slurm.repeats import Sighting, note_repeats, without_repeats
+from aadhpc.slurm.repeats import note_repeats
 
 log = logging.getLogger(__name__)
-
-
-class _Steps(NamedTuple):
-    owners: NDArray[np.int64]
-    memory: Floats
-    interactive: Mask
 
 
 class HistoryBuilder:
@@ -36,8 +28,8 @@ class HistoryBuilder:
     def __init__(self, origin: str, zone: Zone) -> None:
         self._origin, self._zone = origin, zone
         self._jobs: list[pa.Table] = []
-        self._steps: list[_Steps] = []
-        self._strays: list[pa.Table] = []
+        self._steps: list[pa.Table] = []
+        self._strays: list[tuple[pa.Table, pa.Table]] = []  # each read as a job, and as a step
         self._count, self._last_id = 0, ""
         self._notices: dict[str, None] = {}
 
@@ -53,13 +45,12 @@ class HistoryBuilder:
             above = np.cumsum(~is_step)[is_step]
             parents = pc.list_element(pc.split_pattern(steps.text("job_id"), "."), 0)
             follows = mask(pc.equal(parents, ids.take(above))) & (self._count + above > 0)
-            owners, memory = self._count + above - 1, step_memory(steps)
-            interactive = mask(pc.ends_with(steps.text("job_id"), ".interactive", ignore_case=True))
-            self._steps.append(_Steps(owners[follows], memory[follows], interactive[follows]))
+            added = step_columns(steps, self._count + above - 1)
+            self._steps.append(added.filter(follows))
             if not follows.all() and rows.has("job_id"):
-                stray = steps.where(~follows)
-                more = {"step_id": stray.text("job_id"), "above": owners[~follows], "step_memory": memory[~follows]}
-                self._strays.append(_with_columns(job_columns(stray), more))
+                stray, its = steps.where(~follows), added.filter(~follows)
+                more = {"step_id": stray.text("job_id"), "above": its["owner"]}
+                self._strays.append((with_columns(job_columns(stray), more), its))
         if len(jobs):
             self._jobs.append(job_columns(jobs))
             self._count, self._last_id = self._count + len(jobs), ids[-1].as_py()
@@ -68,14 +59,8 @@ class HistoryBuilder:
     def finish(self, *, expect_repeats: bool = False) -> History:
         if not (self._jobs or self._strays):
             return History(pa.table({}), self._origin)
-        table = pa.concat_tables(self._jobs or [self._strays[0][:0].drop_columns(["step_id", "above", "step_memory"])])
-        self._jobs = []
-        orphans = self._place_strays(table) if self._strays else None
-        table = self._with_steps(table)
-        if orphans:
-            order = np.argsort(np.append(np.arange(len(table)), orphans["above"].to_numpy()), kind="stable")
-            table = pa.concat_tables([table, orphans.select(table.column_names)]).take(order)
-        rows, table = len(table), self._with_limits_in_seconds(_without_repeats(table))
+        table, rows = self._runs()
+        table = self._with_limits_in_seconds(table)
         note_repeats(self._origin, 0 if expect_repeats else rows - len(table))
         if unknown := sorted(set(pc.unique(table["state"]).to_pylist()) - {"", *cells.STATES}):
             self._notices[f"the state {listing(map(repr, unknown))} is none of Slurm's, such as COMPLETED"] = None
@@ -87,26 +72,23 @@ class HistoryBuilder:
             kept = [column for column in kept if column != "cpu_seconds"]
         return History(table.select(kept), self._origin)
 
-    def _place_strays(self, jobs: pa.Table) -> pa.Table:
-        """As `records` does. Returns those that are no job's steps, but jobs with an id such as 12.0."""
-        strays, runs = pa.concat_tables(self._strays), dict[tuple[str, str], list[int]]()
-        for row, key in enumerate(zip(jobs["cluster"].to_pylist(), jobs["job_id"].to_pylist(), strict=True)):
-            runs.setdefault(key, []).append(row)
-        owners = np.full(len(strays), -1)
-        columns = (strays[name].to_pylist() for name in ("cluster", "step_id", "above"))
-        for row, (cluster, step_id, above) in enumerate(zip(*columns, strict=True)):
-            if its_runs := runs.get((cluster, step_id.partition(".")[0])):
-                owners[row] = next((run for run in reversed(its_runs) if run <= above), its_runs[-1])
-        placed, interactive = owners >= 0, mask(pc.ends_with(strays["step_id"], ".interactive"))
-        self._steps.append(_Steps(owners[placed], strays["step_memory"].to_numpy()[placed], interactive[placed]))
-        return strays.filter(~placed & mask(pc.match_substring_regex(strays["step_id"], r"\.\d")))
-
-    def _with_steps(self, jobs: pa.Table) -> pa.Table:
-        memory, interactive = (np.array(jobs[column].to_numpy()) for column in ("memory", "interactive"))
-        for steps in self._steps:
-            np.fmax.at(memory, steps.owners, steps.memory)
-            interactive[steps.owners[steps.interactive]] = 1
-        return _with_columns(jobs, {"memory": memory, "interactive": interactive})
+    def _runs(self) -> tuple[pa.Table, int]:
+        """And the number of rows that they came from."""
+        jobs = pa.concat_tables(self._jobs or [self._strays[0][0][:0].drop_columns(["step_id", "above"])])
+        self._jobs, order = [], np.arange(len(jobs))
+        if self._strays:
+            strays, steps = map(pa.concat_tables, zip(*self._strays, strict=True))
+            owners = owners_of_strays(strays, jobs)
+            self._steps.append(with_columns(steps, {"owner": owners}).filter(owners >= 0))
+            # One with a number that is no job's step is a job, with an id such as 12.0.
+            orphans = strays.filter((owners < 0) & (steps["number"].to_numpy() >= 0))
+            order = np.argsort(np.append(order, orphans["above"].to_numpy()), kind="stable")
+            jobs = pa.concat_tables([jobs, orphans.select(jobs.column_names)])
+        in_order = jobs.take(order) if self._strays else jobs
+        kept = order[rows_of_runs(in_order)][np.argsort(order)]
+        jobs = with_steps(jobs, pa.concat_tables(self._steps), kept) if self._steps else jobs
+        runs = order[kept[order] == order]
+        return jobs if np.array_equal(runs, np.arange(len(jobs))) else jobs.take(runs), len(jobs)
 
     def _with_limits_in_seconds(self, jobs: pa.Table) -> pa.Table:
         """A bare limit is in minutes to Slurm and in seconds elsewhere. Jobs that run up to it show which."""
@@ -119,7 +101,7 @@ class HistoryBuilder:
         in_seconds = in_seconds and shares.max() > 0.25
         unit, other = ("seconds", "time_limit_min") if in_seconds else ("minutes", "time_limit_s")
         self._notices[f"the time limits have no unit, and are read as {unit}; if not, name the column {other}"] = None
-        return _with_columns(jobs, {"time_limit": np.where(bare, limits / 60, limits)}) if in_seconds else jobs
+        return with_columns(jobs, {"time_limit": np.where(bare, limits / 60, limits)}) if in_seconds else jobs
 
     def _note_assumed_units(self, jobs: Cells) -> None:
         for column, unit in (("ReqMem", "megabytes"), ("MaxRSS", "bytes")):
@@ -157,24 +139,3 @@ def _with_step_zero(rows: Cells) -> Cells:
 def _looks_like_a_step(rows: Cells) -> Mask:
     blanks = [rows.is_(column, "") for column in OF_JOBS_ALONE if rows.has(column)]
     return (np.all(blanks, axis=0) if blanks else rows.is_("name", "batch", "extern")) & rows.layout.from_sacct
-
-
-def _without_repeats(jobs: pa.Table) -> pa.Table:
-    codes = jobs["job_id"].combine_chunks().dictionary_encode().indices.to_numpy()
-    shared = np.flatnonzero((np.bincount(codes)[codes] > 1) & mask(pc.not_equal(jobs["job_id"], "")))
-    if not len(shared):
-        return jobs
-    names = ("cluster", "job_id", "raw_id", "submit", "start", "end", "state", "nodes", "user", "name", "runtime")
-    some = jobs.select(names).take(shared)
-    columns = (pc.if_else(pc.is_nan(some[name]), None, some[name]) if name in NUMBERS else some[name] for name in names)
-    sightings = []
-    for row in zip(*(column.to_pylist() for column in columns), strict=True):
-        sighting = Sighting._make((*row[:7], None))
-        sightings.append(sighting if sighting.unfinished else sighting._replace(details=row[7:]))
-    keep = np.ones(len(jobs), bool)
-    keep[np.delete(shared, without_repeats(sightings))] = False
-    return jobs if keep.all() else jobs.filter(keep)
-
-
-def _with_columns(table: pa.Table, columns: dict[str, Any]) -> pa.Table:
-    return pa.table({name: table[name] for name in table.column_names} | columns)
