@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from aadhpc.diagnosis.runs import Run
     from aadhpc.telemetry.source import Source
 
-_TREE_METHODS = ("forest", "tree", "adaboost")
+_TREE_METHODS = ("stumps", "forest", "tree", "adaboost")
+_LEARNERS = ("sklearn", "scipy", "lightgbm")
 _SWEPT = {
     "window": (click.IntRange(2, 3600), 45, "Steps in a window (W)."),
     "confidence": (click.IntRange(1, 3600), 5, "Windows in a row that confirm an anomaly (C)."),
@@ -99,7 +100,7 @@ def train(
     Example:
       aad diagnose train --source metrics.parquet --intervals intervals.csv --out nodes.model
     """
-    _require("training a diagnosis model", "diagnosis", "sklearn", "scipy")
+    _require("training a diagnosis model", "diagnosis", *_LEARNERS)
     from aadhpc.core.files import check_replaceable
     from aadhpc.diagnosis.model import MANIFEST
     from aadhpc.diagnosis.training import check_learnable, examples_of, fit_model, select_features
@@ -179,7 +180,7 @@ def evaluate(
     Example:
       aad diagnose evaluate --source metrics.parquet --intervals intervals.csv --confidence 1,5 --plot runs.png
     """
-    _require("evaluating diagnosis", "diagnosis", "sklearn", "scipy")
+    _require("evaluating diagnosis", "diagnosis", *_LEARNERS)
     from aadhpc.diagnosis.evaluation import Sweep, cross_validation, hold_out, trials
     from aadhpc.diagnosis.figures import figures
     from aadhpc.training.metric_plot import check_plottable

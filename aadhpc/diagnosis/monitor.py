@@ -30,11 +30,16 @@ class Diagnosis(NamedTuple):
     metrics: tuple[str, ...]
 
 
-def confirmed(predicted: Indexes, confidence: int) -> Indexes:
-    """An anomaly stands once it was predicted for `confidence` windows in a row. Until then the node is healthy."""
+def confirmed(predicted: Indexes, confidence: int, standing: int = 0) -> Indexes:
+    """An anomaly stands once it was predicted for `confidence` windows in a row. Until then the node is healthy.
+
+    It goes on standing while the model wavers between it and others. `standing` is the label before the first window.
+    """
     places = np.arange(len(predicted))
     streak_start = np.maximum.accumulate(np.where(np.diff(predicted, prepend=predicted[:1]) != 0, places, 0))
-    return np.where((places - streak_start + 1 >= confidence) | (predicted < 0), predicted, 0)
+    is_settled = (places - streak_start + 1 >= confidence) | (predicted <= 0)
+    last_settled = np.maximum.accumulate(np.where(is_settled, places, -1))
+    return np.where(is_settled, predicted, np.maximum(np.append(predicted, standing)[last_settled], 0))
 
 
 class NodeMonitor:
@@ -42,6 +47,7 @@ class NodeMonitor:
 
     _rows: Floats
     _recent: Indexes
+    _standing: int
     _to_trim: int
 
     def __init__(self, model: DiagnosisModel) -> None:
@@ -67,7 +73,7 @@ class NodeMonitor:
 
     def _begin_run(self) -> None:
         self._rows = np.empty((0, len(self._model.channel_names)), np.float32)
-        self._recent = np.empty(0, np.intp)
+        self._recent, self._standing = np.empty(0, np.intp), 0
         self._to_trim = self._settings.trimmed_steps
 
     def _diagnose(self, node: str, windows: Floats) -> list[Diagnosis]:
@@ -76,8 +82,8 @@ class NodeMonitor:
         features = model.features(windows)
         predicted = np.where(missing.any(axis=1), _NO_PREDICTION, model.predict(features))
         history = np.concatenate([self._recent, predicted])
-        labels = confirmed(history, settings.confidence)[len(self._recent) :]
-        self._recent = history[-settings.confidence :]
+        labels = confirmed(history, settings.confidence, self._standing)[len(self._recent) :]
+        self._recent, self._standing = history[-settings.confidence :], labels[-1] if len(labels) else self._standing
         behind = iter(model.metrics_behind(features[labels > 0], labels[labels > 0]))
         names = (*settings.labels, UNKNOWN)
         return [

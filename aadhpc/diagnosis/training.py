@@ -18,6 +18,7 @@ from aadhpc.diagnosis.features import STATISTICS, Indexes, window_features, wind
 from aadhpc.diagnosis.intervals import HEALTHY
 from aadhpc.diagnosis.model import DiagnosisModel, Settings
 from aadhpc.diagnosis.recordings import Recording, Recordings
+from aadhpc.diagnosis.stumps import as_trees, boosted_stumps
 from aadhpc.learning.forest import class_shares, export_trees
 
 # Neighbouring windows are near-copies, so beyond a label's share of these only every few of its windows are used.
@@ -128,6 +129,8 @@ def fit_model(
 
 
 def classifier(method: str, seed: int) -> Any:
+    if method == "stumps":
+        return boosted_stumps(seed)
     if method == "tree":
         return DecisionTreeClassifier(random_state=seed)
     if method == "adaboost":
@@ -139,8 +142,11 @@ def classifier(method: str, seed: int) -> Any:
 
 def export(fitted: Any) -> tuple[Indexes, bytes]:
     """The columns that the trees split on, and the trees as they apply to just those."""
-    trees = [estimator.tree_ for estimator in getattr(fitted, "estimators_", [fitted])]
-    shares = class_shares(trees)
+    if hasattr(fitted, "booster_"):
+        trees, shares = as_trees(fitted)
+    else:
+        trees = [estimator.tree_ for estimator in getattr(fitted, "estimators_", [fitted])]
+        shares = class_shares(trees)
     if isinstance(fitted, AdaBoostClassifier):  # each tree casts its whole weight for one class
         weights = np.repeat(fitted.estimator_weights_[: len(trees)], [tree.node_count for tree in trees])
         shares = np.eye(shares.shape[1])[shares.argmax(axis=1)] * weights[:, None]

@@ -30,11 +30,12 @@ def test_ks_matches_scipy_with_ties():
     np.testing.assert_allclose(ks_p_values(one, other), expected)
 
 
-@pytest.mark.parametrize("method", ["tree", "forest", "adaboost"])
-def test_exported_trees_predict_as_scikit_learn_does(method):
+@pytest.mark.parametrize("method", ["stumps", "tree", "forest", "adaboost"])
+@pytest.mark.parametrize("edges", [[0], [-0.5, 0.5]])
+def test_exported_trees_predict_as_their_library_does(method, edges):
     features = np.random.default_rng(0).normal(size=(500, 5)).astype(np.float32)
     features[:, 1] = 0
-    labels = np.digitize(features[:, 0] + features[:, 2] * features[:, 3], [-0.5, 0.5])
+    labels = np.digitize(features[:, 0] + features[:, 2] * features[:, 3], edges)
     fitted = classifier(method, 0).fit(features[:300], labels[:300])
     splits, content = export(fitted)
     assert 1 not in splits
@@ -42,7 +43,13 @@ def test_exported_trees_predict_as_scikit_learn_does(method):
 
 
 def test_an_anomaly_must_persist():
-    assert confirmed(np.array([1, 1, 1, 2, 2, -1, 2, 2, 2, 2]), 3).tolist() == [0, 0, 1, 0, 0, -1, 0, 0, 2, 2]
+    assert confirmed(np.array([1, 1, 1, 2, 2, -1, 2, 2, 2, 2]), 3).tolist() == [0, 0, 1, 1, 1, -1, 0, 0, 2, 2]
+
+
+def test_a_sick_node_stays_sick_while_the_model_wavers_between_anomalies():
+    predicted = np.array([1, 1, 2, 1, 2, 2, 1, 0, 1, 2, 2, -1, 2])
+    assert confirmed(predicted, 2).tolist() == [0, 1, 1, 1, 1, 2, 2, 0, 0, 0, 2, -1, 0]
+    assert confirmed(np.array([2, 1, 0, 2]), 2, standing=1).tolist() == [1, 1, 0, 0]
 
 
 def test_overlapping_pieces_give_what_the_whole_does(lab):

@@ -14,7 +14,7 @@ from scipy import stats
 
 from aadhpc import open_source
 from aadhpc.core.config import SeriesConfig
-from aadhpc.diagnosis.evaluation import Sweep, trials
+from aadhpc.diagnosis.evaluation import Sweep, hold_out, trials
 from aadhpc.diagnosis.features import STATISTICS, window_features, windows_of
 from aadhpc.diagnosis.figures import figures
 from aadhpc.diagnosis.intervals import read_intervals
@@ -47,7 +47,7 @@ recordings = load_recordings(open_source(DATA / "metrics.parquet"), SeriesConfig
 test = [at for at, run in enumerate(recordings.runs) if int(run.unit.removeprefix("group run")) % 4 == 2]
 
 examples = examples_of(recordings, WINDOW).of_runs([at for at in range(len(recordings.runs)) if at not in test])
-model = fit_model(recordings, examples, select_features(examples, 0.01), "forest", 5, 0)
+model = fit_model(recordings, examples, select_features(examples, 0.01), "stumps", 5, 0)
 channels = np.isin(recordings.spec.channel_names, model.channel_names)
 nodes = np.concatenate([windows_of(recordings.runs[at].rows[:, channels], WINDOW)[::20] for at in test])
 together = cpu_seconds(lambda: model.predict(model.features(nodes)), 3) / len(nodes)
@@ -63,5 +63,9 @@ print(
 )
 
 print("targets: false alarms 0.0008, misses 0.017, macro F-score 0.97")
-for trial in trials(recordings, [test], Sweep(sys.argv[1:] or ["forest"], [WINDOW], [5], [0.01]), 0, lambda: None):
+for trial in trials(recordings, [test], Sweep(sys.argv[1:] or ["stumps"], [WINDOW], [5], [0.01]), 0, lambda: None):
     print(figures(recordings, trial), flush=True)
+
+print("each application, with a model of the other alone:")
+unseen = hold_out(recordings, "application", 0)
+print(figures(recordings, next(trials(recordings, unseen, Sweep(["stumps"], [WINDOW], [5], [0.01]), 0, lambda: None))))
