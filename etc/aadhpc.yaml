@@ -30,6 +30,7 @@ jobs:
   # password_file: /etc/aadhpc/password
   # timezone: Europe/Rome
   # columns: {nodes: vnode_list}
+  # header: JobID,User,Start,End,NodeList  # the columns of a file that does not name them, as --columns
   # longest_run_days: 365
 
 # What `aad series` and aad-dataset assemble. Scoring uses the model's own choice.

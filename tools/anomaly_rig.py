@@ -3,6 +3,7 @@
 import contextlib
 import json
 import sys
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from aadhpc.core.config import SourceConfig
@@ -13,6 +14,9 @@ from tests.services.prometheus import Server, start_node_exporter
 # None that tells the time: a model could learn from it when each anomaly ran.
 COLLECTORS = ("cpu", "loadavg", "meminfo", "netdev", "pressure", "schedstat", "stat", "vmstat")
 NODE = "n1"
+RECORDING = Path(__file__).parent / "bench/anomalies"
+# Its runs are too short for the default window and trim.
+WINDOW, TRIM = 20, 5
 
 APPLICATION = r"""
 /* stencil SECONDS MIB: each rank smooths its own grid, a slab at a time, and passes the slab round a ring. */

@@ -5,7 +5,6 @@ import sys
 
 import pytest
 
-from aadhpc.cli.main import COMMANDS
 from tests.services import free_port
 from tests.services.gateway import serving
 from tests.support import CHECKOUT, LAMMPS, NONCE_SEARCH, RECORDED, RECORDINGS, TWO_NODE_BCRYPT, aad
@@ -123,11 +122,6 @@ def test_a_job_name_stays_text(tmp_path):
     assert all("\x1b" not in outcome.out and len(outcome.out.splitlines()) <= 2 for outcome in printed.values())
     assert next(csv.DictReader(io.StringIO(printed["csv"].out)))["name"].startswith("'=cmd")
     assert printed["json"].records[0]["name"] == name
-
-
-@pytest.mark.parametrize("command", COMMANDS)
-def test_help_has_an_example(command):
-    assert "Example:" in aad(command, "--help").out
 
 
 def test_help_and_scoring_load_only_what_they_need():

@@ -1,6 +1,6 @@
 """From an anomaly injected on this machine to its alert, through node_exporter, Prometheus and `aad watch`.
 
-Give a folder from tools/record-anomalies that was recorded on this machine, and optionally the anomalies to try.
+A model knows only the machine that it was trained on: on another, give a folder from tools/record-anomalies.
 """
 
 import json
@@ -11,20 +11,19 @@ from pathlib import Path
 
 from tests.services.mpi import build, mpirun
 from tests.services.receivers import start_webhook
-from tools.anomaly_rig import APPLICATION, NODE, monitoring
+from tools.anomaly_rig import APPLICATION, NODE, RECORDING, TRIM, WINDOW, monitoring
 from tools.bench.measure import AAD, cost_of, scratch_folder
 
 HEALTHY_SECONDS, SICK_SECONDS = 45, 40
+ANOMALIES = "leak", "memeater", "dial", "dcopy", "linkclog"
 
-if len(sys.argv) < 2:
-    sys.exit(__doc__)
-recording, anomalies = Path(sys.argv[1]), sys.argv[2:] or ["leak"]
+recording = Path(sys.argv[1]) if sys.argv[1:] else RECORDING
 with scratch_folder() as work, monitoring(work) as (address, _), start_webhook() as webhook:
     data = "--source", recording / "metrics.parquet", "--intervals", recording / "intervals.csv"
-    settings = "--preset", "node-exporter", "--window", 20, "--trim", 5
+    settings = "--preset", "node-exporter", "--window", WINDOW, "--trim", TRIM
     cost_of(AAD, "diagnose", "train", *data, *settings, "--out", work / "model")
     program = build(APPLICATION, work / "stencil")
-    for number, anomaly in enumerate(anomalies, 1):
+    for number, anomaly in enumerate(ANOMALIES, 1):
         config = {
             "source": address,
             "jobs": str(work / "jobs.csv"),
@@ -47,4 +46,4 @@ with scratch_folder() as work, monitoring(work) as (address, _), start_webhook()
                         print(f"{time.time() - onset:+.0f} s from the start of {anomaly}: {post.body['text']}")
                     time.sleep(0.2)
             watch.terminate()
-    print(f"{len(webhook.taken)} messages for {len(anomalies)} anomalies")
+    print(f"{len(webhook.taken)} messages for {len(ANOMALIES)} anomalies")
