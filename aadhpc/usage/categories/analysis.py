@@ -89,7 +89,7 @@ def analyse(history: History, settings: Settings, advance: Callable[[], None] = 
     removed, kept = {reason: int(mask.sum()) for reason, mask in masks.items()}, ~np.any(list(masks.values()), axis=0)
     if not kept.any():
         counts = "; ".join(f"{reason}: {count:,}" for reason, count in removed.items() if count)
-        hint = ". To keep root's jobs, give --admins ''" if removed["administrators'"] else ""
+        hint = ". `aad usage --admins ''` keeps root's jobs" if removed["administrators'"] else ""
         raise InputError(f"the filters leave none of the jobs in {history.origin} ({counts}){hint}")
     features = job_features(history, kept, settings.cores_per_node)
     massive = massive_jobs(history, kept, settings.massive_cpus)
