@@ -70,7 +70,7 @@ def command(
     from aadhpc.service.site.choices import Request, choose
     from aadhpc.service.site.layout import Layout, plain
     from aadhpc.service.site.steps import next_steps
-    from aadhpc.service.site.writing import make_folder, write_file
+    from aadhpc.service.site.writing import make_folder, make_store, write_file
 
     layout = Layout(Path(plain(prefix.resolve())), Path(os.environ.get("DESTDIR") or "/").resolve())
     keys = {_KEYS[flag]: value for flag, value in flags.items() if value}
@@ -80,6 +80,9 @@ def command(
     folders, files = templates.folders(site), [config_file, *templates.files(site)]
     try:
         made = {folder: make_folder(layout, folder) for folder in folders}
+        store = Path(site.config.verdicts.store)
+        if any(folder.path == store.parent and how != "unowned" for folder, how in made.items()):
+            make_store(layout, store)
         written = {file: write_file(layout, file, force=force) for file in files}
     except PermissionError as error:
         raise InputError(f"no permission for {error.filename}; run as root, or use --prefix or DESTDIR") from error

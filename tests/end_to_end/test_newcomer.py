@@ -159,6 +159,7 @@ def test_from_nothing_to_a_verdict_and_back(host, newcomer, wheels, demo, origin
     (line,), (start,) = newcomer.blocks("3. Start it", "ini"), newcomer.blocks("3. Start it")
     assert line in told
     assert start.splitlines()[-1].removeprefix("sudo ") in told
+    host.run("/opt/aadhpc/bin/aad sweep")  # an impatient root must not lock the services out
     newcomer.set_epilog(line)
     newcomer.type(start)
     spool = host.path("/var/spool/aadhpc")
@@ -168,6 +169,9 @@ def test_from_nothing_to_a_verdict_and_back(host, newcomer, wheels, demo, origin
     wait_for(lambda: host.path("/var/lib/aadhpc-metrics/aadhpc.prom").exists(), "the status timer")
     host.run("systemctl start aadhpc-sweep.service")
     assert newcomer.doctors_warnings() == {"starter", "comment-privacy"}
+    without_sudo = host.attempt("aad doctor", "nobody").stdout
+    assert "is closed to you" in without_sudo
+    assert "add user nobody" not in without_sudo
     if site_epilog:
         assert host.path(f"{CLUSTER}/out/{origin}").read_text() == "aad-trial\n"
         newcomer.type(install.join(newcomer.blocks("Upgrading")), online=True, PACKAGE=package)

@@ -23,7 +23,7 @@ from aadhpc.service.site import hook
 from aadhpc.service.site.settings import config_of, with_keys
 from tests.services import require_programs
 from tests.site.slurm_stand_in import edited_commands, setting
-from tests.support import aad, make_job
+from tests.support import NONCE_SEARCH, RECORDED, aad, make_job
 
 ME = pwd.getpwuid(os.geteuid()).pw_name
 PROMETHEUS = ("--source", "prometheus://monitor.example.org:9090")
@@ -105,6 +105,7 @@ def test_it_is_harmless_to_repeat_and_overwrites_only_when_forced(tmp_path):
     assert set(contents(tmp_path).values()) == {b"[not ours"}
     init(tmp_path, *PROMETHEUS, "--force")
     kept = {tmp_path / f"{name}.old": b"[not ours" for name in (CONFIG, f"{HOOK}.conf")}
+    kept |= dict.fromkeys(tmp_path.glob("var/lib/aadhpc/*"), b"[not ours")  # not even force replaces a store
     assert contents(tmp_path) == pristine | kept
 
 
@@ -140,6 +141,19 @@ def test_an_upgrade_keeps_the_user_and_the_sweep_alone_until_a_flag_says_otherwi
     assert contents(tmp_path) == before
     init(tmp_path, "--force", "--with-hook")
     assert "User=daemon\n" in (tmp_path / UNITS / "aadhpc-worker.service").read_text()
+
+
+def test_a_command_that_root_runs_first_does_not_lock_the_services_out(tmp_path, as_root):
+    init(tmp_path, "--user", "daemon", "--field", "none")
+    assert aad("score", NONCE_SEARCH, *RECORDED, "--write", "--config", tmp_path / CONFIG).status == 0
+    files = [*tmp_path.glob("var/lib/aadhpc/*"), tmp_path / "var/log/aadhpc/verdicts.jsonl"]
+    assert {file.owner() for file in files} == {"daemon"}
+
+
+def test_a_package_gets_no_store(tmp_path, monkeypatch):
+    monkeypatch.setenv("DESTDIR", str(tmp_path))
+    assert aad("init", "--prefix", tmp_path / "final", "--slurm-bin", "/nonexistent").status == 0
+    assert not list(tmp_path.rglob("verdicts.db"))
 
 
 def test_a_password_in_a_closed_configuration_is_not_copied_to_an_open_one(tmp_path):

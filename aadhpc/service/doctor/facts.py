@@ -82,13 +82,16 @@ class Facts:
         except BlockedError:
             return True
 
+    def is_shut_out(self) -> bool:
+        folder = Path(self.config.verdicts.store).parent
+        return os.access(folder, os.F_OK) and not os.access(folder, os.X_OK)
+
     def service_user(self) -> str:
-        """Root checks on behalf of the store's owner."""
+        """Root checks on behalf of the store's owner, as does someone who is shut out of the store's folder."""
         uid, store = os.geteuid(), Path(self.config.verdicts.store)
-        if uid == 0:
-            uid = next(
-                (path.stat().st_uid for path in (store.parent, store) if path.exists() and path.stat().st_uid), 0
-            )
+        if uid == 0 or self.is_shut_out():
+            owners = (path.stat().st_uid for path in (store.parent, store) if os.access(path, os.F_OK))
+            uid = next(filter(None, owners), uid)
         try:
             return pwd.getpwuid(uid).pw_name
         except KeyError:

@@ -17,9 +17,7 @@ def second_model(facts: Facts) -> Finding:
     check_source(facts.source(), second)
     check_pair(facts.model(), second, facts.source())
     if second.id == facts.model().id:
-        return Finding(
-            "warn", f"model {second.id} is also the first, so cannot disagree", "name another model"
-        )
+        return Finding("warn", f"model {second.id} is also the first, so cannot disagree", "name another model")
     return Finding("ok", f"model {second.id} loads, and the source has its metrics")
 
 

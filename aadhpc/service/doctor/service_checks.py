@@ -23,6 +23,8 @@ _MODEL_SUFFIXES = (".json", ".tflite", ".npz")
 
 def store(facts: Facts) -> Finding:
     config, user = facts.config, facts.service_user()
+    if facts.is_shut_out():
+        return Finding("fail", f"{config.verdicts.store} is closed to you", "run this as root, or as the store's owner")
     facts.status.fetch()
     written = [config.verdicts.store, config.verdicts.log, config.status.textfile]
     files = [Path(file) for file in written if file]
@@ -32,9 +34,10 @@ def store(facts: Facts) -> Finding:
         if is_unmade(path):
             return Finding("fail", f"{path} does not exist", "create it, or mend the configuration")
         if may(user, rights, path) is False:
-            # Not chown: the folder may be node_exporter's or /var/log, and the file the system's own.
+            # No chown but for the store and the log: a folder may be node_exporter's or /var/log.
             verb = "read" if rights == "r" else "write"
-            return Finding("fail", f"{user} cannot {verb} {path}", f"let {user} {verb} it, and enter its folders")
+            fix = f"chown {user} {path}*" if rights == "w" else f"let {user} {verb} it, and enter its folders"
+            return Finding("fail", f"{user} cannot {verb} {path}", fix)
     if not is_unmade(spool := Path(config.worker.spool)) and may(user, "rwx", spool) is False:
         fix = f"chgrp $(id -g {user}) {spool}; chmod g+rwx {spool}"  # the hook must stay its owner
         return Finding("fail", f"{user} cannot write {spool}", fix)

@@ -6,7 +6,8 @@ import tempfile
 from pathlib import Path
 from typing import Literal
 
-from aadhpc.core.files import rewritten, sync
+from aadhpc.core.files import give_to_owner_of, rewritten, sync
+from aadhpc.scoring.database import Database
 from aadhpc.service.site.layout import Layout
 from aadhpc.service.site.templates import File, Folder
 
@@ -26,6 +27,17 @@ def make_folder(layout: Layout, folder: Folder) -> Outcome:
     except (LookupError, OSError):
         return "unowned"
     return "created"
+
+
+def make_store(layout: Layout, path: Path) -> None:
+    """For its folder's owner, or the first `sudo aad sweep` would make one that the services cannot open.
+
+    Not under DESTDIR: a package with a store in it would replace the site's.
+    """
+    if os.geteuid() == 0 and layout.staged(path) == path and not os.path.lexists(path):
+        with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            give_to_owner_of(path.parent, file.fileno())
+        Database(path).close()
 
 
 def write_file(layout: Layout, file: File, *, force: bool) -> Outcome:
