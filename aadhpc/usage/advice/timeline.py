@@ -1,0 +1,176 @@
+"""Jobs in order of submission, and looking back from any moment to those that came before it."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aadhpc.core.history import History
+
+Floats = NDArray[np.float64]
+Rows = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+# The paper takes a job that ends within this many seconds for a crash or a trial.
+SHORTEST = 30.0
+
+_UNFINISHED = ("PENDING", "RUNNING", "SUSPENDED")
+_FAILED = ("FAILED", "OUT_OF_MEMORY", "NODE_FAIL", "BOOT_FAIL")
+_STOPPED = ("CANCELLED", "PREEMPTED", "REQUEUED", "DEADLINE")
+_DIGITS = re.compile(r"\d+")
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Texts are codes. What never happened, or has yet to, did so at infinity. Other missing numbers are NaN."""
+
+    # Known at submission.
+    submit: Floats
+    limit: Floats
+    size: Floats  # CPUs, or else nodes
+    user: Rows
+    field: Rows
+    partition: Rows
+    name: Rows
+    stem: Rows  # the name without its digits
+    extras: Rows  # the memory asked for, and the QOS
+    # Known once they happen.
+    eligible: Floats
+    start: Floats
+    end: Floats
+    # Known at the end.
+    runtime: Floats
+    hit_limit: Mask
+    failed: Mask
+    stopped: Mask
+
+    def __len__(self) -> int:
+        return len(self.submit)
+
+    @cached_property
+    def correct(self) -> Mask:
+        """The jobs that accuracy is measured on: over 30 s, and under their request."""
+        return (self.runtime > SHORTEST) & ~self.hit_limit
+
+    @cached_property
+    def ran_its_course(self) -> Mask:
+        """The jobs that show how long the work takes, or at least takes."""
+        return (self.runtime > SHORTEST) & (self.hit_limit | ~(self.failed | self.stopped))
+
+    @property
+    def wait(self) -> Floats:
+        return np.where(np.isfinite(self.start), np.maximum(self.start - self.eligible, 0), np.nan)
+
+
+def by_submission(history: History) -> History:
+    """Jobs with no time of submission cannot be placed, and are left out."""
+    history.require("advice", "user", "submit", "start", "end")
+    submit = history.numbers("submit")
+    return history.take(np.argsort(submit, kind="stable")[: np.count_nonzero(~np.isnan(submit))])
+
+
+def timeline_of(history: History, field: str) -> Timeline:
+    """`history` is in order of submission."""
+    submit, start, end = (history.numbers(column) for column in ("submit", "start", "end"))
+    states, names = history.coded("state"), history.coded("name")
+
+    def state_in(*words: str) -> Mask:
+        return np.isin(states.names, words)[states.codes]
+
+    end = np.where(state_in(*_UNFINISHED), np.nan, np.maximum(end, submit))
+    runtime = np.where(np.isnan(end), np.nan, first_known(history.numbers("runtime"), end - start))
+    limit = history.numbers("time_limit")
+    limit = np.where((limit > 0) & np.isfinite(limit), limit, np.nan)
+    cpus = first_known(history.numbers("requested_cpus"), history.numbers("cpus"))
+    nodes = first_known(history.numbers("requested_nodes"), history.numbers("node_count"))
+    return Timeline(
+        submit=submit,
+        limit=limit,
+        size=np.fmax(first_known(cpus, nodes), 1),
+        user=history.coded("user").codes.astype(np.intp),
+        field=history.coded(field).codes.astype(np.intp),
+        partition=key_of(history.coded("cluster").codes, history.coded("partition").codes),
+        name=names.codes.astype(np.intp),
+        stem=_numbered([_DIGITS.sub("", name) for name in names.names])[names.codes],
+        extras=key_of(history.numbers("requested_memory"), history.coded("qos").codes),
+        eligible=np.fmax(history.numbers("eligible"), submit),
+        start=np.where(np.isnan(start), np.inf, np.maximum(start, submit)),
+        end=np.where(np.isnan(end), np.inf, end),
+        runtime=runtime,
+        hit_limit=(runtime >= limit) | (state_in("TIMEOUT") & (runtime > 0)),
+        failed=state_in(*_FAILED),
+        stopped=state_in(*_STOPPED),
+    )
+
+
+def key_of(*columns: NDArray[Any]) -> Rows:
+    """A code for each distinct combination of the columns."""
+    key = np.zeros(len(columns[0]), dtype=np.intp)
+    for column in columns:
+        values, codes = np.unique(column, return_inverse=True)
+        key = np.unique(key * len(values) + codes, return_inverse=True)[1]
+    return key
+
+
+class Past:
+    """For each job, the jobs with the same key to which something happened strictly before its submission.
+
+    Advice sees how other jobs went only through this class, which is what keeps the future out of a replay.
+    """
+
+    def __init__(self, jobs: Timeline, key: Rows, happened: Floats, among: Mask | None = None) -> None:
+        rows = np.flatnonzero(np.isfinite(happened) if among is None else np.isfinite(happened) & among)
+        rows = rows[np.argsort(happened[rows], kind="stable")]
+        stride = len(rows) + 1
+        places = key[rows] * stride + np.arange(len(rows))
+        order = np.argsort(places)
+        places = places[order]
+        self._rows = np.append(rows[order], -1)
+        self._first = np.searchsorted(places, key * stride)
+        self._stop = np.searchsorted(places, key * stride + np.searchsorted(happened[rows], jobs.submit))
+
+    def latest(self, rows: Rows, count: int) -> Rows:
+        """Rows × count, the newest first, and -1 where there are no more."""
+        places = self._stop[rows, None] - np.arange(1, count + 1)
+        return np.asarray(self._rows[np.where(places >= self._first[rows, None], places, -1)])
+
+    def count(self) -> Rows:
+        return np.asarray(self._stop - self._first)
+
+    def total(self, amounts: NDArray[Any]) -> NDArray[np.int64]:
+        """In whole numbers, so that not even a rounding error depends on later jobs."""
+        sums = np.concatenate([[0], np.cumsum(amounts[self._rows[:-1]].astype(np.int64))])
+        return np.asarray(sums[self._stop] - sums[self._first])
+
+
+def previous(key: Rows) -> Rows:
+    """The job with the same key that was submitted just before each job, or -1."""
+    order = np.argsort(key, kind="stable")
+    before = np.full(len(key), -1)
+    before[order[1:]] = np.where(key[order[1:]] == key[order[:-1]], order[:-1], -1)
+    return before
+
+
+def place_in_run(key: Rows, begins: Mask) -> Rows:
+    """How many jobs with the same key came before each job, counting from the last that `begins` a run."""
+    order, steps = np.argsort(key, kind="stable"), np.arange(len(key))
+    places = np.empty_like(steps)
+    places[order] = steps - np.maximum.accumulate(np.where(begins[order], steps, 0))
+    return places
+
+
+def whole_minutes(seconds: Floats | float) -> Floats:
+    """Slurm's limits are no finer."""
+    return np.asarray(60 * np.ceil(np.divide(seconds, 60) - 1e-6))
+
+
+def first_known(first: Floats, second: Floats) -> Floats:
+    return np.where(np.isnan(first), second, first)
+
+
+def _numbered(texts: list[str]) -> Rows:
+    codes: dict[str, int] = {}
+    return np.array([codes.setdefault(text, len(codes)) for text in texts], dtype=np.intp)

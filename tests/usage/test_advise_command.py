@@ -1,0 +1,193 @@
+import json
+import os
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+
+from aadhpc.core.config import Config
+from aadhpc.core.history import History
+from aadhpc.slurm import history_recent
+from tests.support import aad
+from tests.usage.advice_support import GIB, HABITS, HOUR, as_history, generated_jobs, write_jobs
+
+
+@pytest.fixture(autouse=True)
+def _no_sbatch_settings(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("SBATCH_")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="module")
+def jobs(tmp_path_factory):
+    return write_jobs(tmp_path_factory.mktemp("advise") / "jobs.psv", generated_jobs(1200))
+
+
+def advised(jobs, *arguments):
+    (record,) = aad("advise", "--jobs", jobs, "--format", "json", *arguments).records
+    return record
+
+
+def test_a_script_gets_its_own_habits_time_size_and_wait(jobs, tmp_path):
+    script = tmp_path / "job.sh"
+    script.write_text("#!/bin/sh\n#SBATCH -J steady -N 4 --ntasks-per-node=8\n#SBATCH --time=8:00:00\nsrun model\n")
+    advice = advised(jobs, script, "--user", "ada")
+    assert 3060 <= advice["walltime_s"] <= 3600
+    assert advice["walltime_s"] % 60 == 0
+    assert advice["risk"] <= 0.05
+    assert advice["runtime_s"] == pytest.approx(3000, rel=0.03)
+    assert advice["wait_s"] == pytest.approx(2400, rel=0.15)
+    assert (advice["typical_nodes"], advice["typical_cpus"], advice["typical_memory_bytes"]) == (4, 32, 8 * GIB)
+    names = generated_jobs(1200)["name"]
+    assert [names[int(job_id) - 1] for job_id in advice["similar_jobs"]] == ["steady"] * 5
+
+    text = aad("advise", script, "--jobs", jobs, "--user", "ada").out
+    assert f"--time={advice['time']}\n" in text
+    assert all(words in text for words in ("4 nodes", "8.0G", "similar jobs", "not from today's queue"))
+
+
+def test_less_risk_takes_more_time(jobs):
+    times = [advised(jobs, "-u", "ada", "-J", "erratic", "--risk", risk)["walltime_s"] for risk in ("50%", 0.1, "1%")]
+    assert 400 < times[0] < 900 < times[1] < times[2] <= 8 * HOUR
+
+
+def test_a_request_that_is_too_short_is_kept_and_its_real_risk_is_told(jobs):
+    outcome = aad("advise", "--jobs", jobs, "-u", "ed", "-J", "tight", "-t", "60", "--format", "json")
+    (advice,) = outcome.records
+    assert advice["walltime_s"] == HOUR
+    assert advice["risk"] == pytest.approx(0.386, abs=0.15)
+    assert "above the 5% asked for" in outcome.err
+    assert advised(jobs, "-u", "ada", "-J", "steady", "-t", "20")["risk"] > 0.5
+
+
+def test_a_newcomer_gets_their_fields(jobs):
+    physics, biology = (advised(jobs, "-u", "zed", "-A", account) for account in ("physics", "biology"))
+    assert biology["walltime_s"] < 600 < 4000 < physics["walltime_s"] < 7000
+    assert (physics["typical_nodes"], biology["typical_nodes"]) == (4, 1)
+    assert "account biology" in biology["basis"]
+    outcome = aad("advise", "--jobs", jobs, "-u", "zed")
+    assert "all users" in outcome.out
+    assert "give --account" in outcome.err
+
+
+def test_a_few_jobs_claim_no_risk(tmp_path):
+    jobs = write_jobs(tmp_path / "few.psv", generated_jobs(8, habits=HABITS[:1]))
+    outcome = aad("advise", "--jobs", jobs, "-u", "ada", "-t", "4:00:00", "--format", "json")
+    assert [(advice["walltime_s"], advice["risk"]) for advice in outcome.records] == [(4 * HOUR, None)]
+    assert "takes 19 like jobs" in outcome.err
+    assert advised(jobs, "-u", "ada", "--risk", 0.2)["walltime_s"] < 3300
+    fewer = write_jobs(tmp_path / "fewer.psv", generated_jobs(3))
+    aad("advise", "--jobs", fewer).fails_with(2, "too little history")
+    aad("advise", "--jobs", fewer, "--replay", 0.3).fails_with(2, "too little history")
+
+
+def test_the_other_methods(jobs):
+    columns = generated_jobs(1200)
+    latest = columns["runtime"][columns["user"] == "cy"][-5:]
+    baseline = advised(jobs, "-u", "cy", "--method", "baseline")
+    assert (baseline["walltime_s"], baseline["risk"]) == (60 * np.ceil(1.2 * latest.max() / 60), None)
+    paper = advised(jobs, "-u", "cy", "-N", 1, "--mem", "2G", "--method", "paper")
+    assert paper["runtime_s"] == pytest.approx(245**1.05, rel=0.2)
+    assert paper["walltime_s"] == pytest.approx(10**0.3 * paper["runtime_s"], abs=61)
+    aad("advise", "--jobs", jobs, "-u", "zed", "--method", "baseline").fails_with(2, "a job of zed's own")
+
+
+def test_a_replay_prints_only_jobs_and_tells_its_figures_beside_them(jobs):
+    outcome = aad("advise", "--jobs", jobs, "--replay", 0.3, "--risk", 0.1, "--format", "json")
+    records = outcome.records
+    assert [record["job_id"] for record in records] == [str(number) for number in range(841, 1201)]
+    assert all(0 < record["walltime_s"] <= record["request_s"] for record in records)
+    scored = [record for record in records if 30 < record["actual_runtime_s"] < record["request_s"]]
+    ratios = np.array([record["actual_runtime_s"] / record["walltime_s"] for record in scored])
+    accuracy, rate = ratios[ratios <= 1].mean(), (ratios > 1).mean()
+    assert f"accuracy {accuracy:.1%} at an under-estimate rate of {rate:.1%}" in outcome.err
+    assert "error of the wait" in outcome.err
+    summary = advised(jobs, "--replay", "30%", "--risk", 0.1, "--summary")
+    assert (summary["accuracy"], summary["under_estimate_rate"]) == pytest.approx((accuracy, rate))
+
+
+@pytest.mark.parametrize("without", [("time_limit",), ("account", "partition", "name", "state", "node_count", "cpus")])
+def test_columns_that_advice_can_do_without(tmp_path, without):
+    jobs = write_jobs(tmp_path / "jobs.psv", generated_jobs(600), without)
+    assert 3000 < advised(jobs, "-u", "bo", "-N", 4, "-J", "sweep", "-p", "main", "--risk", 0.2)["walltime_s"] < 8000
+    assert advised(jobs, "--replay", 0.3, "--risk", 0.2, "--summary")["under_estimate_rate"] <= 0.2
+
+
+def test_a_missing_column_is_named(tmp_path):
+    jobs = write_jobs(tmp_path / "jobs.psv", generated_jobs(20), ["submit"])
+    aad("advise", "--jobs", jobs).fails_with(2, "Submit", "sacct")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--risk", "5"], "0.1 or 10%"),
+        (["--risk", "nan"], "not a share"),
+        (["--replay", "0"], "not a share"),
+        (["--time", "2h"], "not a time limit"),
+        (["--summary"], "goes with --replay"),
+        (["--replay", "0.3", "--nodes", "2"], "leave out --nodes"),
+        (["--field", "qos"], "QOS"),
+        (["absent.sh"], "cannot read the script"),
+    ],
+)
+def test_bad_input(jobs, arguments, words):
+    aad("advise", "--jobs", jobs, *arguments).fails_with(2, words)
+
+
+def test_names_stay_text(jobs):
+    outcome = aad("advise", "--jobs", jobs, "-u", "=%s\x1b[2J", "--format", "csv")
+    assert outcome.status == 0
+    assert "\x1b" not in outcome.out + outcome.err
+    assert outcome.out.splitlines()[1].startswith("'=%s")
+
+
+def test_only_the_papers_method_needs_an_extra(jobs):
+    def without_extras(*arguments):
+        hide = "import sys; sys.modules.update(dict.fromkeys(['scipy', 'sklearn', 'matplotlib']))"
+        command = [sys.executable, "-c", f"{hide}; from aadhpc.cli.main import aad; aad()", "advise", "--jobs", jobs]
+        return subprocess.run([*command, "-u", "ada", *arguments], capture_output=True, text=True, timeout=120)
+
+    assert "--time=" in without_extras().stdout
+    assert "the `usage` extra" in without_extras("--method", "paper").stderr
+
+
+def test_a_busy_sites_accounting_is_asked_for_little_but_the_users_own(monkeypatch):
+    whole = as_history(generated_jobs(3000))
+    start, end = whole.numbers("start"), whole.numbers("end")
+    now, read = end.max() + 1, []
+
+    def accounting(config, since, until, users):
+        mine = whole.is_one_of("user", users) if users else True
+        read.append(part := whole.take((end >= since) & (start < until) & mine))
+        return part if len(part) else History(part.table.select([]).slice(0, 0), "nothing")
+
+    monkeypatch.setattr(history_recent, "accounting_history", accounting)
+    found = history_recent.recent_history(Config(), "cy", now, 90, enough=200)
+    wanted = whole.take((end >= now - 2 * 86_400) | whole.is_one_of("user", ["cy"]))
+    assert sorted(found.table["job_id"].to_pylist()) == sorted(wanted.table["job_id"].to_pylist())
+    assert sum(map(len, read)) < 800
+
+
+def test_a_user_without_privileges_or_history_gets_their_default_accounts(slurm, tmp_path, monkeypatch):
+    if os.geteuid():
+        pytest.skip("only root can run commands as another user")
+    for program in ("sacct", "sacctmgr"):
+        as_daemon = f"{slurm.folder}/in setpriv --reuid=1 --regid=1 --clear-groups"
+        (tmp_path / program).write_text(f'#!/bin/sh\ncd /\nexec {as_daemon} {program} "$@"\n')
+        (tmp_path / program).chmod(0o755)
+    (config := tmp_path / "aadhpc.yaml").write_text(json.dumps({"slurm": {"bin_dir": str(tmp_path)}}))
+    slurm.run("sacctmgr", "-i", "add", "account", "geology")
+    slurm.run("sacctmgr", "-i", "add", "user", "daemon,root", "account=geology")
+    try:
+        with monkeypatch.context() as patch:
+            patch.setenv("SBATCH_ACCOUNT", "geology")
+            slurm.finished_array(6, 500, int(time.time()) - 5 * 86_400)
+        (advice,) = aad("advise", "--config", config, "-u", "daemon", "--risk", 0.2, "--format", "json").records
+    finally:
+        slurm.run("sacctmgr", "-i", "remove", "user", "daemon")
+        slurm.run("sacctmgr", "-i", "remove", "account", "geology")
+    assert (advice["basis"], advice["time"]) == ("6 recent jobs of account geology", "00:09:00")
+    assert advice["queue_known"]

@@ -1,0 +1,153 @@
+"""Walltime advice on three public traces, beside the baseline and the paper's predictor.
+
+The default method is asked for the rate of under-estimates that the baseline has. With --validate the last 30% of each
+trace is cut off first: choose any change to the model that way. --risks shows how closely other rates are met,
+--planned how true a single job's stated risk is, and --large the cost of advice from 1.5 million generated jobs.
+"""
+
+import argparse
+import os
+import time
+from dataclasses import fields
+from pathlib import Path
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import numpy as np
+
+from aadhpc.slurm.history import read_history
+from aadhpc.usage.advice.peers import Survival, find_peers
+from aadhpc.usage.advice.replay import replay
+from aadhpc.usage.advice.runtime_model import RuntimeModel
+from aadhpc.usage.advice.timeline import Past, Timeline, by_submission, timeline_of, whole_minutes
+from aadhpc.usage.advice.wait import expected_waits
+from tools.bench.measure import AAD, CHECKOUT, cost_of, scratch_folder
+
+TRACES = ("KTH-SP2", "CTC-SP2", "HPC2N")
+SHARE, POINTS_TO_GAIN = 0.3, 3
+PLANNED_RISKS, FITS = (0.01, 0.05, 0.2), 4
+
+
+def trace(name, validate):
+    folder = Path(os.environ.get("AADHPC_DATA", CHECKOUT.parent / "shared/data")) / "swf"
+    if not (paths := sorted(folder.glob(f"{name}-*"))):
+        raise SystemExit(f"{folder} has no {name}; set AADHPC_DATA to the folder that holds swf/")
+    history = by_submission(read_history(paths[0], "UTC"))
+    return history.take(np.arange(first_replayed(history))) if validate else history
+
+
+def first_replayed(history):
+    return int(len(history) * (1 - SHARE))
+
+
+def measured(history, label, risk, method="default"):
+    began = time.process_time()
+    figures = replay(history, SHARE, risk, method=method, field="group").figures()
+    print(
+        f"  {label:<9} accuracy {figures['accuracy']:.1%} at {figures['under_estimate_rate']:6.2%};"
+        f" wait off by {figures['wait_median_error_s']:5.0f} s (median), {figures['wait_mean_error_s']:6.0f} s (mean);"
+        f" {time.process_time() - began:.0f} s of CPU",
+        flush=True,
+    )
+    return figures
+
+
+def against_baseline(history):
+    baseline = measured(history, "baseline", 0, "baseline")
+    measured(history, "paper", 0, "paper")
+    default = measured(history, "default", baseline["under_estimate_rate"])
+    gain = 100 * (default["accuracy"] - baseline["accuracy"])
+    met = gain >= POINTS_TO_GAIN and default["under_estimate_rate"] <= baseline["under_estimate_rate"]
+    print(f"  requests {baseline['request_accuracy']:.1%}; gain {gain:+.1f} points: {'met' if met else 'MISSED'}")
+    return met
+
+
+def waits(history):
+    jobs, first = timeline_of(history, "group"), first_replayed(history)
+    waited = jobs.wait[first:]
+    miss = np.abs(np.nanmedian(jobs.wait[:first]) - waited)
+    print(f"  the earlier jobs' median wait is off by {np.nanmedian(miss):.0f} s, {np.nanmean(miss):.0f} s")
+    for label, queue_known in (("ended jobs", False), ("the queue too", True)):
+        median, long = expected_waits(jobs, first, queue_known=queue_known)
+        miss, longer = np.abs(median - waited), (waited > long + 1)[~np.isnan(waited)].mean()
+        print(f"  from {label}: {np.nanmedian(miss):.0f} s, {np.nanmean(miss):.0f} s; {longer:.1%} pass the high one")
+
+
+def planned(history):
+    """Over the jobs that neither failed nor were cancelled. One that reached its request counts as killed."""
+    jobs = timeline_of(history, "group")
+    has_own = Past(jobs, jobs.user, jobs.end, jobs.ran_its_course).count() > 0
+    outcomes = {risk: [] for risk in PLANNED_RISKS}
+    for stretch in np.array_split(np.arange(first_replayed(history), len(jobs)), FITS):
+        model = RuntimeModel.for_planned_jobs(jobs, jobs.submit[stretch[0]])
+        for rows in np.array_split(stretch[(jobs.ran_its_course & has_own)[stretch]], len(stretch) // 256):
+            forecast = model.forecast(rows)
+            for risk, found in outcomes.items():
+                walltime = np.fmin(whole_minutes(forecast.within(risk)), jobs.limit[rows])
+                found.append([forecast.risk_at(walltime), killed(jobs, rows, walltime)])
+    for risk, found in outcomes.items():
+        print_risks(f"risk {risk:.0%}", risk, *np.hstack(found))
+
+    newcomers = np.flatnonzero(jobs.ran_its_course & ~has_own)
+    newcomers = newcomers[np.unique(jobs.user[newcomers], return_index=True)[1]]
+    print_risks("first jobs", 1, *np.transpose([first_job(jobs, row, 0.05) for row in newcomers if row > 1000]))
+
+
+def first_job(jobs, row, risk):
+    so_far = Timeline(*(getattr(jobs, field.name)[: row + 1] for field in fields(jobs)))
+    survival = Survival.of(so_far, find_peers(so_far, risk, named=False, has_field=True).rows)
+    walltime = np.fmin(whole_minutes(survival.within(risk) or np.inf), jobs.limit[row])
+    return survival.risk_at(walltime), killed(jobs, row, walltime)
+
+
+def killed(jobs, rows, walltime):
+    return jobs.hit_limit[rows] | (jobs.runtime[rows] > walltime)
+
+
+def print_risks(label, risk, stated, real):
+    groups = {"within it": stated <= risk + 1e-6, "warned": stated > risk + 1e-6}
+    figures = (
+        f"{name} {among.sum()} jobs, told {stated[among].mean():.1%}, killed {real[among].mean():.1%}"
+        for name, among in groups.items()
+        if among.any()
+    )
+    print(f"  {label:<11}", "; ".join(figures), flush=True)
+
+
+def large():
+    from tools.bench.generated_history import write_history
+
+    with scratch_folder() as folder:
+        write_history(path := folder / "jobs.psv", 1_500_000, 0)
+        user = read_history(path, "UTC").table["user"][-1].as_py()
+        cost = cost_of(AAD, "advise", "--jobs", path, "--timezone", "UTC", "--user", user, "--time", "4:00:00")
+    print(f"one job's advice from 1,500,000 generated jobs: {cost.seconds:.1f} s, {cost.megabytes:.0f} MB")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("traces", nargs="*", default=TRACES)
+    parser.add_argument("--validate", action="store_true")
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument("--risks", type=float, nargs="+", default=[])
+    for flag in ("--planned", "--waits", "--large"):
+        instead.add_argument(flag, action="store_true")
+    arguments = parser.parse_args()
+    if arguments.large:
+        return large()
+    missed = False
+    for name in arguments.traces:
+        print(name)
+        history = trace(name, arguments.validate)
+        if arguments.risks:
+            for risk in arguments.risks:
+                measured(history, f"risk {risk:.0%}", risk)
+        elif arguments.planned or arguments.waits:
+            (planned if arguments.planned else waits)(history)
+        else:
+            missed |= not against_baseline(history)
+    raise SystemExit(missed)
+
+
+if __name__ == "__main__":
+    main()
