@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from aadhpc.slurm.history import read_history
+from aadhpc.usage.advice import rivals
 from aadhpc.usage.advice.replay import replay
-from aadhpc.usage.advice.timeline import by_submission
+from aadhpc.usage.advice.timeline import by_submission, timeline_of
 from tests.support import public_data
 from tests.usage.advice_support import as_history, generated_jobs
 
@@ -114,6 +115,18 @@ def test_every_job_gets_advice_however_odd():
     done = replay(as_history(columns), 0.999, 0.1)
     assert len(done.walltime) == 400
     assert (np.isfinite(done.walltime) & (done.walltime > 0) & ~(done.walltime > done.jobs.limit)).all()
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("trace", "figures"),
+    [("KTH-SP2-1996-2.1", (65.4, 17.2)), ("CTC-SP2-1996-3.1", (49.2, 12.5)), ("HPC2N-2002-2.2", (57.2, 22.2))],
+)
+def test_the_baseline_has_its_known_figures(trace, figures):
+    jobs = timeline_of(by_submission(read_history(public_data(f"swf/{trace}-cln.swf.gz"), "UTC")), "group")
+    rows = np.flatnonzero(jobs.correct & (np.arange(len(jobs)) >= int(0.7 * len(jobs))))
+    ratios = jobs.runtime[rows] / np.fmin(rivals.baseline(jobs, rows)[2], jobs.limit[rows])
+    assert (100 * ratios[ratios <= 1].mean(), 100 * (ratios > 1).mean()) == pytest.approx(figures, abs=0.05)
 
 
 @pytest.mark.full

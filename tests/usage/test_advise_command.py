@@ -59,7 +59,12 @@ def test_a_request_that_is_too_short_is_kept_and_its_real_risk_is_told(jobs):
     assert advice["walltime_s"] == HOUR
     assert advice["risk"] == pytest.approx(0.386, abs=0.15)
     assert "above the 5% asked for" in outcome.err
-    assert advised(jobs, "-u", "ada", "-J", "steady", "-t", "20")["risk"] > 0.5
+
+
+def test_asking_for_less_does_not_make_a_job_shorter(jobs):
+    assert advised(jobs, "-u", "ada", "-J", "steady", "-t", "20")["risk"] > 0.9
+    assert advised(jobs, "-u", "bo", "-t", "20")["risk"] > 0.9
+    assert 3060 <= advised(jobs, "-u", "ada", "-J", "steady", "-t", "120")["walltime_s"] < 7200
 
 
 def test_a_newcomer_gets_their_fields(jobs):

@@ -17,6 +17,7 @@ from aadhpc.usage.advice.timeline import Floats, Rows, first_known, whole_minute
 from aadhpc.usage.advice.wait import Waits, expected_waits
 
 _FEWEST_TO_LEARN = 300
+_FAMILIAR = 3  # jobs with the same request
 _SHOWN = 5
 
 log = logging.getLogger(__name__)
@@ -58,7 +59,7 @@ def advise(plan: Plan, risk: float, method: str = "default") -> Advice:
         if method == "baseline":
             estimate = _by_baseline(plan, peers)
         elif jobs.ran_its_course.sum() >= _FEWEST_TO_LEARN and jobs.ran_its_course[jobs.user == jobs.user[-1]].any():
-            estimate = _by_model(plan, risk)
+            estimate = _doubting_a_new_request(plan, peers, risk, _by_model(plan, risk))
         else:
             estimate = _by_peers(plan, peers, risk)
 
@@ -91,6 +92,19 @@ def _by_model(plan: Plan, risk: float) -> _Estimate:
     own = np.count_nonzero(jobs.user[rows] == jobs.user[-1])
     basis = f"{len(rows)} similar jobs ({own} of user {plan.user}), weighed as learnt from {model.studied:,} jobs"
     return _Estimate(walltime, float(forecast.risk_at(np.array([walltime]))[0]), forecast.median()[0], basis, rows)
+
+
+def _doubting_a_new_request(plan: Plan, peers: Peers, risk: float, estimate: _Estimate) -> _Estimate:
+    """The model has learnt that who asks for less time needs less. But who comes for advice may only be guessing."""
+    runtimes, familiar = plan.jobs.runtime[peers.rows], plan.jobs.limit[peers.rows] == plan.jobs.limit[-1]
+    if peers.whose != "user" or not plan.request.time_limit or familiar.sum() >= _FAMILIAR:
+        return estimate
+    walltime = _as_limit(plan, max(estimate.walltime, np.quantile(runtimes, 1 - risk, method="higher")))
+    outlasted = float(np.mean(runtimes > walltime))
+    if walltime == estimate.walltime and outlasted <= (estimate.risk or 0):
+        return estimate
+    basis = f"{_describe(plan, peers)}, since the request is a new one"
+    return _Estimate(walltime, max(outlasted, estimate.risk or 0), float(np.median(runtimes)), basis, peers.rows[::-1])
 
 
 def _by_peers(plan: Plan, peers: Peers, risk: float) -> _Estimate:
