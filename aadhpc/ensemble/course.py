@@ -13,9 +13,11 @@ from aadhpc.ensemble.tasks import Outcome, Task
 from aadhpc.ensemble.weighting import squared_error
 
 # The share of a restart's draws that come from the best bag. Were it all, each restart would lose a third of the rows.
-_FROM_BEST_BAG = 0.5
+_FROM_BEST_BAG = 1 / 3
 # A row that every method got wrong once is this much likelier to be drawn than a training row, up to the limit.
 _BOOST, _MOST_BOOST = 2, 3
+# A plain bootstrap misses 37% of the rows, and so few bags do not make up for that. This many draws a row miss 5%.
+_CLOSING_DRAWS = 3
 
 
 class Round(NamedTuple):
@@ -85,7 +87,8 @@ class Course:
         self._begin(chances)
 
     def _begin(self, chances: Floats) -> None:
-        size = min(len(chances) if self.closing else len(self._problem.training), LARGEST_BAG[self.method])
+        draws = _CLOSING_DRAWS * len(chances) if self.closing else len(self._problem.training)
+        size = min(draws, LARGEST_BAG[self.method])
         key = self._plan.seed, METHODS.index(self.method), 0 if self.closing else len(self.rounds) + 1
         # LightGBM's seed is a signed 32-bit number.
         seeds = np.random.default_rng(key).integers(2**31, size=self._plan.bags).tolist()

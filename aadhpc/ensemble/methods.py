@@ -35,6 +35,11 @@ class Bag(NamedTuple):
     def classes(self) -> int:
         return int(self.labels.max()) + 1
 
+    @property
+    def weights(self) -> Floats:
+        """Drawing more often must not weaken a method's regularisation."""
+        return np.asarray(self.counts / self.counts.mean())
+
     def repeated(self) -> tuple[Floats, Ints]:
         """For the methods that take no weights."""
         return np.repeat(self.rows, self.counts, axis=0).astype(float), np.repeat(self.labels, self.counts)
@@ -46,7 +51,7 @@ class Fitted(NamedTuple):
 
 
 def _lr(bag: Bag) -> Fitted:
-    model = LogisticRegression(max_iter=100, tol=1e-3).fit(bag.rows.astype(float), bag.labels, bag.counts)
+    model = LogisticRegression(max_iter=100, tol=1e-3).fit(bag.rows.astype(float), bag.labels, bag.weights)
     return Fitted(model.predict_proba, lambda: pack_arrays(_linear(model)))
 
 
@@ -113,7 +118,7 @@ def _envelope(bag: Bag) -> Fitted:
     def distances(rows: Floats) -> Floats:
         return np.asarray(np.log1p(np.column_stack([envelope.mahalanobis(rows @ axes) for envelope in envelopes])))
 
-    odds = LogisticRegression(max_iter=100, tol=1e-3).fit(distances(bag.rows), bag.labels, bag.counts)
+    odds = LogisticRegression(max_iter=100, tol=1e-3).fit(distances(bag.rows), bag.labels, bag.weights)
     arrays = _linear(odds) | {
         "axes": axes,
         "centres": np.array([envelope.location_ for envelope in envelopes]),
@@ -126,7 +131,7 @@ def _extra_trees(bag: Bag) -> Fitted:
     large = len(bag.rows) > _LARGE_BAG
     model = ExtraTreesClassifier(
         20 if large else 40, max_features=0.4, min_samples_leaf=2 if large else 1, random_state=bag.seed
-    ).fit(bag.rows, bag.labels, bag.counts)
+    ).fit(bag.rows, bag.labels, bag.weights)
     return Fitted(model.predict_proba, lambda: export_forest(model))
 
 
@@ -149,7 +154,7 @@ def _lightgbm(bag: Bag) -> Fitted:
     }
     # Each round grows a tree for each output.
     rounds = max(int(250 / outputs**0.6), 40)
-    model = lightgbm.train(settings, lightgbm.Dataset(bag.rows, bag.labels, weight=bag.counts), rounds)
+    model = lightgbm.train(settings, lightgbm.Dataset(bag.rows, bag.labels, weight=bag.weights), rounds)
 
     def predict(rows: Floats) -> Floats:
         shares = np.asarray(model.predict(rows, num_threads=1))

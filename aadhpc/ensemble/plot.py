@@ -10,7 +10,8 @@ from matplotlib.ticker import PercentFormatter
 from aadhpc.ensemble.history import History
 from aadhpc.ensemble.plan import METHODS
 
-_VOTE = {"color": "black", "linewidth": 2.2}
+# Lines often coincide, so those on top are dashed.
+_VOTE = {"color": "black", "linewidth": 2, "linestyle": "--", "zorder": 3}
 
 
 def draw_history(history: History, form: str = "png") -> bytes:
@@ -26,7 +27,8 @@ def draw_history(history: History, form: str = "png") -> bytes:
     _line(sides, history.test, "test", color="C3")
     sides.set(title="The ensemble, on each kind of row")
     for count, accuracies in history.votes.items():
-        _line(counts, accuracies, f"{count} method{'s' * (count > 1)}", **(_VOTE if count == everyone else {}))
+        style = _VOTE if count == everyone else {"linewidth": 4 if count == min(history.votes) else 1.5}
+        _line(counts, accuracies, f"{count} method{'s' * (count > 1)}", **style)
     counts.set(title="Adding methods, on the validation rows")
     for axes in panels:
         axes.set(xlabel="iteration", xticks=range(1, len(history.test) + 1, len(history.test) // 12 + 1))

@@ -46,16 +46,16 @@ def truth_of(labels: Words, known: tuple[str, ...], path: Path) -> Ints:
     return truth
 
 
-def note_strange_words(features: Sequence[Feature], columns: Columns, path: Path | str) -> None:
+def note_strange_words(features: Sequence[Feature], columns: Columns, path: Path) -> None:
     for name, column in columns.items():
         known = {feature.value for feature in features if isinstance(feature, Category) and feature.column == name}
         if known and isinstance(column, Words):
             strange = {word: count for word, count in column.counts().items() if word not in known}
             if strange:
                 log.info(
-                    "%s: in %d rows, %r has a category that was rare or absent in training, and counts as other: %s",
+                    "%s: column %r has categories that were rare or absent in training, in %d of its rows: %s",
                     path,
-                    sum(strange.values()),
                     name,
+                    sum(strange.values()),
                     listing((repr(word[:30]) for word in sorted(strange, key=strange.__getitem__, reverse=True)), 3),
                 )

@@ -36,6 +36,7 @@ class Sides(NamedTuple):
     labels: tuple[str, ...]
     learning: Examples
     test: Examples
+    test_table: Path | None = None
 
 
 class Study(NamedTuple):
@@ -64,6 +65,10 @@ def read_sides(path: Path, label: str, drop: Sequence[str], test: Path | None, s
     columns, words = read_to_learn(path, label, drop)
     labels = _check_labels(words, label, path)
     whole = Examples(columns, words.places_in(labels), repeat_groups(columns), np.ones(len(words)))
+    distinct = int(whole.groups.max()) + 1
+    if distinct < min(_FEWEST_DISTINCT, len(words)):
+        log.warning("%s has only %d distinct rows, so their repeats are on both sides of each split", path, distinct)
+        whole = whole._replace(groups=np.arange(len(words)))
     for name, accuracy in find_leaks(columns, whole.labels, whole.groups).items():
         log.warning(
             "column %r alone gives the label away, in %.1f%% of rows; unless it will be known, and mean the same, "
@@ -71,12 +76,8 @@ def read_sides(path: Path, label: str, drop: Sequence[str], test: Path | None, s
             name,
             100 * accuracy,
         )
-    distinct = int(whole.groups.max()) + 1
-    if distinct < min(_FEWEST_DISTINCT, len(words)):
-        log.warning("%s has only %d distinct rows, so their repeats are on both sides of each split", path, distinct)
-        whole = whole._replace(groups=np.arange(len(words)))
     if test:
-        return Sides(label, labels, whole, _read_test(test, label, labels, columns))
+        return Sides(label, labels, whole, _read_test(test, label, labels, columns), test)
     held = hold_out(whole.groups, whole.labels, _TEST_SHARE, np.random.default_rng([seed, 0]))
     if not held.any():
         raise InputError(f"{path} has too few rows of each label to hold any out; give more, or a --test table")
@@ -98,7 +99,8 @@ def study(sides: Sides, plan: Plan, workers: Workers, show: Show = lambda *_: No
     numeric = {feature.column: not isinstance(learning.columns[feature.column], Words) for feature in fit.features}
     if unused := [repr(name) for name in learning.columns if name not in numeric]:
         log.info("columns that gave no feature: %s", listing(unused))
-    note_strange_words(fit.features, test.columns, "the test")
+    if sides.test_table:
+        note_strange_words(fit.features, test.columns, sides.test_table)
     schema, content = Schema(sides.label, sides.labels, numeric), fit.packed()
     probabilities = fit.on_unseen()
     results = [

@@ -50,10 +50,14 @@ def read_to_learn(path: Path, label: str, drop: Sequence[str] = ()) -> tuple[Col
     """Every column but the label, those to drop, and the row numbers that pandas leaves behind."""
     with _opened(path, label) as table:
         label_at = table.found[label]
+        if table.header_line > 1 and any(_number(name) is not None for name in table.header if name):
+            raise InputError(f"{path} has {label!r} as a value, in line {table.header_line}; --label takes a column")
         left_out = {label_at, *(_position(table, name, path, "--drop names") for name in drop)}
         kept = [at for at, name in enumerate(table.header) if at not in left_out and not is_row_number(name)]
         if not kept:
             raise InputError(f"{path} has no column to learn from besides {label!r}")
+        if numbering := [repr(name) for at, name in enumerate(table.header) if at not in {*left_out, *kept}]:
+            log.info("%s: left out as row numbers: %s; rename a column to have it used", path, listing(numbering))
         labels, *others = _read(table, path, [label_at, *kept])
     columns = {
         table.header[at]: _column(cells, table, path, table.header[at], numeric=None)

@@ -76,6 +76,7 @@ def test_a_label_that_was_never_learnt_is_an_error(trained, tmp_path):
     ("change", "flags", "words"),
     [
         (lambda rows: rows, ("--label", "class"), "no class column"),
+        (lambda rows: rows, ("--label", "attack"), "--label takes a column"),
         (lambda rows: rows, ("--drop", "noize"), "Did you mean 'noise'?"),
         (lambda rows: rows, ("--drop", "size,proto", "--drop", "noise"), "no column to learn from"),
         (lambda rows: rows, ("--label", "noise"), "so it is no label"),

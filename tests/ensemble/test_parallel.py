@@ -15,6 +15,7 @@ from aadhpc.ensemble.local import LocalWorkers
 from aadhpc.ensemble.plan import Plan
 from tests.ensemble.rig import JSON, Inline, blobs, flows, write
 from tests.services import mpi, require_programs
+from tests.services.slurm import start_slurm
 from tests.support import aad
 
 AAD = Path(sys.executable).with_name("aad")
@@ -80,6 +81,7 @@ def test_local_processes_give_the_same_model(arguments, expected, count):
     assert aad("ensemble", *arguments, "--workers", count).records == expected
 
 
+@pytest.mark.full
 def test_a_killed_worker_is_replaced_and_the_model_is_the_same():
     with Sabotaged("lr", signal.SIGKILL) as workers:
         assert fit_ensemble(blobs(), PLAN, workers).packed() == fit_ensemble(blobs(), PLAN, Inline()).packed()
@@ -140,6 +142,16 @@ def test_a_rank_that_hangs_costs_only_its_method(mpirun, arguments):
 def test_the_batch_script_is_clean():
     require_programs(["shellcheck"], "shellcheck")
     subprocess.run(["shellcheck", bundled("slurm") / "ensemble.sbatch"], check=True, timeout=60)
+
+
+@pytest.fixture
+def slurm(tmp_path, monkeypatch):
+    """A cluster of its own: PMIx needs each node to have its own temporary folder."""
+    for node in ("n1", "n2", "n3"):
+        (tmp_path / node).mkdir()
+    monkeypatch.setenv("EXTRA_CONF", f"TmpFS={tmp_path}/%n")
+    with start_slurm() as cluster:
+        yield cluster
 
 
 @pytest.mark.full
