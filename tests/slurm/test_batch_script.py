@@ -28,7 +28,7 @@ SCRIPTS = {
     "after a command": ("#SBATCH -t 5\nset -e\n#SBATCH -t 6\n", {"minutes": 5}),
     "no space": ("#SBATCH--time=5\n", {"minutes": 5}),
     "over two lines": ("#SBATCH --time\n#SBATCH 5\n", {"minutes": 5}),
-    "quotes": ("#SBATCH -J \"a #b\"' c'\\#d\\ -t5\n", {"name": "a #b c#d", "minutes": 5}),
+    "quotes": ("#SBATCH -J \"a #b\"' c'\\#d -t5\n", {"name": "a #b c#d", "minutes": 5}),
     "no shell": ("#SBATCH -J $USER#rest\n", {"name": "$USER"}),
     "a range": ("#SBATCH -N 2-3 -n 2\n", {"nodes": 2, "cpus": 2}),
     "by node": ("#SBATCH -N2 --ntasks-per-node=3 --mem=500\n", {"nodes": 2, "cpus": 6, "mib": 1000}),
@@ -80,6 +80,11 @@ def agree(request, job):
 def test_what_a_script_asks_for(tmp_path, case):
     lines, asked = SCRIPTS[case]
     assert read_request(script_with(tmp_path, lines), {}, {}) == expected(**asked)
+
+
+def test_a_backslash_does_not_escape_a_space(tmp_path):
+    """As in sbatch 22.05. In 24.11 it does, so the real one is not asked."""
+    assert read_request(script_with(tmp_path, "#SBATCH -J md\\ -t5\n"), {}, {}) == expected("md", minutes=5)
 
 
 @pytest.mark.parametrize("case", SCRIPTS)
