@@ -42,6 +42,7 @@ def demo() -> None:
         flush=True,
     )
     recorded = ["--source", RECORDINGS / "profile", "--jobs", RECORDINGS / "sacct.txt", "--timezone", "UTC"]
+    recorded += ["--history-days", 0]  # a few jobs of one user are no history
     run(root, list(map(str, ["report", *recorded, "--no-store", "--config", os.devnull, "--out", REPORT])), "aad")
 
 

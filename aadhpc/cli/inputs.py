@@ -4,7 +4,7 @@ import logging
 import math
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,11 +18,7 @@ from aadhpc.core.errors import InputError, listing
 from aadhpc.core.job import Job
 from aadhpc.core.metrics import SeriesSpec
 from aadhpc.core.times import parse_time, zone_named
-from aadhpc.core.verdict import Verdict
-from aadhpc.scoring.exemptions import exemption
-from aadhpc.scoring.model import Model, load_model
-from aadhpc.scoring.neighbours import find_neighbours
-from aadhpc.scoring.scorer import score_job
+from aadhpc.scoring.model import load_model
 from aadhpc.slurm.accounting import JobSource
 from aadhpc.slurm.job_sources import is_live, open_jobs
 from aadhpc.slurm.selection import JobIndex
@@ -104,12 +100,6 @@ def finished_only(jobs: Sequence[Job], *, asked_for: bool) -> list[Job]:
             raise InputError(f"job {listing(unfinished)} has not ended; try again when it has")
         log.warning("job %s has not ended, and is left out", listing(unfinished))
     return finished
-
-
-def verdicts_on(jobs: Sequence[Job], config: Config, source: Source, model: Model) -> Iterator[Verdict]:
-    """As the worker would give them."""
-    neighbours = find_neighbours(jobs, job_source(config, PLACEMENT), source, model.settings.series)
-    return (exemption(job, config.exempt) or score_job(job, source, model, neighbours) for job in jobs)
 
 
 def series_spec(config: Config, source: Source, jobs: Sequence[Job]) -> SeriesSpec:

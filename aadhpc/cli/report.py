@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from msgspec.structs import replace
 
 from aadhpc.cli import options
 from aadhpc.cli.explain import expects_store, explainer_of
 from aadhpc.cli.output import print_records, progress_bar
 from aadhpc.cli.verdicts import ended_between, period
-from aadhpc.core.config import Config
+from aadhpc.core.config import Config, DiagnosisConfig
 from aadhpc.core.errors import AadError, InputError
 from aadhpc.core.files import check_replaceable
 from aadhpc.core.job import Job
@@ -109,7 +110,8 @@ def command(
 def _explainer(config: Config) -> "Explainer":
     from aadhpc.scoring.scorer import check_detector
 
-    explainer = explainer_of(config)
+    # A page takes its sick nodes from the verdict.
+    explainer = explainer_of(replace(config, diagnosis=DiagnosisConfig()))
     check_detector(explainer.model)
     return explainer
 

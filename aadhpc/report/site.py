@@ -21,7 +21,7 @@ from aadhpc.report.snapshot import MISSING_TELEMETRY, Snapshot
 VERSION = 1
 MANIFEST = "aad-report.json"
 OVERVIEW = "index.html"
-JOB_LISTS = ("suspect", "unsure", "judged")
+JOB_LISTS = ("suspect", "unsure", "judged", "sick")
 USER_LISTS = ("suspects", "missing")
 
 _JOBS_ON_OVERVIEW, _USERS_ON_OVERVIEW = 50, 10

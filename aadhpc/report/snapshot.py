@@ -20,8 +20,12 @@ _COPY = """
 CREATE TEMP TABLE chosen AS SELECT
     id, run, scored_at, user, ended, verdict, score, reason,
     json_extract(record, '$.model') AS model,
-    CASE WHEN verdict = 'suspect' AND reason = 'reviewed' THEN 'judged' ELSE verdict END AS list,
-    CASE WHEN verdict IN ('suspect', 'unsure') THEN record END AS record
+    CASE
+        WHEN verdict = 'suspect' AND reason = 'reviewed' THEN 'judged'
+        WHEN verdict NOT IN ('suspect', 'unsure') AND json_array_length(record, '$.sick_nodes') THEN 'sick'
+        ELSE verdict
+    END AS list,
+    CASE WHEN verdict IN ('suspect', 'unsure') OR json_array_length(record, '$.sick_nodes') THEN record END AS record
 FROM verdicts WHERE """
 
 
@@ -81,7 +85,7 @@ class Snapshot:
         return Timeline(start, seconds, bars)
 
     def flagged(self, which: str) -> Iterator[Flagged]:
-        """`suspect`, `unsure`, or `judged` by a person to be abuse; the highest score first."""
+        """`suspect`, `unsure`, `judged` to be abuse, or others on `sick` nodes; the highest score first."""
         query = "SELECT run, scored_at, record FROM chosen WHERE list = ? ORDER BY score DESC, ended DESC, id"
         return (Flagged(run, at, json.loads(record)) for run, at, record in self._rows(query, which))
 

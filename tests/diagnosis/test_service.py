@@ -18,6 +18,7 @@ from aadhpc.diagnosis.job_health import with_node_health
 from aadhpc.diagnosis.model import load_diagnosis_model
 from aadhpc.scoring.database import Database
 from aadhpc.scoring.neighbours import NO_NEIGHBOURS
+from aadhpc.scoring.store import VerdictStore
 from aadhpc.service.alerts.message import Message, for_chat
 from aadhpc.service.annotation import Annotator
 from aadhpc.service.watch.setup import open_watch
@@ -118,6 +119,17 @@ def test_a_verdict_does_not_wait_for_a_store_that_is_down(lab):
         assert (verdict.verdict, verdict.nodes_diagnosed) == ("suspect", None)
         assert verdict.detail == "its nodes were not diagnosed: it is down"
     assert source.calls == 1
+
+
+def test_a_normal_job_on_a_sick_node_has_a_page(lab, tmp_path):
+    with VerdictStore(tmp_path / "v.db") as store:
+        store.add(health_of(lab, make_job(300)))
+    (tmp_path / "jobs.csv").write_text(f"job_id,nodes,start,end\n1,n1,{T0},{T0 + 300}")
+    flags = "--store", tmp_path / "v.db", "--jobs", tmp_path / "jobs.csv", "--history-days", 0
+    assert aad("report", *flags, "--out", tmp_path / "report").status == 0
+    assert "<td>n1</td><td>hog</td>" in (tmp_path / "report/index.html").read_text()
+    (page,) = (tmp_path / "report").rglob("job-*.html")
+    assert "n1 was sick with hog" in page.read_text()
 
 
 def test_score_explain_and_the_page_say_it(lab, tmp_path, recorded_jobs):
