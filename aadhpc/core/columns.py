@@ -277,7 +277,9 @@ def from_wall_clock(walls: Floats, zone: Zone, fold: int = 0) -> Floats:
         return np.asarray([wall.replace(tzinfo=zone, fold=fold).timestamp() for wall in shown] - moments)
 
     bounded = np.clip(np.nan_to_num(walls), -2e9, LARGEST_EPOCH_SECONDS)
-    days, day_of_row = np.unique(bounded // _DAY * _DAY, return_inverse=True)
+    day_of_row = np.floor(bounded / _DAY) * _DAY
+    days = np.unique(day_of_row)
+    day_of_row = np.searchsorted(days, day_of_row)
     of_days = offsets(days)
     of_rows = of_days[day_of_row]
     if (changing := (of_days != offsets(days + _DAY))[day_of_row]).any():

@@ -1,5 +1,6 @@
 """The values of job records, as sacct and other tools spell them. Each parser raises ValueError with a message."""
 
+import functools
 import math
 import re
 import unicodedata
@@ -85,6 +86,7 @@ def size(text: str, unit: float = 1) -> float | None:
     raise ValueError(f"{text[:60]!r} is not an amount of memory; write it as 4000M")
 
 
+@functools.lru_cache(maxsize=1 << 16)
 def state(text: str) -> str:
     """One word in capitals, from such as `CANCELLED by 1000`, `OUT_OF_ME+` or `CD`."""
     word = unicodedata.normalize("NFKC", text).upper().partition(" BY")[0].strip(" .\0").replace(" ", "_")
@@ -95,6 +97,7 @@ def state(text: str) -> str:
     return _OTHER_STATES.get(word, word)
 
 
+@functools.lru_cache(maxsize=1 << 12)
 def gpus(tres: str) -> int:
     """The total if it is listed, else the sum over GPU types. A share of a GPU counts as one."""
     counts = {kind: int(number) for kind, number in _GPUS.findall(tres)}

@@ -8,6 +8,7 @@ import pytest
 from aadhpc.cli.inputs import load_history
 from aadhpc.core.config import Config, JobsConfig
 from aadhpc.core.errors import InputError
+from aadhpc.slurm import cells
 from aadhpc.slurm.history import accounting_history, batches, read_history
 from tests.slurm.both_readers import picked, read_both, rows_of, saved
 from tests.support import T0
@@ -128,5 +129,25 @@ def test_where_blocks_are_cut_changes_nothing(tmp_path, monkeypatch):
     whole = read_both(path)
     assert len(whole) == 300
     assert {("a|b",), ("two\nlines",)} < set(picked(whole, "name"))
-    monkeypatch.setattr(batches, "_BLOCK_CHARACTERS", 5000)
+    monkeypatch.setattr(batches, "_BLOCK_CHARACTERS", 2000)
+    monkeypatch.setattr(batches, "_BATCH_ROWS", 50)
     assert rows_of(read_history(path, "UTC")) == whole
+
+
+def test_the_shortcuts_give_what_the_plain_parsers_do(tmp_path):
+    durations = (
+        "01:02:03",
+        "59:58.123",
+        "1-02:03:04",
+        "12345-23:59:59",
+        "12345678",
+        "1.5",
+        "1:2:3",
+        "1 h 30 m",
+        "INVALID",
+    )
+    times = ("2026-12-20T12:00:00", "20.12.2026 12:00:00", "2026-12-20T13:00+01", f"{T0}000000000", str(T0), f"{T0}.0")
+    path = saved(tmp_path, "JobID|Elapsed\n" + "".join(f"{job}|{text}\n" for job, text in enumerate(durations)))
+    assert picked(read_both(path), "runtime") == [(cells.seconds(text),) for text in durations]
+    path = saved(tmp_path, "JobID|Start\n" + "".join(f"{job}|{text}\n" for job, text in enumerate(times)))
+    assert picked(read_both(path), "start") == [(T0,)] * len(times)

@@ -244,6 +244,11 @@ def test_sacct_s_output_that_pandas_saved_again_with_quotes(tmp_path):
     assert picked(read_both(saved(tmp_path, 'JobID|JobName|Start\n7|"a|b"|5\n')), "name", "start") == [("a|b", 5)]
 
 
+def test_a_name_of_very_many_pipes(tmp_path):
+    path = saved(tmp_path, f"JobID|JobName|User\n6|a|ada\n7|a{'|' * 256}|bob\n8|a|eve\n")
+    assert picked(read_both(path), "user") == [("ada",), ("bob",), ("eve",)]
+
+
 def test_a_file_in_which_every_record_has_several_lines(tmp_path, monkeypatch):
     monkeypatch.setattr(batches, "_BLOCK_CHARACTERS", 50)
     text = "JobID|JobName|User\n" + "".join(f"{number}|a\nb\nc|ada\n" for number in range(1, 30))

@@ -18,8 +18,9 @@ from aadhpc.slurm.formats import swf
 from aadhpc.slurm.formats.delimited import SACCT_ID
 from aadhpc.slurm.formats.layout import Layout, table_of
 
-_BLOCK_CHARACTERS = 16 << 20
+_BLOCK_CHARACTERS = 2 << 20  # a larger one does not stay in the processor's cache, and is slower
 _BATCH_ROWS = 1 << 16
+_STRETCHES_WORTH_SLICING = 8
 # Stands in for a delimiter of several bytes, which Arrow does not take.
 _ONE_BYTE = b"\x1f"
 _UNUSED = ("ExitCode", "AdminComment", "SystemComment", "Comment", "Constraints", "WorkDir")
@@ -60,7 +61,7 @@ def _used(layout: Layout) -> Mapping[str, int]:
 def _batches(layout: Layout) -> Iterator[pa.Table]:
     table = layout.table
     if layout.kind == "delimited":
-        yield from _Blocks(layout)
+        yield from _gathered(_Blocks(layout))
     elif layout.kind == "swf":
         yield named(layout, swf.columns(table))
     elif layout.kind == "parquet":
@@ -71,6 +72,17 @@ def _batches(layout: Layout) -> Iterator[pa.Table]:
                 yield named(layout, {place: rows[name] for place, name in names.items()})
     else:
         yield from _in_batches(layout, layout.rows())
+
+
+def _gathered(blocks: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    some: list[pa.Table] = []
+    for block in blocks:
+        some.append(block)
+        if sum(map(len, some)) >= _BATCH_ROWS:
+            yield pa.concat_tables(some)
+            some = []
+    if some:
+        yield pa.concat_tables(some)
 
 
 def _in_batches(layout: Layout, rows: Iterator[tuple[int, list[str]]]) -> Iterator[pa.Table]:
@@ -138,8 +150,8 @@ class _Blocks:
         mended = _from_rows(self._layout, [cells for _, cells in rows])
         if odd.all():
             return mended
-        order = np.append(np.flatnonzero(~odd), [began - number for began, _ in rows])
-        return pa.concat_tables([self._parsed(lines.filter(~odd), every=True), mended]).take(np.argsort(order))
+        plain_above = np.cumsum(~odd, dtype=np.int64)[[began - number for began, _ in rows]]
+        return _interleaved(self._parsed(lines.filter(~odd), every=True), mended, plain_above)
 
     def _has_padded_quote(self, lines: Any) -> bool:
         """Arrow sees a quote only at the very start of a cell."""
@@ -150,12 +162,12 @@ class _Blocks:
         return self._splitter.rows((line.replace(stand_in, own) for line in lines), number)
 
     def _parsed(self, lines: Any, quote: str | bool = False, every: bool = False) -> pa.Table:
-        _, bounds, content = lines.buffers()
-        content = content[: int(np.frombuffer(bounds, np.int64)[len(lines)])]
+        _, offsets, content = lines.buffers()
+        size = int(np.frombuffer(offsets, np.int64)[len(lines)])
         used = {place: self._names[place] for place in _used(self._layout).values()}
         rows = pyarrow.csv.read_csv(
-            pa.BufferReader(content),
-            pyarrow.csv.ReadOptions(column_names=self._names, use_threads=False, block_size=len(content) + 1),
+            pa.BufferReader(content[:size]),
+            pyarrow.csv.ReadOptions(column_names=self._names, use_threads=False, block_size=size + 1),
             pyarrow.csv.ParseOptions(
                 delimiter=self._delimiter.decode(), quote_char=quote, ignore_empty_lines=not every
             ),
@@ -168,9 +180,24 @@ class _Blocks:
         return named(self._layout, {place: rows[name] for place, name in used.items()})
 
 
+def _interleaved(plain: pa.Table, mended: pa.Table, plain_above: NDArray[np.int64]) -> pa.Table:
+    """In the file's order. While the mended rows are in few stretches, nothing need be copied."""
+    places, firsts = np.unique(plain_above, return_index=True)
+    if len(places) > _STRETCHES_WORTH_SLICING:
+        order = np.argsort(np.append(plain_above, np.arange(len(plain))), kind="stable")
+        return pa.concat_tables([mended, plain]).take(order)
+    in_plain, in_mended = [0, *places.tolist(), len(plain)], [*firsts.tolist(), len(mended), len(mended)]
+    stretches = zip(itertools.pairwise(in_plain), itertools.pairwise(in_mended), strict=True)
+    return pa.concat_tables(part for one, other in stretches for part in (plain[slice(*one)], mended[slice(*other)]))
+
+
 def _in_each_line(block: bytes, byte: bytes, bounds: NDArray[np.int64]) -> NDArray[np.int64]:
-    return np.diff(np.searchsorted(np.flatnonzero(np.frombuffer(block, np.uint8) == ord(byte)), bounds))
+    """Counting in single bytes is ten times as fast, and the total shows whether they overflowed."""
+    found = np.frombuffer(block, np.uint8) == ord(byte)
+    counts = np.add.reduceat(found.view(np.uint8), bounds[:-1], dtype=np.uint8).astype(np.int64)
+    return counts if counts.sum() == np.count_nonzero(found) else np.add.reduceat(found, bounds[:-1], dtype=np.int64)
 
 
 def mask(column: Any) -> Mask:
-    return np.asarray(column.fill_null(False).to_numpy(zero_copy_only=False), bool)
+    filled = column.fill_null(False) if column.null_count else column
+    return np.asarray(filled.to_numpy(zero_copy_only=False), bool)

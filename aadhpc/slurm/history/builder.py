@@ -43,9 +43,10 @@ class HistoryBuilder:
         ids = pa.concat_arrays([pa.array([self._last_id]), jobs.text("job_id")])
         if len(steps):
             above = np.cumsum(~is_step)[is_step]
-            parents = pc.list_element(pc.split_pattern(steps.text("job_id"), "."), 0)
+            parts = pc.split_pattern(steps.text("job_id") if steps.has("job_id") else pa.repeat(".", len(steps)), ".")
+            parents, names = pc.list_element(parts, 0), pc.list_element(parts, 1)
             follows = mask(pc.equal(parents, ids.take(above))) & (self._count + above > 0)
-            added = step_columns(steps, self._count + above - 1)
+            added = step_columns(steps, names, self._count + above - 1)
             self._steps.append(added.filter(follows))
             if not follows.all() and rows.has("job_id"):
                 stray, its = steps.where(~follows), added.filter(~follows)

@@ -13,6 +13,7 @@ from aadhpc.core.series import Floats
 from aadhpc.slurm import cells
 from aadhpc.slurm.formats.fields import stated_unit
 from aadhpc.slurm.history.batches import Mask, mask
+from aadhpc.slurm.history.shortcuts import Shortcuts, whole_numbers
 from aadhpc.slurm.history.values import Cells
 from aadhpc.slurm.records import through_repeated_hour
 
@@ -66,7 +67,7 @@ def _times(rows: Cells, states: Any) -> dict[str, Floats]:
         end = np.where(end < start, start, end)
     runtime = np.where(np.isnan(runtime), end - start, runtime)
     # Up to 22.05 a job that is cancelled in the queue is given a start.
-    never_ran = rows.matches("nodes", f"(?i)^{cells.NONE_ASSIGNED}$") | _is_in(states, "PENDING")
+    never_ran = mask(pc.equal(pc.ascii_lower(rows.text("nodes")), cells.NONE_ASSIGNED)) | _is_in(states, "PENDING")
     never_ran |= (runtime == 0) & _is_in(states, "CANCELLED") & rows.is_("nodes", "")
     start, runtime = (np.where(never_ran, np.nan, values) for values in (start, runtime))
     return {
@@ -123,16 +124,16 @@ def _resources(rows: Cells) -> dict[str, Floats]:
         "requested_memory": _first_known(
             asked_memory, lambda: rows.in_tres("ReqTRES", "mem"), lambda: rows.in_tres("tres", "mem")
         ),
-        "priority": rows.parsed("Priority", _number, {r"^\d{1,12}$": lambda texts: texts.cast(pa.float64())}),
+        "priority": rows.parsed("Priority", _number, Shortcuts([whole_numbers()])),
         "interactive": _interactive(rows),
     }
 
 
 def _asked_memory(rows: Cells, nodes: Floats, cpus: Floats) -> Floats:
     """A float cannot hold what lies under the 64-bit mark."""
-    amounts = rows.sizes("ReqMem")
+    amounts, lower = rows.sizes("ReqMem"), pc.ascii_lower(rows.text("ReqMem"))
     return np.select(
-        [amounts >= _PER_CPU_64, amounts >= _PER_CPU_32, *(rows.matches("ReqMem", f"(?i){end}$") for end in "cn")],
+        [amounts >= _PER_CPU_64, amounts >= _PER_CPU_32, *(mask(pc.ends_with(lower, end)) for end in "cn")],
         [np.nan, (amounts - _PER_CPU_32) * cpus, amounts * cpus, amounts * nodes],
         amounts,
     )

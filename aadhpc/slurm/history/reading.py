@@ -2,8 +2,10 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -19,6 +21,8 @@ from aadhpc.slurm.job_archive import as_table
 from aadhpc.slurm.job_sources import is_live, open_jobs
 from aadhpc.slurm.jobfile import files_in
 
+Item = TypeVar("Item")
+
 
 def read_history(path: str | Path, timezone: str | None = None, columns: Sequence[str] = ()) -> History:
     """Every run in a file or an archive. Times without a zone are in `timezone`, by default the machine's.
@@ -27,9 +31,18 @@ def read_history(path: str | Path, timezone: str | None = None, columns: Sequenc
     """
     builder = HistoryBuilder(str(path), zone_named(timezone))
     for file in files_in(Path(path)):
-        for layout, batch in read_batches(recognise(file, columns)):
+        for layout, batch in _read_ahead(read_batches(recognise(file, columns))):
             builder.add(layout, batch)
     return builder.finish()
+
+
+def _read_ahead(batches: Iterator[Item]) -> Iterator[Item]:
+    """The next batch is parsed while this one is converted. Arrow and NumPy let other threads run."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = pool.submit(next, batches, None)
+            yield batch
 
 
 def history_of(jobs: Sequence[Job], origin: str) -> History:

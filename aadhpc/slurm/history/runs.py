@@ -20,14 +20,15 @@ _RUN = ("cluster", "job_id", "raw_id", "submit", "start", "end", "state")
 _DETAILS = ("nodes", "user", "name", "runtime")
 
 
-def step_columns(steps: Cells, owners: Positions) -> pa.Table:
-    """What a step adds to the job in row `owner`."""
-    names = pc.utf8_lower(pc.replace_substring_regex(steps.text("job_id"), r"^[^.]*\.|\+\d+$", "")).dictionary_encode()
-    numbers = np.array([_NAMED_STEPS.get(name) or float(name or 0) for name in names.dictionary.to_pylist()])
+def step_columns(steps: Cells, names: Any, owners: Positions) -> pa.Table:
+    """What a step adds to the job in row `owner`. `names` are what follows the dot in their ids."""
+    encoded = names.dictionary_encode()
+    plain = (name.lower().partition("+")[0] for name in encoded.dictionary.to_pylist())
+    numbers = np.array([_NAMED_STEPS.get(name) or float(name or 0) for name in plain], float)
     return pa.table(
         {
             "owner": owners,
-            "number": numbers[np.asarray(names.indices)].astype(np.float64),
+            "number": numbers[np.asarray(encoded.indices)],
             "memory": step_memory(steps),
             "cpu_seconds": steps.seconds("cpu_seconds"),
         }

@@ -1,8 +1,8 @@
-"""Whole columns of job records to numbers. Arrow reads the usual spellings, and `cells` each distinct other one."""
+"""Whole columns of job records to numbers: by `shortcuts` where they can, else each distinct text by `cells`."""
 
 import contextlib
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,36 +16,40 @@ from aadhpc.core.times import Zone
 from aadhpc.slurm import cells
 from aadhpc.slurm.formats.layout import Layout
 from aadhpc.slurm.history.batches import Mask, mask
+from aadhpc.slurm.history.shortcuts import (
+    Shortcut,
+    Shortcuts,
+    floats,
+    for_durations,
+    for_sizes,
+    for_times,
+    whole_numbers,
+)
 from aadhpc.slurm.records import clock_for
-
-_DAY = 86_400
-_BARE = r"^\d{1,18}(\.\d*)?$"
-_WALL_CLOCK = r"^(19|20)\d\d-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?$"
-_WITH_ZONE = _WALL_CLOCK.removesuffix("$") + r"(Z|[+-]\d\d:\d\d)$"
-
-# For each pattern, what reads a column of texts that match it.
-Shortcuts = Mapping[str, Callable[[Any], Floats]]
 
 
 class Cells:
     """Some rows. Numbers are NaN, and texts empty, where a cell is blank or the file lacks the column."""
 
-    def __init__(self, layout: Layout, rows: pa.Table, zone: Zone) -> None:
+    def __init__(self, layout: Layout, rows: pa.Table, zone: Zone, chosen: Mask | None = None) -> None:
+        """The `chosen` rows are taken from a column when it is first needed, which for steps most never are."""
         self.layout, self._rows, self._zone = layout, rows, zone
+        self._names, self._count = set(rows.column_names), len(rows) if chosen is None else int(chosen.sum())
+        self._filter = None if chosen is None else pa.array(chosen)
         self.clock = clock_for(zone, layout.table.day_first)
         self._texts: dict[str, Any] = {}
 
     def __len__(self) -> int:
-        return int(self._rows.num_rows)
+        return self._count
 
     def has(self, column: str) -> bool:
-        return column in self._rows.column_names
+        return column in self._names
 
     def where(self, chosen: Mask) -> "Cells":
-        return self if chosen.all() else Cells(self.layout, self._rows.filter(chosen), self._zone)
+        return self if chosen.all() else Cells(self.layout, self._table(), self._zone, chosen)
 
     def with_text(self, column: str, texts: Any) -> "Cells":
-        return Cells(self.layout, self._rows.drop_columns(column).append_column(column, texts), self._zone)
+        return Cells(self.layout, self._table().drop_columns(column).append_column(column, texts), self._zone)
 
     def text(self, column: str) -> Any:
         if column not in self._texts:
@@ -64,31 +68,29 @@ class Cells:
         encoded = self.text(column).dictionary_encode()
         return pa.array(map(change, encoded.dictionary.to_pylist()), pa.string()).take(encoded.indices)
 
-    def parsed(self, column: str, parse: Callable[[str], float | None], shortcuts: Shortcuts | None = None) -> Floats:
+    def parsed(self, column: str, parse: Callable[[str], float | None], known: Shortcuts | None = None) -> Floats:
         if not self.has(column):
             return np.full(len(self), np.nan)
-        return self._parsed(column, self.text(column), parse, shortcuts or {})
+        return self._parsed(column, self.text(column), parse, known or Shortcuts())
 
     def counts(self, column: str) -> Floats:
-        return self._numbers(column) if self._is_numeric(column) else self.parsed(column, cells.count, _COUNTS)
+        if self._is_numeric(column):
+            return self._numbers(column)
+        return self.parsed(column, cells.count, Shortcuts([whole_numbers()]))
 
     def seconds(self, column: str) -> Floats:
         unit = self.layout.unit(column) if self.has(column) else 1
         if self._is_numeric(column):
             return self._numbers(column) * unit
-        if self.has(column) and pa.types.is_duration((stored := self._column(column)).type):
-            return _floats(stored.cast(pa.int64())) / UNITS_A_SECOND[stored.type.unit]
-        shortcuts = {
-            r"^(\d{1,9}-)?\d{1,9}:\d\d:\d\d(\.\d+)?$|^\d{1,9}:\d\d(\.\d+)?$": _clock_seconds,
-            _BARE: lambda texts: _floats(texts) * unit,
-        }
-        return self.parsed(column, functools.partial(cells.seconds, unit=unit), shortcuts)
+        if pa.types.is_duration(kind := self._type(column)):
+            return floats(self._column(column).cast(pa.int64())) / UNITS_A_SECOND[kind.unit]
+        return self.parsed(column, functools.partial(cells.seconds, unit=unit), for_durations(unit))
 
     def sizes(self, column: str) -> Floats:
         unit = self.layout.unit(column) if self.has(column) else 1
         if self._is_numeric(column):
             return self._numbers(column) * unit
-        return self.parsed(column, functools.partial(cells.size, unit=unit), _size_shortcuts(unit))
+        return self.parsed(column, functools.partial(cells.size, unit=unit), for_sizes(unit))
 
     def in_tres(self, column: str, name: str) -> Floats:
         """Memory in bytes. Without a unit, what a job is given counts in megabytes, and what it uses in bytes."""
@@ -98,51 +100,50 @@ class Cells:
         found = pc.extract_regex(encoded.dictionary, rf"(?i)(?:^|,){name}=(?P<amount>[\d.]+[KMGTP]?)")
         unit = cells.SIZES["M"] if name == "mem" and column != "TRESUsageInTot" else 1
         parse = functools.partial(cells.size, unit=unit)
-        amounts = self._parsed(column, pc.struct_field(found, 0).fill_null(""), parse, _size_shortcuts(unit))
+        amounts = self._parsed(column, pc.struct_field(found, 0).fill_null(""), parse, for_sizes(unit))
         return amounts.take(np.asarray(encoded.indices))
 
     def times(self, column: str) -> Floats:
         if self._is_numeric(column):
             times = seconds_from_epoch(self._numbers(column))
-        elif self.has(column) and pa.types.is_timestamp((stored := self._column(column)).type):
-            times = _floats(stored.cast(pa.int64())) / UNITS_A_SECOND[stored.type.unit]
-            times = times if stored.type.tz else from_wall_clock(times, self._zone)
+        elif pa.types.is_timestamp(kind := self._type(column)):
+            times = floats(self._column(column).cast(pa.int64())) / UNITS_A_SECOND[kind.unit]
+            times = times if kind.tz else from_wall_clock(times, self._zone)
         else:
-            shortcuts = {
-                _WALL_CLOCK: lambda texts: from_wall_clock(_timestamps(texts, None), self._zone),
-                r"^\d{1,10}$|^\d{9,10}\.\d*$": _floats,
-                _WITH_ZONE: lambda texts: _timestamps(texts, "UTC"),
-            }
-            times = self.parsed(column, self.clock, shortcuts)
+            times = self.parsed(column, self.clock, for_times(self._zone))
         # Slurm's database has these for a time that has not come. In a trace that counts from 0, that is a time.
         return np.where((times == 0xFFFF_FFFE) | ((times == 0) & (times > 1e9).any()), np.nan, times)
 
+    def _table(self) -> pa.Table:
+        return self._rows if self._filter is None else self._rows.filter(self._filter)
+
     def _column(self, column: str) -> Any:
         stored = self._rows[column].combine_chunks()
+        stored = stored if self._filter is None else stored.filter(self._filter)
         return stored.dictionary_decode() if pa.types.is_dictionary(stored.type) else stored
 
+    def _type(self, column: str) -> Any:
+        return self._rows.schema.field(column).type if self.has(column) else pa.null()
+
     def _is_numeric(self, column: str) -> bool:
-        kind = self._rows[column].type if self.has(column) else pa.null()
-        return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
+        return bool(pa.types.is_integer(kind := self._type(column)) or pa.types.is_floating(kind))
 
     def _numbers(self, column: str) -> Floats:
-        numbers = _floats(self._column(column))
+        numbers = floats(self._column(column))
         return np.where((numbers >= 0) & (numbers < np.inf), numbers, np.nan)
 
-    def _parsed(self, column: str, texts: Any, parse: Callable[[str], float | None], shortcuts: Shortcuts) -> Floats:
-        encoded = texts.dictionary_encode()
-        texts, values = encoded.dictionary, np.empty(len(encoded.dictionary))
-        left = np.arange(len(texts))
-        for pattern, read in shortcuts.items():
-            if (fits := mask(pc.match_substring_regex(texts, pattern))).any():
-                with contextlib.suppress(pa.ArrowInvalid):  # such as a 13th month, of which `parse` says more
-                    values[left[fits]] = read(texts.filter(fits))
-                    texts, left = texts.filter(~fits), left[~fits]
-        try:
-            values[left] = np.array([parse(self.layout.with_point(text)) for text in texts.to_pylist()], float)
-        except ValueError as error:
-            raise InputError(f"{self.layout.table.path}, column {self.layout.name(column)!r}: {error}") from error
-        return values.take(np.asarray(encoded.indices))
+    def _parsed(self, column: str, texts: Any, parse: Callable[[str], float | None], known: Shortcuts) -> Floats:
+        def one_by_one(texts: Any) -> Floats:
+            try:
+                return np.array([parse(self.layout.with_point(text)) for text in texts.to_pylist()], float)
+            except ValueError as error:
+                raise InputError(f"{self.layout.table.path}, column {self.layout.name(column)!r}: {error}") from error
+
+        def each_distinct(texts: Any) -> Floats:
+            encoded = texts.dictionary_encode()
+            return _by_shortcuts(encoded.dictionary, known.for_distinct, one_by_one).take(np.asarray(encoded.indices))
+
+        return _by_shortcuts(texts, known.for_rows, each_distinct)
 
 
 def _as_text(column: Any) -> Any:
@@ -154,30 +155,21 @@ def _as_text(column: Any) -> Any:
             column = column.cast(pa.int64())
     elif pa.types.is_nested(column.type):
         return pa.repeat("", len(column))
-    return pc.utf8_trim_whitespace(column.cast(pa.string()).fill_null(""))
+    column = column.cast(pa.string())
+    column = column.fill_null("") if column.null_count else column
+    # As signed bytes, all kinds of space come before the first visible character.
+    has_spaces = np.frombuffer(column.buffers()[2] or b"", np.int8).min(initial=ord("!")) < ord("!")
+    return pc.utf8_trim_whitespace(column) if has_spaces else column
 
 
-def _floats(column: Any) -> Floats:
-    return np.asarray(column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
-
-
-_COUNTS: Shortcuts = {r"^\d{1,12}$": _floats}
-
-
-def _timestamps(texts: Any, zone: str | None) -> Floats:
-    return _floats(texts.cast(pa.timestamp("us", zone)).cast(pa.int64())) / 1e6
-
-
-def _clock_seconds(texts: Any) -> Floats:
-    parts = pc.split_pattern(pc.replace_substring(texts, "-", ":"), ":")
-    bounds = parts.offsets.to_numpy()
-    from_the_end = np.repeat(bounds[1:], np.diff(bounds)) - np.arange(1, bounds[-1] + 1)
-    return np.add.reduceat(_floats(parts.values) * np.array([1, 60, 3600, _DAY])[from_the_end], bounds[:-1])
-
-
-def _size_shortcuts(unit: float) -> Shortcuts:
-    def reader(size: float) -> Callable[[Any], Floats]:
-        return lambda texts: _floats(pc.utf8_rtrim(texts, "KMGnc")) * size
-
-    sizes = {letter: cells.SIZES[letter] for letter in "KMG"} | {"": unit}
-    return {rf"^\d{{1,18}}(\.\d+)?{letter}[nc]?$": reader(size) for letter, size in sizes.items()}
+def _by_shortcuts(texts: Any, shortcuts: Sequence[Shortcut], rest: Callable[[Any], Floats]) -> Floats:
+    """`rest` reads the texts that no shortcut does."""
+    if not shortcuts or not len(texts):
+        return rest(texts)
+    values, fits = np.full(len(texts), np.nan), mask(shortcuts[0].fits(texts))
+    if fits.any():
+        with contextlib.suppress(pa.ArrowInvalid):  # such as a 13th month, of which `rest` says more
+            values[fits] = shortcuts[0].read(texts.filter(fits))
+    left = np.isnan(values)
+    values[left] = _by_shortcuts(texts if left.all() else texts.filter(left), shortcuts[1:], rest)
+    return values
