@@ -7,11 +7,13 @@ import re
 import zipfile
 from datetime import UTC, datetime, timedelta
 
+import click
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
 from aadhpc import read_jobs
+from aadhpc.cli.main import root
 from aadhpc.slurm.history import batches
 from tests.slurm.both_readers import assert_both_refuse, picked, read_both, saved
 from tests.support import T0, aad
@@ -285,3 +287,15 @@ def test_what_is_ambiguous_or_damaged_is_named(tmp_path, text, message):
 
 def test_the_wrong_number_of_columns(tmp_path):
     assert_both_refuse(saved(tmp_path, BODY), "names 2 columns, but the lines of .* have 11", ["JobID", "User"])
+
+
+def test_every_command_with_jobs_has_columns():
+    def flags_of(command):
+        yield {flag for parameter in command.params for flag in parameter.opts}
+        for name in command.list_commands(context) if isinstance(command, click.Group) else ():
+            yield from flags_of(command.get_command(context, name))
+
+    context = click.Context(root)
+    with_jobs = [flags for flags in flags_of(root) if "--jobs" in flags]
+    assert len(with_jobs) > 10
+    assert all("--columns" in flags for flags in with_jobs)
