@@ -9,14 +9,14 @@ from aadhpc.cli import options
 from aadhpc.cli.output import Record, print_records, progress_bar
 from aadhpc.cli.results_folder import ResultsFolder
 from aadhpc.core.config import Config
-from aadhpc.core.errors import InputError, missing_extra, suggestion
+from aadhpc.core.errors import InputError, listing, missing_extra, suggestion
 
 if TYPE_CHECKING:
     from aadhpc.usage.profiles.change import Change
     from aadhpc.usage.profiles.series import SiteSeries
 
 _DEFAULT_DAYS = 90
-_TABLE = ("user", "desirability", "grade", "success_rate", "request_error", "jobs", "changed", "note")
+_TABLE = ("user", "desirability", "grade", "success_rate", "request_error", "jobs", "changed", "as_of", "note")
 
 log = logging.getLogger(__name__)
 
@@ -70,6 +70,7 @@ def command(
     for note in grading.notes:
         log.warning("%s", note)
     _log_changes(list(changes.values()))
+    _log_unchecked(named or set(site.users), set(changes), by_name=bool(named))
     if folder:
         from aadhpc.usage.profiles.plots import figures, one_of_each_grade
 
@@ -100,8 +101,19 @@ def _log_changes(changes: Sequence["Change"]) -> None:
         log.warning("the history is too small to set the threshold for a change, so its false alarm rate is unknown")
 
 
+def _log_unchecked(selected: set[str], checked: set[str], *, by_name: bool) -> None:
+    """With --changed they have no row, which would pass for no change."""
+    from aadhpc.usage.profiles.series import FEWEST_JOBS
+
+    if unchecked := sorted(selected - checked):
+        text = "%d of the %d users could not be checked for a change, having under %d finished jobs%s"
+        names = f": {listing(unchecked, len(unchecked))}" if by_name else ""
+        log.log(logging.WARNING if by_name else logging.INFO, text, len(unchecked), len(selected), FEWEST_JOBS, names)
+
+
 def _for_table(record: Record) -> Record:
     changed = {None: None, False: "no", True: "yes"}[record["changed"]]
     moved = f"changed in {', '.join(record['changed_in'])}" if record["changed_in"] else ""
     notes = filter(None, [record["note"], "in the reference" * record["in_reference"], moved])
-    return {**record, "changed": changed, "note": "; ".join(notes)}
+    as_of = record["recent_to"] and record["recent_to"].partition("T")[0]
+    return {**record, "changed": changed, "as_of": as_of, "note": "; ".join(notes)}

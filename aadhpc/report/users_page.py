@@ -34,9 +34,10 @@ def users_context(site: SiteSeries, detector: ChangeDetector) -> dict[str, Any]:
         "is_calibrated": all(change.is_calibrated for change in changes.values()),
         "grades": {grade: grades[grade] for grade in GRADES[::-1]},
         "notes": grading.notes,
+        "reference_users": grading.reference_users,
         "curves": curves,
         "ticks": ticks,
-        "span": (site.first_end, site.last_end) if np.isfinite(site.last_end) else None,
+        "span": (site.first_end, site.last_end),
         "recent_jobs": RECENT_JOBS,
         "fewest_jobs": FEWEST_JOBS,
     }

@@ -9,6 +9,8 @@ import pytest
 from aadhpc.slurm.history import read_history
 from aadhpc.usage.profiles.change import DEFAULT_THRESHOLD, ChangeDetector
 from aadhpc.usage.profiles.desirability import grade_of
+from aadhpc.usage.profiles.grading import Grading, Profile
+from aadhpc.usage.profiles.plots import figures
 from aadhpc.usage.profiles.series import site_series
 from tests.support import RECORDINGS, T0, aad, public_data
 from tests.usage.generated_users import HOUR, jobs_of, stolen, write_sacct
@@ -76,13 +78,71 @@ def test_without_failures_success_is_unknown(users):
 
 
 def test_missing_features_are_named_and_done_without(users, tmp_path):
-    found, said = users(careful(), without=("TimelimitRaw", "State", "Partition", "Start", "End"))
-    assert {(record["grade"], record["request_error"], record["changed"]) for record in found.values()} == {
-        ("very good", None, False)
-    }
-    assert "time limit, priority, partition" in said
+    found, said = users(careful(), without=("State", "Partition", "Start"))
+    assert {(record["grade"], record["changed"]) for record in found.values()} == {("very good", False)}
+    assert "priority, partition" in said
     nameless = write_sacct(tmp_path / "jobs.csv", careful(), without=["User"])
     aad("users", "--jobs", nameless).fails_with(2, "needs User", "sacct")
+
+
+def test_the_order_of_the_records_never_stands_in_for_time(users, tmp_path):
+    timeless = write_sacct(tmp_path / "timeless.csv", stolen("dan"), without=["Start", "End"])
+    aad("users", "--jobs", timeless).fails_with(2, "needs End", "sacct -a")
+    jobs = [job | {"Submit": job["Start"] if job["NCPUS"] == 4 else "Unknown"} for job in stolen("dan")]
+    dan = users(jobs, without=("Start", "End"))[0]["dan"]
+    assert (dan["jobs"], dan["changed"]) == (60, False)
+
+
+def test_nobody_is_graded_if_nothing_says_who_belongs_in_the_reference(users):
+    found, said = users(careful() + stolen("dan"), without=("TimelimitRaw", "State"))
+    assert {(record["grade"], record["in_reference"]) for record in found.values()} == {(None, False)}
+    assert found["ann"]["note"].startswith("no reference")
+    assert "nobody is graded" in said
+    assert found["dan"]["changed"]
+
+
+def test_a_missing_value_is_no_change_and_is_not_plotted(tmp_path):
+    jobs = jobs_of("ann", 300, limit=86_400)
+    for user, gaps in {"bob": range(60, 80), "cat": range(60), "dan": range(80)}.items():
+        own = jobs_of(user, 80, limit=960)
+        jobs += [job | {"TimelimitRaw": "Partition_Limit"} if at in gaps else job for at, job in enumerate(own)]
+    site = site_series(read_history(write_sacct(tmp_path / "jobs.csv", jobs), "UTC"))
+    assert [user for user in site.users if ChangeDetector(site).check(user).changed] == []
+
+    def plotted(user):
+        ((_, figure),) = figures(site, Grading([], None, []), [Profile(user, 80, None, None)])
+        return [line.get_ydata() for line in figure.axes[site.features.index("time limit")].lines]
+
+    assert plotted("bob")[0] == pytest.approx([960] * 60 + [np.nan] * 20, rel=1e-4, nan_ok=True)
+    assert plotted("dan") == []
+
+
+@pytest.mark.parametrize(
+    "minutes",
+    [
+        [10_000] * 60 + [5] + ["UNLIMITED"] * 19,
+        ["UNLIMITED"] * 60 + [5] + [10_000] * 19,
+        [5] * 60 + [365 * 24 * 60] * 20,
+    ],
+    ids=["one odd limit before gaps", "no limit in the past", "the year that stands for no limit"],
+)
+def test_limits_that_were_never_asked_for_make_no_change(users, minutes):
+    jobs = [job | {"TimelimitRaw": limit} for job, limit in zip(jobs_of("ann", 80), minutes, strict=True)]
+    assert users(jobs)[0]["ann"]["change_score"] < 1
+
+
+def test_users_who_could_not_be_checked_are_counted_and_those_asked_for_are_named(users):
+    jobs = jobs_of("ann") + jobs_of("new", 10) + jobs_of("newer", 3)
+    assert "2 of the 3 users could not be checked" in users(jobs, "--changed")[1]
+    found, said = users(jobs, "--changed", "--user", "ann,new")
+    assert found == {}
+    assert "1 of the 2 users could not be checked for a change, having under 50 finished jobs: new\n" in said
+
+
+def test_the_table_dates_a_change(tmp_path):
+    jobs = write_sacct(tmp_path / "jobs.csv", jobs_of("ann") + stolen("dan", last=1_500_000_000))
+    header, row = aad("users", "--jobs", jobs, "--changed").out.splitlines()
+    assert row[header.index("changed") :].split()[:2] == ["yes", "2017-07-14"]
 
 
 def test_one_user_is_not_graded_against_themselves_and_identical_jobs_are_no_trouble(users):

@@ -20,7 +20,7 @@ from scipy.stats import spearmanr
 
 from aadhpc.slurm.history import read_history
 from aadhpc.usage.profiles import change
-from aadhpc.usage.profiles.change import RECENT_JOBS, Thresholds, Window, window_at, window_stops
+from aadhpc.usage.profiles.change import RECENT_JOBS, Thresholds, Window, habits_at, window_at, window_stops
 from aadhpc.usage.profiles.embedding import Embedding, embed
 from aadhpc.usage.profiles.grading import grade_users
 from aadhpc.usage.profiles.series import Floats, Rows, SiteSeries, UserSeries, evenly, site_series
@@ -42,7 +42,9 @@ class Place(NamedTuple):
     stop: int
 
     def window(self, columns: str) -> Window:
-        return window_at(getattr(self.series, columns), self.series.ends, self.stop)
+        if columns == "habits":
+            return habits_at(self.series, self.stop)
+        return window_at(self.series.values, self.series.ends, self.stop)
 
 
 def traces() -> Iterator[tuple[str, SiteSeries]]:

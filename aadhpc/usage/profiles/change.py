@@ -49,7 +49,7 @@ class ChangeDetector:
         self._site = site
         self._thresholds = Thresholds(
             {
-                one.user: np.array([novelty(window_at(one.habits, one.ends, stop)) for stop in window_stops(one)])
+                one.user: np.array([novelty(habits_at(one, stop)) for stop in window_stops(one)])
                 for one in site.with_enough_jobs()
             }
         )
@@ -64,7 +64,7 @@ class ChangeDetector:
         if (stop := self.jobs_until(user, time)) < FEWEST_JOBS:
             return None
         series = self._site.users[user]
-        window, calibrated = window_at(series.habits, series.ends, stop), self._thresholds.of(user)
+        window, calibrated = habits_at(series, stop), self._thresholds.of(user)
         threshold = DEFAULT_THRESHOLD if calibrated is None else max(calibrated, LEAST_THRESHOLD)
         first, last = series.ends[[stop - RECENT_JOBS, stop - 1]].tolist()
         features = _moved_most(window, self._site.habits)
@@ -106,6 +106,13 @@ def window_at(rows: Rows, ends: Floats, stop: int) -> Window:
     return Window(rows[start:stop], rows[:past])
 
 
+def habits_at(series: UserSeries, stop: int) -> Window:
+    """What a recent job lacks, or all past jobs do, is NaN: one odd value must not count again for each gap."""
+    recent, past = window_at(series.habits, series.ends, stop)
+    unknown = series.habit_gaps[stop - RECENT_JOBS : stop] | series.habit_gaps[: len(past)].all(axis=0)
+    return Window(np.where(unknown, np.nan, recent), past)
+
+
 def novelty(window: Window) -> float:
     """The mean distance from a recent job to the most similar past one, over one more than the user's usual."""
     return float(np.linalg.norm(_from_nearest(window), axis=1).mean()) / (1 + _usual_distance(_sampled_past(window)))
@@ -125,7 +132,7 @@ def _usual_distance(past: Rows) -> float:
 
 def _from_nearest(window: Window) -> Rows:
     past = _sampled_past(window)
-    return np.asarray(window.recent - past[squared_distances(window.recent, past).argmin(axis=1)])
+    return np.asarray(np.nan_to_num(window.recent - past[squared_distances(window.recent, past).argmin(axis=1)]))
 
 
 def _moved_most(window: Window, features: list[str]) -> list[str]:

@@ -22,7 +22,10 @@ _LEAST_FAR = (0.5, 0.5, CLOUD_POINTS / 2, 0.5)
 
 @dataclass(frozen=True)
 class Profile:
-    """`curves` are the mean Betti curves, and `distances` theirs from the reference. None is what is not known."""
+    """`curves` are the mean Betti curves, and `distances` theirs from the reference. None is what is not known.
+
+    `note` says why there is no grade.
+    """
 
     user: str
     jobs: int
@@ -33,17 +36,11 @@ class Profile:
     distances: Floats | None = None
     desirability: float | None = None
     in_reference: bool = False
+    note: str = ""
 
     @property
     def grade(self) -> str | None:
         return None if self.desirability is None else grade_of(self.desirability)
-
-    @property
-    def note(self) -> str:
-        """Why there is no grade."""
-        if self.curves is None:
-            return f"too little history: {self.jobs} of {FEWEST_JOBS} jobs"
-        return "no other user has enough history to compare with" if self.desirability is None else ""
 
 
 @dataclass(frozen=True)
@@ -54,6 +51,14 @@ class Grading:
     reference: Floats | None
     notes: list[str]
 
+    @property
+    def reference_users(self) -> str:
+        """Who they are, by the criteria that the history allowed."""
+        chosen = [profile for profile in self.profiles if profile.in_reference]
+        successful = any(profile.success_rate is not None for profile in chosen)
+        close = any(profile.request_error is not None for profile in chosen)
+        return f"the {'most successful ' * successful}users{' with the closest requests' * close}"
+
 
 def grade_users(site: SiteSeries, advance: Callable[[], None] = lambda: None) -> Grading:
     profiles = {}
@@ -62,9 +67,16 @@ def grade_users(site: SiteSeries, advance: Callable[[], None] = lambda: None) ->
         advance()
     curves = {user: profile.curves for user, profile in profiles.items() if profile.curves is not None}
     notes = [f"the history lacks {listing(site.lacking, 9)}, so the profiles do without"] if site.lacking else []
-    reference = None
+    reference, why_not = None, ""
     if len(curves) < 2:
+        why_not = "no other user has enough history to compare with"
         notes.append(f"too little history for grades, which need two users with {FEWEST_JOBS} finished jobs each")
+    elif all(profiles[user].success_rate is None and profiles[user].request_error is None for user in curves):
+        why_not = "no reference: success and request error are unknown"
+        notes.append(
+            "nobody is graded: with neither failures nor time limits on record (sacct's State and Timelimit), "
+            "nothing says who belongs in the reference"
+        )
     else:
         chosen, departures = choose_reference([profiles[user] for user in curves])
         notes += departures
@@ -76,6 +88,8 @@ def grade_users(site: SiteSeries, advance: Callable[[], None] = lambda: None) ->
             profiles[user] = replace(
                 profiles[user], distances=own, desirability=desirability, in_reference=user in chosen
             )
+    if why_not:
+        profiles |= {user: replace(profiles[user], note=why_not) for user in curves}
     return Grading(sorted(profiles.values(), key=_place), reference, notes)
 
 
@@ -111,7 +125,7 @@ def embedding_of(series: UserSeries) -> Embedding:
 def _profile(series: UserSeries) -> Profile:
     profile = Profile(series.user, len(series), _mean(series.succeeded), _mean(series.request_errors))
     if len(series) < FEWEST_JOBS:
-        return profile
+        return replace(profile, note=f"too little history: {len(series)} of {FEWEST_JOBS} jobs")
     embedding = embedding_of(series)
     return replace(profile, embedding=embedding, curves=cloud_curves(series.values, embedding).mean(axis=0))
 

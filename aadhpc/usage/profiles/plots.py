@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
 from aadhpc.core.text import printable
 from aadhpc.usage.profiles.desirability import BOUNDS, GRADES
@@ -40,7 +41,7 @@ def one_of_each_grade(grading: Grading) -> list[Profile]:
 
 def _series_figure(name: str, site: SiteSeries, user: str) -> Figure:
     series, features = site.users[user], list(dict.fromkeys(site.features))
-    values = series.values[-_JOBS_SHOWN:]
+    values = np.where(series.value_gaps[-_JOBS_SHOWN:], np.nan, series.values[-_JOBS_SHOWN:])
     jobs = np.arange(len(series) - len(values), len(series)) + 1
     figure = Figure(figsize=(8, 1 + 0.9 * len(features)), layout="constrained")
     figure.suptitle(f"The last {len(values)} jobs of user {name}", parse_math=False)
@@ -51,13 +52,22 @@ def _series_figure(name: str, site: SiteSeries, user: str) -> Figure:
             axes.plot(jobs, np.where(own.any(axis=1), own.argmax(axis=1), own.shape[1]), ".", color=_BLUE)
             axes.set_yticks([])
         else:
-            axes.plot(jobs, 2.0 ** own[:, 0], ".-", color=_BLUE, linewidth=0.6)
-            axes.set_yscale("log")
-            axes.set_ylim(10 ** np.floor(own.min() * np.log10(2) - 0.05), 10 ** np.ceil(own.max() * np.log10(2) + 0.05))
-            axes.minorticks_off()
+            _draw_numbers(axes, jobs, own[:, 0])
         axes.set_ylabel(feature + ", s" * ("time" in feature), rotation=0, ha="right", va="center")
     rows[-1].set_xlabel("job, in the order in which they ended")
     return figure
+
+
+def _draw_numbers(axes: Axes, jobs: NDArray[np.signedinteger], doublings: Floats) -> None:
+    if np.isnan(doublings).all():
+        axes.text(0.5, 0.5, "not recorded", ha="center", va="center", transform=axes.transAxes)
+        axes.set_yticks([])
+        return
+    axes.plot(jobs, 2.0**doublings, ".-", color=_BLUE, linewidth=0.6)
+    axes.set_yscale("log")
+    logs = doublings * np.log10(2)
+    axes.set_ylim(10 ** np.floor(np.nanmin(logs) - 0.05), 10 ** np.ceil(np.nanmax(logs) + 0.05))
+    axes.minorticks_off()
 
 
 def _betti_figure(whose: str, curves: Floats, reference: Floats | None = None) -> Figure:

@@ -12,6 +12,7 @@ from aadhpc.core.job import UNFINISHED_STATES
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.float32]
+Mask = NDArray[np.bool_]
 
 FEWEST_JOBS = 50
 PARTITION = "partition"
@@ -27,6 +28,8 @@ _NUMBERS = {
     "time limit": "time_limit",
     "priority": "priority",
 }
+# Slurm records some jobs that have no time limit as having one of a year.
+_NO_TIME_LIMIT = 365 * 86_400
 _SIZES = ("CPUs", "requested CPUs", "nodes", "requested nodes")
 # A runtime varies with no change in what its user does.
 _RUNTIME_IN_HABITS = 0.5
@@ -41,14 +44,16 @@ _NOT_THE_USERS_DOING = frozenset({"", "NODE_FAIL", "BOOT_FAIL", "PREEMPTED", "RE
 class UserSeries:
     """A row for each job. `values` are the paper's parameters, and `habits` what a user decides, both in doublings.
 
-    `succeeded` is 1, 0 or NaN, and `request_errors` are |ln(time limit / runtime)|. `ends` are NaN if the history has
-    no times at all.
+    `succeeded` is 1, 0 or NaN, and `request_errors` are |ln(time limit / runtime)|. The gaps mark what a job lacks,
+    and has from a neighbour.
     """
 
     user: str
     ends: Floats
     values: Rows
     habits: Rows
+    value_gaps: Mask
+    habit_gaps: Mask
     succeeded: Floats
     request_errors: Floats
 
@@ -75,42 +80,47 @@ def site_series(history: History) -> SiteSeries:
     history.require("profiling users", "user")
     if not history.has("cpus") and not history.has("node_count"):
         history.require("profiling users", "runtime")
-    users = history.coded("user")
-    rows = np.flatnonzero(_ran(history) & ~history.is_one_of("user", [""]))
+    users, ends = history.coded("user"), _ends(history)
+    rows = np.flatnonzero(_ran(history) & np.isfinite(ends) & ~history.is_one_of("user", [""]))
     if not len(rows):
         raise InputError(f"{history.origin} has no job with a user that ran to its end; check --since and --until")
-    ends = _ends(history)
     rows = rows[np.lexsort((ends[rows], users.codes[rows]))]
     columns = [*_number_columns(history, rows), *_partition_columns(history, rows)]
     if not (habit_columns := list(_habit_columns(history, rows, columns))):
         raise InputError(f"no finished job in {history.origin} has a runtime, CPUs or nodes")
     (features, values), (habit_names, habits) = _stacked(columns), _stacked(habit_columns)
+    del columns, habit_columns
+    gaps = np.isnan(values), np.isnan(habits)
+    for column in (*values.T, *habits.T):
+        _fill(column, users.codes[rows])
     completed = history.is_one_of("state", ["COMPLETED"])
     succeeded = np.where(history.is_one_of("state", _NOT_THE_USERS_DOING), np.nan, completed)[rows]
     if not (succeeded == 0).any():  # such a site may not record failures at all
         succeeded[:] = np.nan
-    limits, runtimes = (_known(history.numbers(column)[rows]) for column in ("time_limit", "runtime"))
+    limits, runtimes = (_known(_numbers(history, name)[rows]) for name in ("time limit", "runtime"))
     errors = np.abs(np.log(np.where(limits > 0, limits, np.nan) / np.maximum(runtimes, 1)))
     codes, starts = np.unique(users.codes[rows], return_index=True)
     ends = ends[rows]
-    parts = zip(*(np.split(column, starts[1:]) for column in (ends, values, habits, succeeded, errors)), strict=True)
+    wholes = ends, values, habits, *gaps, succeeded, errors
+    parts = zip(*(np.split(whole, starts[1:]) for whole in wholes), strict=True)
     by_user = {users.names[code]: UserSeries(users.names[code], *part) for code, part in zip(codes, parts, strict=True)}
     lacking = [name for name in (*_NUMBERS, PARTITION) if name not in features]
-    return SiteSeries(by_user, features, habit_names, lacking, float(np.fmin.reduce(ends)), float(np.fmax.reduce(ends)))
+    return SiteSeries(by_user, features, habit_names, lacking, float(ends.min()), float(ends.max()))
 
 
-def _ran(history: History) -> NDArray[np.bool_]:
+def _ran(history: History) -> Mask:
     ran = ~history.is_one_of("state", UNFINISHED_STATES)
     if history.has("runtime"):
         runtimes = history.numbers("runtime")
         ran &= (runtimes > 0) | ((runtimes == 0) & ~history.is_one_of("state", ["CANCELLED", "DEADLINE"]))
-    if history.has("end"):
-        ran &= np.isfinite(history.numbers("end"))
     return ran
 
 
 def _ends(history: History) -> Floats:
-    return history.numbers(next((column for column in ("end", "start", "submit") if history.has(column)), "end"))
+    """The order of the records cannot stand in for a time: a file may have been sorted by anything."""
+    column = next((column for column in ("end", "start", "submit") if history.has(column)), "end")
+    history.require("putting each user's jobs in order", column)
+    return history.numbers(column)
 
 
 def _stacked(columns: list[tuple[str, Rows]]) -> tuple[list[str], Rows]:
@@ -132,14 +142,30 @@ def _habit_columns(
         yield "GPUs", np.log2(np.maximum(gpus * 2**_PARTITION_DISTANCE, 1)).astype(np.float32)
 
 
+def _numbers(history: History, name: str) -> Floats:
+    column = _NUMBERS[name]
+    numbers = history.numbers(column) if column else history.numbers("runtime") * history.numbers("cpus")
+    return np.where(numbers == _NO_TIME_LIMIT, np.nan, numbers) if column == "time_limit" else numbers
+
+
 def _number_columns(history: History, rows: NDArray[np.intp]) -> Iterator[tuple[str, Rows]]:
     """Logarithms, and no scaling by the site's spread, so that one user's shape does not depend on the others."""
-    for name, column in _NUMBERS.items():
-        numbers = history.numbers(column) if column else history.numbers("runtime") * history.numbers("cpus")
-        doublings = np.log2(np.maximum(_known(numbers[rows]), 1)).astype(np.float32)
-        if not (missing := np.isnan(doublings)).all():
-            doublings[missing] = np.median(doublings[~missing])
+    for name in _NUMBERS:
+        doublings = np.log2(np.maximum(_known(_numbers(history, name)[rows]), 1)).astype(np.float32)
+        if not np.isnan(doublings).all():
             yield name, doublings
+
+
+def _fill(values: Rows, users: NDArray[np.int32]) -> None:
+    """Give each gap its user's previous value, or else their next."""
+    if (missing := np.isnan(values)).any():
+        gaps, known = np.flatnonzero(missing), np.flatnonzero(~missing)
+        # For a user with no value at all, any constant has the same shape.
+        values[gaps] = np.median(values[known])
+        after = np.searchsorted(known, gaps)
+        for neighbours in known.take(after, mode="clip"), known.take(after - 1, mode="clip"):
+            own = users[neighbours] == users[gaps]
+            values[gaps[own]] = values[neighbours[own]]
 
 
 def _partition_columns(history: History, rows: NDArray[np.intp]) -> Iterator[tuple[str, Rows]]:
@@ -161,8 +187,8 @@ def evenly(count: int, most: int) -> NDArray[np.intp]:
 
 
 def squared_distances(these: NDArray[np.floating], those: NDArray[np.floating]) -> Floats:
-    """Between each row of `these` and each of `those`. Equal rows are exactly 0 apart."""
+    """Between each row of `these` and each of `those`. Equal rows are exactly 0 apart, and a NaN adds nothing."""
     squares = np.zeros((len(these), len(those)))
     for one, other in zip(these.T, those.T, strict=True):
-        squares += np.square(one[:, None] - other)
+        squares += np.fmax(np.square(one[:, None] - other), 0)
     return squares

@@ -1,6 +1,5 @@
 """The paper's table 2, with the change flag beside it."""
 
-import math
 from typing import Any
 
 from aadhpc.core.times import iso
@@ -27,15 +26,11 @@ def user_record(profile: Profile, change: Change | None) -> dict[str, Any]:
         "changed_in": change.features if change and change.changed else [],
         "change_score": change and _rounded(change.score),
         "change_threshold": change and _rounded(change.threshold),
-        "recent_from": change and _time(change.first),
-        "recent_to": change and _time(change.last),
+        "recent_from": change and iso(change.first),
+        "recent_to": change and iso(change.last),
         "note": profile.note,
     }
 
 
 def _rounded(value: float | None) -> float | None:
     return None if value is None else round(value, 4)
-
-
-def _time(seconds: float) -> str | None:
-    return None if math.isnan(seconds) else iso(seconds)
