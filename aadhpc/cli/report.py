@@ -96,7 +96,7 @@ def command(
             cases, store = None, stack.enter_context(_empty_store())
         snapshot = Snapshot(store, search)
         if cases:
-            history = _history_pages(config, store, search.until, history_days)
+            history = _history_pages(config, store if is_stored else None, search.until, history_days)
         else:
             history = _history_alone(config, search.until, history_days)
         with progress_bar("Writing pages", job_pages(snapshot)) as bar:
@@ -165,7 +165,7 @@ def _history_alone(config: Config, until: float | None, days: int) -> "HistoryPa
     return HistoryPages(history)
 
 
-def _history_pages(config: Config, store: "VerdictStore", until: float | None, days: int) -> "HistoryPages":
+def _history_pages(config: Config, store: "VerdictStore | None", until: float | None, days: int) -> "HistoryPages":
     from aadhpc.report.history_pages import HistoryPages
 
     if not days:
@@ -175,7 +175,7 @@ def _history_pages(config: Config, store: "VerdictStore", until: float | None, d
     except (AadError, OSError) as error:
         log.warning("going on without usage and users: %s", error)
         return HistoryPages(None, f"the history could not be read: {error}")
-    return HistoryPages(_without_erased(history, store))
+    return HistoryPages(_without_erased(history, store) if store else _without_erased_at_site(history, config))
 
 
 def _history(config: Config, until: float | None, days: int) -> "History":
@@ -190,6 +190,20 @@ def _history(config: Config, until: float | None, days: int) -> "History":
     if first >= last:
         raise InputError("--until is further back than verdicts.retention_days")
     return load_history(config, iso(first), iso(last), default_days=days)
+
+
+def _without_erased_at_site(history: "History", config: Config) -> "History":
+    """--no-store sets the stored verdicts aside, but not the erasures."""
+    from aadhpc.scoring.store import VerdictStore
+
+    if not expects_store(config):
+        return history
+    try:
+        with VerdictStore.of(config.verdicts, create=False) as store:
+            return _without_erased(history, store)
+    except AadError as error:
+        log.warning("users whose records were erased may be in the usage and users pages: %s", error)
+        return history
 
 
 def _without_erased(history: "History", store: "VerdictStore") -> "History":

@@ -9,10 +9,11 @@ from aadhpc.core.verdict import Verdict
 from aadhpc.usage.profiles.desirability import GRADES
 from tests.report.browser import chromium
 from tests.report.test_report import AS_TEXT, HOSTILE, cells, fill, page_of
-from tests.support import T0, aad, make_job
+from tests.support import RECORDINGS, T0, aad, make_job
 from tests.usage.generated_users import HOUR, jobs_of, stolen, write_sacct
 
 DAY = 24 * HOUR
+NO_STORE = ("--no-store", "--source", RECORDINGS / "profile", "--since", "2040-01-01")
 
 
 def suspect(job_id, user, end):
@@ -85,15 +86,39 @@ def test_the_users_page_is_its_owners_until_it_is_opened_and_goes_when_it_is_lef
 
 
 @pytest.mark.usefixtures("no_usage_page")
-def test_erased_jobs_do_not_come_back_as_a_profile(report, tmp_path, site):
+@pytest.mark.parametrize("flags", [(), NO_STORE])
+def test_erased_jobs_do_not_come_back_as_a_profile(report, tmp_path, site, flags):
     site.write_text(site.read_text().replace("verdicts.db", f"verdicts.db, log: {tmp_path}/log.jsonl"))
     for user in ("gone", "back"):
         assert aad("records", "erase", user, "--yes", "--keep-comments").status == 0
     before, after = round(time.time()) - DAY, round(time.time()) + DAY
     others = jobs_of("gone", last=before) + jobs_of("back", last=before) + jobs_of("back", 3, last=after)
-    page = (report(others=others) / "pages/users.html").read_text()
+    page = (report(*flags, others=others) / "pages/users.html").read_text()
     assert "gone" not in page
     assert "too little history: 3 of 50" in page
+
+
+@pytest.mark.usefixtures("no_usage_page")
+def test_erasures_that_cannot_be_read_are_warned_of(tmp_path):
+    (tmp_path / "verdicts.db").write_text("no database")
+    jobs = write_sacct(tmp_path / "jobs.csv", jobs_of("ann", 3))
+    written = aad("report", "--jobs", jobs, "--out", tmp_path / "report", *NO_STORE)
+    assert (written.status, "records were erased may be in" in written.err) == (0, True)
+
+
+@pytest.mark.usefixtures("no_usage_page")
+@pytest.mark.parametrize(
+    ("without", "who"),
+    [
+        ([], "most successful users with the closest requests"),
+        (["State"], "users with the closest requests"),
+        (["TimelimitRaw"], "most successful users"),
+    ],
+)
+def test_the_reference_is_described_by_the_criteria_that_chose_it(tmp_path, without, who):
+    jobs = write_sacct(tmp_path / "jobs.csv", jobs_of("ann") + jobs_of("bob", failures=0.5), without)
+    assert aad("report", "--jobs", jobs, "--out", tmp_path / "report").status == 0
+    assert f"Betti curves of the {who}, by" in (tmp_path / "report/pages/users.html").read_text()
 
 
 @pytest.mark.usefixtures("no_usage_page")
