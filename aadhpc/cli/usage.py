@@ -104,6 +104,11 @@ def command(
     if only or show == "fields":
         _check_fields(usage, only)
     notes = [*notices(usage), "; ".join(summary(usage))]
+    if only:
+        notes.append(
+            f"--only keeps the {usage.in_fields(only).sum():,} jobs of {listing(list(dict.fromkeys(only)))}; "
+            "the filters' counts and the clustering are still those of all jobs"
+        )
     for line in notes:
         log.info("%s", line)
 
@@ -152,10 +157,10 @@ def _table(usage: "Usage", name: str, only: Sequence[str], *, readable: bool = F
     from aadhpc.usage.categories import tables
 
     return {
-        "categories": tables.category_rows(usage, readable=readable),
+        "categories": tables.category_rows(usage, only, readable=readable),
         "fields": tables.field_rows(usage, _fields(usage, only), readable=readable),
         "software": tables.software_rows(_fields(usage, only), readable=readable),
         "comparison": tables.comparison_rows(usage),
         "filters": tables.filter_rows(usage, readable=readable),
-        "jobs": tables.job_rows(usage),
+        "jobs": tables.job_rows(usage, only),
     }[name]

@@ -16,6 +16,7 @@ from aadhpc.usage.categories.units import Axis, axis_of, text_of
 
 _FIELDS_SHOWN = 50
 _TREE_WIDTH, _TREE_HEIGHT, _TREE_MARGIN = 1100, 220, 20
+_LEAF_HEIGHT = 28
 
 
 class Spread(NamedTuple):
@@ -83,10 +84,11 @@ def _tree(tree: Dendrogram) -> dict[str, Any]:
     return {
         "width": _TREE_WIDTH,
         "height": _TREE_HEIGHT,
+        "leaf_height": _LEAF_HEIGHT,
         "joints": [
-            (one.category, f"M{x(one.left)} {y(one.left_height)}V{y(one.height)}H{x(one.right)}V{y(one.right_height)}")
+            f"M{x(one.left)} {y(one.left_height)}V{y(one.height)}H{x(one.right)}V{y(one.right_height)}"
             for one in tree.joints
         ],
-        "leaves": [(leaf.category, leaf.jobs, x(place)) for place, leaf in enumerate(tree.leaves)],
-        "middles": {category: x(middle) for category, middle in tree.middles().items()},
+        "leaves": [(leaf, x(place)) for place, leaf in enumerate(tree.leaves)],
+        "categories": tree.categories,
     }

@@ -123,6 +123,12 @@ def test_a_strong_structure_is_not_cut_finer():
     assert choose(trials("pam", [0.9, 0.85, 0.84])).k == 2
 
 
+@pytest.mark.parametrize(("sizeable", "k"), [((1, 2, 3), 4), ((1, 2, 2), 3), ((1, 1, 1), 2)])
+def test_one_outlier_is_no_strong_structure(sizeable, k):
+    tried = trials("upgma", [0.9, 0.6, 0.5])
+    assert choose([trial._replace(sizeable=count) for trial, count in zip(tried, sizeable, strict=True)]).k == k
+
+
 def test_a_cluster_of_outliers_is_no_finer_detail():
     assert choose([trial._replace(sizeable=min(trial.k, 4)) for trial in trials("pam", [0.4] * 6)]).k == 4
 
@@ -141,15 +147,16 @@ def test_kmeans_goes_on_with_all_jobs():
     assert refine_kmeans(points, np.array([0, 0, 1, 1, 1, 1])).tolist() == [0, 0, 0, 1, 1, 1]
 
 
-def test_the_dendrogram_of_upgma_is_the_top_of_its_tree():
+def test_the_dendrogram_is_the_top_of_upgmas_tree_whatever_the_categories():
     sample = sample_of(np.random.default_rng(0).normal(size=(200, 2)))
-    labels = upgma(sample, [5])[5]
-    tree = dendrogram_of(sample, labels)
+    agreeing, arbitrary = upgma(sample, [5])[5], np.arange(200) % 3
+    tree, mixed = dendrogram_of(sample, agreeing), dendrogram_of(sample, arbitrary)
     heights = sorted(joint.height for joint in tree.joints)
     assert heights == pytest.approx(linkage(sample.points, "average")[-len(heights) :, 2])
-    assert sum(joint.category is None for joint in tree.joints) == 4
-    categories, jobs = zip(*tree.leaves, strict=True)
-    assert np.bincount(categories, jobs).tolist() == np.bincount(labels).tolist()
+    assert mixed.joints == tree.joints
+    assert {len(leaf.parts) for leaf in tree.leaves} == {1}
+    parts = [(part.category, part.share * leaf.jobs) for leaf in mixed.leaves for part in leaf.parts]
+    assert np.bincount(*zip(*parts, strict=True)) == pytest.approx(np.bincount(arbitrary))
 
 
 def test_group_statistics_agree_with_numpy():

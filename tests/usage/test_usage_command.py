@@ -58,6 +58,23 @@ def test_fields_software_and_jobs(usage):
     assert {row["field"] for row in usage(*QUICK, "--show", "fields", "--field", "user").records} == {"ada"}
 
 
+def test_only_narrows_the_categories_and_the_jobs(usage):
+    outcome = usage(*QUICK, "--only", "biology")
+    assert [(row["category"], row["share"], row["cpu_time_share"]) for row in outcome.records] == [("c3", 1, 1)]
+    assert outcome.records[0]["traits"] == "narrow, much memory, prompt, long"
+    assert "--only keeps the 20 jobs of biology" in outcome.err
+    columns = columns_of() | {"account": ["physics"] * 118 + [""] * 2}
+    jobs = usage(*QUICK, "--show", "jobs", "--only", "(none)", columns=columns).records
+    assert jobs == [{"job_id": job_id, "category": "c3"} for job_id in ("119", "120")]
+
+
+def test_the_cpu_time_that_the_filters_leave_out_is_said(usage):
+    columns = columns_of([(40, *KINDS[0][1:])], scatter=0) | {"user": ["root"] * 30 + ["ada"] * 10}
+    outcome = usage(columns=columns)
+    assert outcome.records[0]["cpu_time_share"] == 1
+    assert "those that pass have 25.0% of all CPU time" in outcome.err
+
+
 def test_jobs_beyond_the_sample_are_counted(usage):
     columns = columns_of([(5 * jobs, *rest) for jobs, *rest in KINDS])
     rows = usage("--method", "kmeans", "--k", 3, "--sample", 100, columns=columns).records

@@ -18,7 +18,7 @@ def test_the_page_draws_every_field_and_keeps_names_as_text(tmp_path):
     assert not re.search(r"<img|<script>|<style>| style=|https?:", page)
     assert page.count('class="median"') == 2 * 2 * 4
     assert "median 2 h" in page
-    assert page.count("<circle") == 2
+    assert page.count('class="leaf ') == 2
 
 
 def test_one_job_of_which_only_the_runtime_is_known(tmp_path):

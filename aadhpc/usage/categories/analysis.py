@@ -1,6 +1,6 @@
 """From a history to its categories: filter, describe, cluster, and put every job in one."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,8 +10,8 @@ from aadhpc.core.errors import InputError, listing
 from aadhpc.core.history import Coded, History
 from aadhpc.usage.categories.choice import Trial, choose, trials_of
 from aadhpc.usage.categories.dendrogram import Dendrogram, dendrogram_of
-from aadhpc.usage.categories.features import CPUS, Features, Floats, Massive, job_features, massive_jobs
-from aadhpc.usage.categories.fields import Field, Fields, default_field, software_of
+from aadhpc.usage.categories.features import CPUS, Features, Floats, Massive, cpus_of, job_features, massive_jobs
+from aadhpc.usage.categories.fields import UNNAMED, Field, Fields, default_field, software_of
 from aadhpc.usage.categories.partitioning import refine_kmeans
 from aadhpc.usage.categories.sample import Labels, Sample, draw_sample, label_all
 from aadhpc.usage.categories.settings import METHODS, Settings
@@ -73,6 +73,17 @@ class Usage:
         sample = self.clustering.sample
         return dendrogram_of(sample, self.clustering.labels[sample.rows]) if sample and self.clustering.chosen else None
 
+    @property
+    def cpu_time(self) -> Floats:
+        """Of every job of the history: its CPUs times its runtime, or 0 if that is not known."""
+        return np.nan_to_num(cpus_of(self.history) * self.history.numbers("runtime"))
+
+    def in_fields(self, names: Collection[str]) -> Mask:
+        """Which of the kept jobs are in these fields. With no names, all are."""
+        if not names:
+            return np.ones(len(self.labels), dtype=bool)
+        return self.history.is_one_of(self.field or "", [*names, *[""] * (UNNAMED in names)])[self.kept]
+
     @cached_property
     def _software(self) -> Coded:
         return software_of(self.history, self.kept)
@@ -125,6 +136,9 @@ def summary(usage: Usage) -> list[str]:
     sentences = [f"{len(usage.labels):,} of {len(usage.history):,} jobs pass the filters"]
     if massive := int(usage.massive.jobs.sum()):
         sentences.append(f"{massive:,} of them are massive, with at least {usage.massive.cpus:,} CPUs")
+    if not usage.kept.all() and (cpu_time := usage.cpu_time).any():
+        share = cpu_time[usage.kept].sum() / cpu_time.sum()
+        sentences.append(f"those that pass have {share:.1%} of all CPU time, and shares leave out the rest")
     if chosen := usage.clustering.chosen:
         sentences.append(f"the categories are by {chosen.method} with k = {chosen.k}, on {len(chosen.labels):,} jobs")
     return sentences

@@ -70,14 +70,15 @@ def choose(trials: Sequence[Trial]) -> Trial:
     """The method that is best throughout, with as many clusters as it gives without becoming much worse.
 
     Two clusters nearly always measure best and tell little, so the plateau is judged from three on, unless some
-    k shows a strong structure. A cluster of a few outliers does not count as finer detail.
+    k shows a strong structure. A cluster of a few outliers counts neither as a structure nor as finer detail.
     """
     ranks = mean_ranks(trials)
     method = min(ranks, key=ranks.__getitem__)
     own = [trial for trial in trials if trial.method == method]
-    if (best := max(own, key=lambda trial: trial.silhouette)).silhouette > _STRONG_SILHOUETTE:
-        return best
-    finer = [trial for trial in own if trial.sizeable > 2] or own
+    divided = [trial for trial in own if trial.sizeable >= 2]
+    if strong := [trial for trial in divided if trial.silhouette > _STRONG_SILHOUETTE]:
+        return max(strong, key=lambda trial: trial.silhouette)
+    finer = [trial for trial in divided if trial.sizeable > 2] or divided or own
     top = max(trial.silhouette for trial in finer)
     plateau = [trial for trial in finer if trial.silhouette >= top - _PLATEAU * abs(top)]
     return max(plateau, key=lambda trial: (trial.sizeable, -trial.k))

@@ -1,10 +1,9 @@
-"""The top of the sample's tree, as lines that a plot or a page can draw."""
+"""The top of the sample's UPGMA tree, as lines that a plot or a page can draw."""
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.hierarchy import ClusterNode, linkage, to_tree
-from scipy.spatial.distance import squareform
 
 from aadhpc.usage.categories.sample import Labels, Sample
 
@@ -19,12 +18,19 @@ class Joint(NamedTuple):
     right: float
     right_height: float
     height: float
-    category: int | None
+
+
+class Part(NamedTuple):
+    """A category's share of a leaf's jobs, and the share of those stacked before it."""
+
+    category: int
+    before: float
+    share: float
 
 
 class Leaf(NamedTuple):
-    category: int
     jobs: int
+    parts: list[Part]
 
 
 class Dendrogram(NamedTuple):
@@ -35,30 +41,29 @@ class Dendrogram(NamedTuple):
     def height(self) -> float:
         return max(joint.height for joint in self.joints)
 
-    def middles(self) -> dict[int, float]:
-        """Where each category's name belongs."""
-        categories = np.array([leaf.category for leaf in self.leaves])
-        return {one: float(np.flatnonzero(categories == one).mean()) for one in np.unique(categories).tolist()}
+    @property
+    def categories(self) -> list[int]:
+        return sorted({part.category for leaf in self.leaves for part in leaf.parts})
 
 
 def dendrogram_of(sample: Sample, labels: Labels) -> Dendrogram:
-    """Average linkage within each category, and then between them. For UPGMA's categories, that is UPGMA's tree."""
-    apart = 2 * sample.distances.max()
-    tree = linkage(squareform(sample.distances + apart * (labels[:, None] != labels), checks=False), "average")
+    """The categories have no part in the tree, so a leaf may hold several."""
     first_shown = 2 * len(sample) - min(_LEAVES, sample.distinct)
     found = Dendrogram([], [])
 
-    def place(node: ClusterNode) -> tuple[float, float, int | None]:
+    def place(node: ClusterNode) -> tuple[float, float]:
         if node.id < first_shown:
-            category = int(labels[node.pre_order()[0]])
-            found.leaves.append(Leaf(category, node.count))
-            return len(found.leaves) - 1, 0, category
-        (left, left_height, one), (right, right_height, other) = place(node.left), place(node.right)
-        shared = one if one == other else None
-        # Another method's categories can lie closer together than the halves of one of them.
-        height = max(node.dist - apart * (shared is None), left_height, right_height)
-        found.joints.append(Joint(left, left_height, right, right_height, float(height), shared))
-        return (left + right) / 2, height, shared
+            found.leaves.append(_leaf(labels[node.pre_order()]))
+            return len(found.leaves) - 1, 0
+        joint = Joint(*place(node.left), *place(node.right), float(node.dist))
+        found.joints.append(joint)
+        return (joint.left + joint.right) / 2, joint.height
 
-    place(to_tree(tree))
+    place(to_tree(linkage(sample.points, "average")))
     return found
+
+
+def _leaf(labels: Labels) -> Leaf:
+    categories, jobs = np.unique(labels, return_counts=True)
+    shares = jobs / len(labels)
+    return Leaf(len(labels), list(map(Part, categories.tolist(), (shares.cumsum() - shares).tolist(), shares.tolist())))

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from aadhpc.core.text import printable
@@ -52,19 +53,20 @@ def comparison_plot(clustering: Clustering) -> Figure:
 
 def dendrogram_plot(usage: Usage, tree: Dendrogram) -> Figure:
     figure = Figure(figsize=(11, 4.5), layout="constrained")
-    axes, colours = figure.subplots(), colours_of(usage.categories)
+    axes, leaves = figure.subplots(2, sharex=True, height_ratios=[8, 1])
+    colours = colours_of(usage.categories)
     for joint in tree.joints:
         places = [joint.left, joint.left, joint.right, joint.right]
-        heights = [joint.left_height, joint.height, joint.height, joint.right_height]
-        axes.plot(places, heights, color=GREY if joint.category is None else colours[joint.category])
-    places = list(range(len(tree.leaves)))
-    axes.scatter(places, [0] * len(places), c=[colours[leaf.category] for leaf in tree.leaves], zorder=3, clip_on=False)
-    axes.set_xticks(places, [str(leaf.jobs) for leaf in tree.leaves], fontsize=7, rotation=90)
-    for category, middle in tree.middles().items():
-        below = {"xytext": (0, -36), "textcoords": "offset points", "ha": "center"}
-        axes.annotate(usage.categories[category], (middle, 0), color=colours[category], weight="bold", **below)  # type: ignore[arg-type]
-    axes.set(ylim=(0, None), ylabel="mean distance, in powers of ten")
-    axes.set_xlabel("sampled jobs in each branch, and their category", labelpad=20)
+        axes.plot(places, [joint.left_height, joint.height, joint.height, joint.right_height], color=GREY)
+    for place, leaf in enumerate(tree.leaves):
+        for part in leaf.parts:
+            leaves.bar(place, part.share, bottom=part.before, color=colours[part.category])
+    axes.set(title="UPGMA's tree of the sample", ylim=(0, None), ylabel="mean distance, in powers of ten")
+    axes.tick_params(bottom=False)
+    leaves.set_xticks(range(len(tree.leaves)), [str(leaf.jobs) for leaf in tree.leaves], fontsize=7, rotation=90)
+    leaves.set(ylim=(0, 1), yticks=[], xlabel="sampled jobs in each branch, and each category's share of them")
+    key = [Patch(color=colours[category], label=usage.categories[category]) for category in tree.categories]
+    figure.legend(handles=key, loc="outside right center", frameon=False)
     return figure
 
 

@@ -1,14 +1,13 @@
 """The results as rows, for printing, files and pages."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from aadhpc.usage.categories.analysis import Usage
 from aadhpc.usage.categories.choice import mean_ranks
-from aadhpc.usage.categories.features import cpus_of
 from aadhpc.usage.categories.fields import Field
 from aadhpc.usage.categories.groups import PERCENTILES, group_means
 from aadhpc.usage.categories.units import text_of, value_of
@@ -19,15 +18,18 @@ _NOTABLE = 0.5  # of a logarithm: about three times, or a third of, the typical 
 _MEDIAN = PERCENTILES.index(50)
 
 
-def category_rows(usage: Usage, *, readable: bool = False) -> Iterator[Row]:
-    """The paper's table 3 is the means of the logarithms. Ten to that power is a geometric mean."""
-    points, labels, count = usage.features.points, usage.labels, len(usage.categories)
-    means, overall, jobs = group_means(points, labels, count), np.nanmean(points, axis=0), np.bincount(labels)
-    work = np.nan_to_num(cpus_of(usage.history) * usage.history.numbers("runtime"))[usage.kept]
+def category_rows(usage: Usage, only: Collection[str] = (), *, readable: bool = False) -> Iterator[Row]:
+    """The paper's table 3 is the means of the logarithms. Ten to that power is a geometric mean.
+
+    Shares are of the kept jobs in the fields `only`, but traits are always against the whole site's.
+    """
+    shown, overall = usage.in_fields(only), np.nanmean(usage.features.points, axis=0)
+    labels, work = usage.labels[shown], usage.cpu_time[usage.kept][shown]
+    means, jobs = group_means(usage.features.points[shown], labels, len(usage.categories)), np.bincount(labels)
     work_by_category, all_work = np.bincount(labels, work), work.sum()
-    for number, name in enumerate(usage.categories):
+    for number in np.flatnonzero(jobs).tolist():
         logs = dict(zip(usage.features.used, means[number].tolist(), strict=True))
-        row: Row = {"category": name, "jobs": int(jobs[number])}
+        row: Row = {"category": usage.categories[number], "jobs": int(jobs[number])}
         row["share"] = _share(jobs[number], len(labels), readable)
         row["cpu_time_share"] = _share(work_by_category[number], all_work, readable)
         if readable:
@@ -85,12 +87,13 @@ def filter_rows(usage: Usage, *, readable: bool = False) -> Iterator[Row]:
         yield {"filter": outcome, "jobs": jobs, "share": _share(jobs, len(usage.history), readable)}
 
 
-def job_rows(usage: Usage) -> Iterator[Row]:
+def job_rows(usage: Usage, only: Collection[str] = ()) -> Iterator[Row]:
     """Only the jobs that pass the filters have a category."""
     usage.history.require("listing each job's category", "job_id")
-    batches = usage.history.table.select(["job_id"]).filter(usage.kept).to_batches(65_536)
+    shown = usage.in_fields(only)
+    batches = usage.history.table.select(["job_id"]).filter(usage.kept).filter(shown).to_batches(65_536)
     job_ids = (job_id for batch in batches for job_id in batch[0].to_pylist())
-    for job_id, label in zip(job_ids, usage.labels.tolist(), strict=True):
+    for job_id, label in zip(job_ids, usage.labels[shown].tolist(), strict=True):
         yield {"job_id": job_id, "category": usage.categories[label]}
 
 
