@@ -2,7 +2,8 @@ PYTHON ?= $(firstword $(foreach name,python3.11 python3.12 python3.13,$(shell $(
 VENV ?= .venv
 BIN := $(VENV)/bin
 BENCHMARKS ?= hook cold_score long_job backlog worker_cost explain stretch report watch watch_sstat backup_memory backup_speed \
-	dataset_speed oversampler synthetic training_memory quality recipes diagnosis
+	dataset_speed oversampler synthetic training_memory quality recipes diagnosis intensity node_alert \
+	history usage users walltime ensemble ensemble_scaling
 
 .PHONY: help demo install install-dev test test-full lint model bench wheel clean
 
@@ -34,8 +35,8 @@ model: install-dev ## rebuild the starter models and the figures in their card
 bench: install-dev ## every benchmark; run it on a quiet machine
 	@set -e; for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python -m tools.bench.$$name; done
 
-wheel: install-dev ## build dist/aadhpc-*.whl
-	$(BIN)/python -m build --wheel
+wheel: | $(BIN)/pip ## build dist/aadhpc-*.whl
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
 
 clean:
 	rm -rf build dist

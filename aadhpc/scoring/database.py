@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from aadhpc.core.errors import InputError, UnavailableError
-from aadhpc.core.files import locked
+from aadhpc.core.files import give_to_owner_of, locked
 
 VERSION = 1
 
@@ -107,7 +107,8 @@ class Database:
             # Closing a file drops all of a process's locks on it, so one that may be in use is not opened here.
             if not (path.is_file() and os.access(path, os.R_OK | os.W_OK, effective_ids=True)):
                 # Verdicts concern people. SQLite gives its journal the same mode.
-                os.close(os.open(path, os.O_RDWR | os.O_CREAT * create, 0o600))
+                with open(os.open(path, os.O_RDWR | os.O_CREAT * create | os.O_NOFOLLOW, 0o600)) as file:
+                    give_to_owner_of(path.parent, file.fileno())
         except OSError as error:
             if isinstance(error, FileNotFoundError) and not create:
                 raise InputError(f"there is no verdict store {path}; give --store, or set verdicts.store") from None

@@ -34,7 +34,7 @@ class Spool:
         if not folder.is_dir():
             raise InputError(f"the spool {folder} does not exist; create it, owned by SlurmUser, or set worker.spool")
         if not os.access(folder, os.R_OK | os.W_OK | os.X_OK, effective_ids=True):
-            raise InputError(f"the spool {folder} is not writable by this user; run the worker as SlurmUser")
+            raise InputError(f"the spool {folder} is not writable by this user; run the command as SlurmUser")
         self._folder, self._serves = folder, serves
         self._seen: dict[str, Entry | None] = {}
         self._entries: list[Entry] = []
