@@ -107,7 +107,7 @@ class Database:
             # Closing a file drops all of a process's locks on it, so one that may be in use is not opened here.
             if not (path.is_file() and os.access(path, os.R_OK | os.W_OK, effective_ids=True)):
                 # Verdicts concern people. SQLite gives its journal the same mode.
-                with open(os.open(path, os.O_RDWR | os.O_CREAT * create | os.O_NOFOLLOW, 0o600)) as file:
+                with os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT * create | os.O_NOFOLLOW, 0o600)) as file:
                     give_to_owner_of(path.parent, file.fileno())
         except OSError as error:
             if isinstance(error, FileNotFoundError) and not create:
