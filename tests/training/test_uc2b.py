@@ -44,6 +44,7 @@ def test_it_explains_with_the_base_install(folder):
     assert (explained["verdict"], bool(explained["metrics"])) == ("suspect", True)
 
 
+@pytest.mark.full
 def test_beside_the_network_a_disagreement_is_said(folder):
     records = aad("score", *RECORDED, "--second-model", folder / "model", *JSON).records
     first = {record["job_id"]: record["verdict"] for record in aad("score", *RECORDED, *JSON).records}

@@ -60,14 +60,14 @@ def main():
     chosen = parser.parse_args()
     whole = unsw_sides(0).learning
     order = np.random.default_rng(0).permutation(len(whole.labels))
-    eighth, quarter, half = (part_of(whole, order[: len(order) // parts]) for parts in (8, 4, 2))
+    eighth, quarter = (part_of(whole, order[: len(order) // parts]) for parts in (8, 4))
 
     one, two = cost_of(whole, PLAN, 1), cost_of(whole, PLAN)
     fast_enough, same = one.seconds / two.seconds >= SPEED_UP, one.packed == two.packed
     print(f"one worker {one.seconds:.1f} s, two {two.seconds:.1f} s: {one.seconds / two.seconds:.2f} times as fast")
     print(f"  target {SPEED_UP} {'met' if fast_enough else 'MISSED'}; the models {'are equal' if same else 'DIFFER'}")
 
-    by_rows = {len(part.labels): cost_of(part, PLAN).seconds for part in (eighth, quarter, half)}
+    by_rows = {len(part.labels): cost_of(part, PLAN).seconds for part in (eighth, quarter)}
     by_rows[len(order)] = two.seconds
     print("rows:", "; ".join(f"{rows:,} in {seconds:.1f} s" for rows, seconds in by_rows.items()), flush=True)
     by_methods = {count: cost_of(quarter, replace(PLAN, methods=METHODS[:count])).seconds for count in (4, 6)}
