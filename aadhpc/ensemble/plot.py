@@ -32,6 +32,8 @@ def draw_history(history: History, form: str = "png") -> bytes:
     counts.set(title="Adding methods, on the validation rows")
     for axes in panels:
         axes.set(xlabel="iteration", xticks=range(1, len(history.test) + 1, len(history.test) // 12 + 1))
+        low, high = axes.get_ylim()
+        axes.set_ylim(low, min(high, 1 + (1 - low) / 20))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(frameon=False, ncols=3, loc="upper center", bbox_to_anchor=(0.5, -0.15))
