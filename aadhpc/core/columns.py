@@ -276,7 +276,7 @@ def from_wall_clock(walls: Floats, zone: Zone, fold: int = 0) -> Floats:
         shown = (datetime.fromtimestamp(0, UTC) + timedelta(seconds=moment) for moment in moments.tolist())
         return np.asarray([wall.replace(tzinfo=zone, fold=fold).timestamp() for wall in shown] - moments)
 
-    bounded = np.clip(np.nan_to_num(walls), -2e9, LARGEST_EPOCH_SECONDS)
+    bounded = np.fmin(np.fmax(walls, -2e9), LARGEST_EPOCH_SECONDS)
     day_of_row = np.floor(bounded / _DAY) * _DAY
     days = np.unique(day_of_row)
     day_of_row = np.searchsorted(days, day_of_row)

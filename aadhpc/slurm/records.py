@@ -71,7 +71,7 @@ def jobs_from_rows(
         try:
             if step_id and (owner := latest.get((row.get("cluster", ""), step_id[1]))) is not None:
                 step = Step(
-                    step_id[2].lower(), *_placement(row, clock, lenient=True), _seconds_if_any(row, "cpu_seconds")
+                    step_id[2].lower(), *_placement(row, clock, lenient=True), seconds_if_any(row, "cpu_seconds")
                 )
                 steps.setdefault(owner, []).append(step)
             elif step_id and not last_chance:
@@ -124,7 +124,7 @@ def _job(row: Row, clock: Clock, *, lenient: bool) -> Job:
         name=row.get("name", ""),
         cpus=cell(row, "cpus", cells.count),
         gpus=cell(row, "gpus", cells.count) or cells.gpus(row.get("tres", "")),
-        cpu_seconds=_seconds_if_any(row, "cpu_seconds") if lenient else cell(row, "cpu_seconds", cells.seconds),
+        cpu_seconds=seconds_if_any(row, "cpu_seconds") if lenient else cell(row, "cpu_seconds", cells.seconds),
         comments={field: row[field] for field in COMMENT_FIELDS if row.get(field)},
         extra={COLUMNS.get(name, [name])[0]: text for name, text in row.items() if text and name not in PARSED},
     )
@@ -135,7 +135,7 @@ def _placement(row: Row, clock: Clock, *, lenient: bool) -> tuple[tuple[str, ...
     start, end = cell(row, "start", clock), cell(row, "end", clock)
     if start is None or end is None:
         return nodes, start, end
-    elapsed = _seconds_if_any(row, "elapsed")
+    elapsed = seconds_if_any(row, "elapsed")
     if end < start or (elapsed is not None and abs(end - start - elapsed) > 1):
         start, end = through_repeated_hour((row["start"], row["end"]), clock, elapsed)
     if end < start and not lenient:
@@ -152,7 +152,7 @@ def cell(row: Row, column: str, parse: Callable[[str], Value | None]) -> Value |
         raise ValueError(f"{column}: {error}") from error
 
 
-def _seconds_if_any(row: Row, column: str) -> float | None:
+def seconds_if_any(row: Row, column: str) -> float | None:
     with contextlib.suppress(ValueError):
         return cell(row, column, cells.seconds)
     return None

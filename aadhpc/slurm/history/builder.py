@@ -113,6 +113,8 @@ class HistoryBuilder:
 
 def _records(rows: Cells) -> Cells:
     """Without blank rows, remarks and repeats of the header."""
+    if all((bound.as_py() or "")[:1].isdigit() for bound in pc.min_max(rows.text("job_id")).values()):
+        return rows
     rows = rows.where(~rows.matches("job_id", f"^{REMARK}$"))
     present = [column for column in rows.layout.table.found if rows.has(column)]
     first = "job_id" if rows.has("job_id") else present[0]

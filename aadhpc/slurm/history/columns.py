@@ -29,7 +29,7 @@ def job_columns(rows: Cells) -> pa.Table:
     texts = {column: rows.text(column) for column in _TEXTS} | _ids(rows)
     texts |= {"group": rows.text("Group"), "state": rows.each_distinct("state", cells.state)}
     unit_is_assumed = rows.has("Timelimit") and not stated_unit(rows.layout.name("Timelimit"))
-    flags = {"bare_limit": rows.matches("Timelimit", r"^[\d.,]+$") & unit_is_assumed}
+    flags = {"bare_limit": (rows.parsed("Timelimit", _is_bare) == 1) & unit_is_assumed}
     return pa.table(texts | _times(rows, texts["state"]) | _resources(rows) | flags)
 
 
@@ -37,6 +37,10 @@ def step_memory(rows: Cells) -> Floats:
     """MaxRSS is that of a step's largest task, so it is the sum over its tasks only if they are alike."""
     tasks = _first_known(rows.counts("NTasks"), lambda: rows.counts("NNodes"), lambda: np.ones(len(rows)))
     return _first_known(rows.in_tres("TRESUsageInTot", "mem"), lambda: rows.sizes("MaxRSS") * tasks)
+
+
+def _is_bare(text: str) -> bool:
+    return text.replace(".", "").isdigit()
 
 
 def _ids(rows: Cells) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from aadhpc.core.history import NUMBERS
 from aadhpc.slurm.history.batches import mask
 from aadhpc.slurm.history.columns import step_memory
 from aadhpc.slurm.history.values import Cells
+from aadhpc.slurm.records import seconds_if_any
 from aadhpc.slurm.repeats import ROUNDING_SECONDS, Sighting, kept_rows
 
 Positions = NDArray[np.int64]
@@ -30,7 +31,7 @@ def step_columns(steps: Cells, names: Any, owners: Positions) -> pa.Table:
             "owner": owners,
             "number": numbers[np.asarray(encoded.indices)],
             "memory": step_memory(steps),
-            "cpu_seconds": steps.seconds("cpu_seconds"),
+            "cpu_time": steps.text("cpu_seconds"),  # read only for a run that is repeated
         }
     )
 
@@ -69,6 +70,8 @@ def with_steps(jobs: pa.Table, steps: pa.Table, kept: Positions) -> pa.Table:
     np.fmax.at(memory, owners, steps["memory"].to_numpy())
     interactive[owners[steps["number"].to_numpy() == _NAMED_STEPS["interactive"]]] = 1
     repeated = with_columns(steps, {"owner": owners}).filter(np.bincount(kept)[owners] > 1)
+    seconds = [seconds_if_any({"cpu_time": text}, "cpu_time") for text in repeated["cpu_time"].to_pylist()]
+    repeated = repeated.append_column("cpu_seconds", pa.array(seconds, pa.float64()))
     distinct = repeated.group_by(["owner", "number"], use_threads=False).aggregate([("cpu_seconds", "max")])
     total = np.bincount(distinct["owner"].to_numpy(), np.nan_to_num(distinct["cpu_seconds_max"].to_numpy()), len(jobs))
     cpu_seconds = np.where(total > np.nan_to_num(cpu_seconds) + ROUNDING_SECONDS, total, cpu_seconds)

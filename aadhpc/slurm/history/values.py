@@ -118,8 +118,8 @@ class Cells:
         return self._rows if self._filter is None else self._rows.filter(self._filter)
 
     def _column(self, column: str) -> Any:
-        stored = self._rows[column].combine_chunks()
-        stored = stored if self._filter is None else stored.filter(self._filter)
+        stored = self._rows[column] if self._filter is None else self._rows[column].filter(self._filter)
+        stored = stored.combine_chunks()
         return stored.dictionary_decode() if pa.types.is_dictionary(stored.type) else stored
 
     def _type(self, column: str) -> Any:
