@@ -127,7 +127,7 @@ def _plan(
     config: Config, since: str | None, until: str | None, field: str | None, script: Path | None, flags: Options
 ) -> "Plan":
     from aadhpc.cli.inputs import jobs_location, load_history
-    from aadhpc.slurm.history_recent import default_account, recent_history
+    from aadhpc.slurm.history.recent import default_account, recent_history
     from aadhpc.slurm.job_sources import is_live
     from aadhpc.usage.advice.planned import plan_job
 
@@ -154,7 +154,14 @@ def _replay(
     history.require("a replay", "job_id")
     with progress_bar("Replaying", None) as bar:
         done = replay(
-            history, share, risk, method=method, field=field, per_job=per_job, progress=lambda *at: bar.show("", *at)
+            history,
+            share,
+            risk,
+            method=method,
+            field=field,
+            per_job=per_job,
+            state_risks=not summary,
+            progress=lambda *at: bar.show("", *at),
         )
     figures = done.figures()
     print_records([{"method": method, **figures}] if summary else _replayed(done), form)
@@ -198,8 +205,10 @@ def _record(plan: "Plan", advice: "Advice", method: str) -> Record:
         "time": slurm_duration(advice.walltime),
         "walltime_s": _whole(advice.walltime),
         "risk": None if advice.risk is None else round(advice.risk, 4),
+        "risk_at_most": advice.risk_at_most,
         "request_s": _whole(plan.request.time_limit),
         "runtime_s": _whole(advice.runtime),
+        "runtime_at_least": advice.runtime_at_least,
         "wait_s": _whole(advice.wait),
         "wait_p90_s": _whole(advice.long_wait),
         "queue_known": plan.queue_known,
@@ -217,11 +226,13 @@ def _in_words(plan: "Plan", advice: "Advice") -> Iterator[tuple[str, str]]:
     yield "advice", f"--time={slurm_duration(advice.walltime)}"
     if advice.risk is None:
         yield "risk", "unknown"
+    elif advice.risk_at_most:
+        yield "risk", f"at most {math.ceil(100 * advice.risk)}% that the job is killed at that limit"
     else:
         chance = "1% or less" if advice.risk <= 0.01 else f"about {min(advice.risk, 0.99):.0%}"
         yield "risk", f"{chance} that the job is killed at that limit"
     if advice.runtime is not None:
-        yield "runtime", f"about {slurm_duration(advice.runtime)}"
+        yield "runtime", f"{'at least' if advice.runtime_at_least else 'about'} {slurm_duration(advice.runtime)}"
     if advice.wait is not None:
         long = "" if advice.long_wait is None else f", and one time in ten over {slurm_duration(advice.long_wait)}"
         stale = "" if plan.queue_known else " (not from today's queue)"

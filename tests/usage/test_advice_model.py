@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aadhpc.usage.advice import grid, network
-from aadhpc.usage.advice.peers import Survival, find_peers, jobs_needed
+from aadhpc.usage.advice.peers import Peers, find_peers, jobs_needed
 from aadhpc.usage.advice.precedents import Precedents
 from aadhpc.usage.advice.runtime_model import RuntimeModel
 from aadhpc.usage.advice.timeline import Past, timeline_of
@@ -69,7 +69,7 @@ def test_the_next_job_is_counted_and_a_killed_one_would_have_run_on():
     def survival(runtimes):
         zeros = np.zeros(len(runtimes))
         jobs = timeline(submit=zeros, start=zeros, end=runtimes, time_limit=zeros + 900)
-        return Survival.of(jobs, np.arange(len(runtimes)))
+        return Peers(np.arange(4), jobs.runtime, jobs.hit_limit, "user", ()).survival
 
     whole, cut = survival([400, 100, 300, 200]), survival([900, 100, 900, 200])
     assert [whole.risk_at(seconds) for seconds in (99, 100, 400)] == pytest.approx([1, 0.8, 0.2])
@@ -77,11 +77,19 @@ def test_the_next_job_is_counted_and_a_killed_one_would_have_run_on():
     assert cut.risk_at(5000) == pytest.approx(0.6)
 
 
+def test_a_failure_just_before_the_limit_has_hit_it_and_is_still_scored():
+    state = ["FAILED", "FAILED", "FAILED", "COMPLETED", "TIMEOUT", "TIMEOUT"]
+    zeros, end = np.zeros(len(state)), [3500, 3200, 20, 3590, 3590, 3600]
+    jobs = timeline(state=state, submit=zeros, start=zeros, end=end, time_limit=zeros + 3600)
+    assert jobs.hit_limit.tolist() == [True, False, False, False, True, True]
+    assert jobs.correct.tolist() == [True, True, False, True, True, False]
+
+
 def test_one_persons_array_does_not_speak_for_a_field():
     user = ["bo"] * 30 + ["cy"] * 30 + ["di"] * 500 + ["newcomer"]
     submit = 100.0 * np.arange(len(user))
     jobs = timeline(user=user, account=["physics"] * len(user), submit=submit, start=submit, end=submit + 60)
-    peers = find_peers(jobs, 0.05, named=False, has_field=True)
+    peers, _ = find_peers(jobs, 0.05, submit[-1], named=False, has_field=True)
     assert (peers.whose, np.bincount(jobs.user[peers.rows]).tolist()) == ("field", [30, 30, 40])
 
 

@@ -60,10 +60,9 @@ def generated():
 
 @pytest.mark.parametrize("rate", [0.02, 0.1, 0.3])
 def test_the_rate_lands_just_under_what_was_asked(generated, rate):
-    done = replay(generated, 0.5, rate)
+    done = replay(generated, 0.5, rate, state_risks=False)
     assert 0.6 * rate < done.figures()["under_estimate_rate"] <= rate
     assert ((done.walltime > 0) & (done.walltime <= done.history.numbers("time_limit"))).all()
-    assert done.risk.max() <= rate**0.5
 
 
 def test_the_rate_holds_when_every_habit_changes():
@@ -71,7 +70,7 @@ def test_the_rate_holds_when_every_habit_changes():
     slower = np.where(np.arange(4000) < 2600, 1, np.random.default_rng(0).uniform(1, 4, 4000))
     columns["runtime"] = np.minimum(np.round(columns["runtime"] * slower), columns["time_limit"])
     columns["end"] = columns["start"] + columns["runtime"]
-    assert 0.06 < replay(as_history(columns), 0.5, 0.1).figures()["under_estimate_rate"] <= 0.1
+    assert 0.06 < replay(as_history(columns), 0.5, 0.1, state_risks=False).figures()["under_estimate_rate"] <= 0.1
 
 
 def test_a_jobs_own_risk_includes_reaching_its_request(generated):
@@ -81,6 +80,32 @@ def test_a_jobs_own_risk_includes_reaching_its_request(generated):
     assert done.risk[tight].mean() == pytest.approx(killed[tight].mean(), rel=0.25)
     assert (done.walltime[tight] == 3600).all()
     assert 0.02 < killed[~tight].mean() <= done.risk[~tight].mean() <= 0.1
+
+
+def test_failing_just_before_the_limit_is_in_the_risk_and_in_the_rate():
+    columns = generated_jobs(1500)
+    timed_out = replay(as_history(columns), 0.4, 0.1, per_job=True)
+    stopped = columns["state"] == "TIMEOUT"
+    columns["state"][stopped] = "FAILED"
+    columns["runtime"] -= 60 * stopped
+    columns["end"] -= 60 * stopped
+    tight = columns["name"][900:] == "tight"
+    for per_job in (False, True):
+        done = replay(as_history(columns), 0.4, 0.1, per_job=per_job)
+        assert 0.25 < done.risk[tight].mean() == pytest.approx(timed_out.risk[tight].mean(), abs=0.05)
+        assert done.figures()["scored"] == (columns["runtime"][900:] > 30).sum()
+        assert done.figures()["under_estimate_rate"] <= 0.1
+
+
+def test_a_request_for_nodes_goes_before_the_cpus_that_were_given(caplog):
+    caplog.set_level("INFO", "aadhpc")
+    columns = generated_jobs(60)
+    asked = columns | {"requested_nodes": columns["node_count"]}
+    assert timeline_of(as_history(asked), "account").size.tolist() == columns["node_count"].tolist()
+    replay(as_history(asked), 0.5, 0.1)
+    assert not caplog.text
+    replay(as_history(columns), 0.5, 0.1)
+    assert "30 replayed jobs lack ReqCPUS, so NCPUS stands in" in caplog.text
 
 
 def test_the_baseline_and_the_figures_by_hand():

@@ -9,7 +9,7 @@ import pytest
 
 from aadhpc.core.config import Config
 from aadhpc.core.history import History
-from aadhpc.slurm import history_recent
+from aadhpc.slurm.history import recent
 from tests.support import aad
 from tests.usage.advice_support import GIB, HABITS, HOUR, as_history, generated_jobs, write_jobs
 
@@ -86,6 +86,73 @@ def test_a_few_jobs_claim_no_risk(tmp_path):
     fewer = write_jobs(tmp_path / "fewer.psv", generated_jobs(3))
     aad("advise", "--jobs", fewer).fails_with(2, "too little history")
     aad("advise", "--jobs", fewer, "--replay", 0.3).fails_with(2, "too little history")
+
+
+def with_own(path, *batches, others=100, without=()):
+    """Others' short jobs, then al's. A batch is a count, a runtime, a limit, a state and a number of nodes."""
+    columns = generated_jobs(others, habits=HABITS[3:5])
+    own = [batch[1:] for batch in batches for _ in range(batch[0])]
+    runtime, limit, state, nodes = map(np.array, zip(*own, strict=True))
+    submit = columns["submit"][-1] + 600 * np.arange(len(own))
+    added = {"user": "al", "account": "biology", "name": "md", "partition": "main", "memory": GIB, "state": state}
+    added |= {"job_id": (others + 1 + np.arange(len(own))).astype(str), "submit": submit, "start": submit}
+    added |= {"end": submit + runtime, "runtime": runtime, "time_limit": limit, "node_count": nodes, "cpus": 8 * nodes}
+    joined = {name: np.append(values, np.broadcast_to(added[name], len(own))) for name, values in columns.items()}
+    return write_jobs(path / "own.psv", joined, without)
+
+
+SHORT = (25, 300, 24 * HOUR, "COMPLETED", 1)
+
+
+@pytest.mark.parametrize("count", [1, 4])
+def test_a_users_own_few_jobs_are_not_overruled(tmp_path, count):
+    advice = advised(with_own(tmp_path, (count, 10 * HOUR, 24 * HOUR, "COMPLETED", 1)), "-u", "al", "-J", "md")
+    assert (advice["walltime_s"], advice["runtime_s"], advice["risk"]) == (20 * HOUR, 10 * HOUR, None)
+
+
+@pytest.mark.parametrize("state", ["CANCELLED", "RUNNING"])
+def test_unfinished_jobs_would_have_run_on(tmp_path, state):
+    advice = advised(with_own(tmp_path, SHORT, (20, 9 * HOUR, 24 * HOUR, state, 1)), "-u", "al", "-t", "24:00:00")
+    assert (advice["walltime_s"], advice["risk_at_most"]) == (24 * HOUR, True)
+
+
+def test_a_job_whose_end_was_never_recorded_says_nothing(tmp_path):
+    jobs = with_own(tmp_path, (3, 300, HOUR, "RUNNING", 1), SHORT)
+    assert advised(jobs, "-u", "al")["walltime_s"] == 300
+
+
+def test_size_is_used_or_warned_of(tmp_path):
+    jobs = with_own(tmp_path, SHORT, SHORT, SHORT, (2, 9 * HOUR, 24 * HOUR, "COMPLETED", 64))
+    assert advised(jobs, "-u", "al", "-N", 1)["walltime_s"] == 300
+    assert advised(jobs, "-u", "al", "-N", 64)["walltime_s"] >= 9 * HOUR
+    assert "near this one's size" in aad("advise", "--jobs", jobs, "-u", "al", "-N", 16).err
+
+
+@pytest.mark.parametrize("others", [100, 400])
+def test_no_risk_is_invented_beyond_the_jobs_that_were_killed(tmp_path, others):
+    def told(*batches):
+        return aad("advise", "--jobs", with_own(tmp_path, *batches, others=others), "-u", "al", "-t", "7-0").out
+
+    assert "7-00:00:00\nrisk     unknown\nruntime  at least 01:00:00" in told((6, HOUR, HOUR, "TIMEOUT", 1))
+    assert "at most 11%" in told(SHORT, (2, HOUR, HOUR, "TIMEOUT", 1))
+
+
+@pytest.mark.parametrize("others", [100, 400])
+def test_the_runtime_may_exceed_the_request(tmp_path, others):
+    jobs = with_own(tmp_path, (8, 20 * HOUR, 24 * HOUR, "COMPLETED", 1), others=others)
+    advice = advised(jobs, "-u", "al", "-t", 60)
+    assert (advice["walltime_s"], advice["runtime_s"], advice["runtime_at_least"]) == (HOUR, 20 * HOUR, False)
+
+
+def test_a_history_that_hides_kills_is_warned_of(tmp_path):
+    outcome = aad("advise", "--jobs", with_own(tmp_path, SHORT, without=("state", "time_limit")), "-u", "al")
+    assert outcome.status == 0
+    assert all(words in outcome.err for words in ("count as completed", "State, Timelimit", "sacct"))
+
+
+def test_an_account_in_any_case_and_an_unknown_one(jobs):
+    assert "account biology" in advised(jobs, "-u", "zed", "-A", "BIOLOGY")["basis"]
+    assert "has the account geology" in aad("advise", "--jobs", jobs, "-u", "zed", "-A", "geology").err
 
 
 def test_the_other_methods(jobs):
@@ -169,8 +236,8 @@ def test_a_busy_sites_accounting_is_asked_for_little_but_the_users_own(monkeypat
         read.append(part := whole.take((end >= since) & (start < until) & mine))
         return part if len(part) else History(part.table.select([]).slice(0, 0), "nothing")
 
-    monkeypatch.setattr(history_recent, "accounting_history", accounting)
-    found = history_recent.recent_history(Config(), "cy", now, 90, enough=200)
+    monkeypatch.setattr(recent, "accounting_history", accounting)
+    found = recent.recent_history(Config(), "cy", now, 90, enough=200)
     wanted = whole.take((end >= now - 2 * 86_400) | whole.is_one_of("user", ["cy"]))
     assert sorted(found.table["job_id"].to_pylist()) == sorted(wanted.table["job_id"].to_pylist())
     assert sum(map(len, read)) < 800

@@ -1,7 +1,8 @@
 """Walltime advice on three public traces, beside the baseline and the paper's predictor.
 
-The default method is asked for the rate of under-estimates that the baseline has. With --validate the last 30% of each
-trace is cut off first: choose any change to the model that way. --risks shows how closely other rates are met,
+The default method is asked for the rate of under-estimates that the baseline has on the same jobs; then for the one
+that it had on the first 70%; and then, job by job, for that as each one's own risk. With --validate the last 30% of
+each trace is cut off first: choose any change to the model that way. --risks shows how closely other rates are met,
 --planned how true a single job's stated risk is, and --large the cost of advice from 1.5 million generated jobs.
 """
 
@@ -16,7 +17,8 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import numpy as np
 
 from aadhpc.slurm.history import read_history
-from aadhpc.usage.advice.peers import Survival, find_peers
+from aadhpc.usage.advice import rivals
+from aadhpc.usage.advice.peers import find_peers
 from aadhpc.usage.advice.replay import replay
 from aadhpc.usage.advice.runtime_model import RuntimeModel
 from aadhpc.usage.advice.timeline import Past, Timeline, by_submission, timeline_of, whole_minutes
@@ -40,9 +42,9 @@ def first_replayed(history):
     return int(len(history) * (1 - SHARE))
 
 
-def measured(history, label, risk, method="default"):
+def measured(history, label, risk, method="default", per_job=False):
     began = time.process_time()
-    figures = replay(history, SHARE, risk, method=method, field="group").figures()
+    figures = replay(history, SHARE, risk, method=method, field="group", per_job=per_job, state_risks=False).figures()
     print(
         f"  {label:<9} accuracy {figures['accuracy']:.1%} at {figures['under_estimate_rate']:6.2%};"
         f" wait off by {figures['wait_median_error_s']:5.0f} s (median), {figures['wait_mean_error_s']:6.0f} s (mean);"
@@ -59,7 +61,17 @@ def against_baseline(history):
     gain = 100 * (default["accuracy"] - baseline["accuracy"])
     met = gain >= POINTS_TO_GAIN and default["under_estimate_rate"] <= baseline["under_estimate_rate"]
     print(f"  requests {baseline['request_accuracy']:.1%}; gain {gain:+.1f} points: {'met' if met else 'MISSED'}")
+    rate = earlier_rate(history)
+    print(f"  asked for {rate:.2%}, the baseline's rate on the first 70%:")
+    measured(history, "default", rate)
+    measured(history, "per job", rate, per_job=True)
     return met
+
+
+def earlier_rate(history):
+    jobs = timeline_of(history, "group")
+    rows = np.flatnonzero(jobs.correct[: first_replayed(history)])
+    return float(np.mean(jobs.runtime[rows] > np.ceil(rivals.baseline(jobs, rows)[2])))
 
 
 def waits(history):
@@ -74,7 +86,7 @@ def waits(history):
 
 
 def planned(history):
-    """Over the jobs that neither failed nor were cancelled. One that reached its request counts as killed."""
+    """Over the jobs that neither failed nor were cancelled. One that hit its limit counts as killed."""
     jobs = timeline_of(history, "group")
     has_own = Past(jobs, jobs.user, jobs.end, jobs.ran_its_course).count() > 0
     outcomes = {risk: [] for risk in PLANNED_RISKS}
@@ -95,7 +107,7 @@ def planned(history):
 
 def first_job(jobs, row, risk):
     so_far = Timeline(*(getattr(jobs, field.name)[: row + 1] for field in fields(jobs)))
-    survival = Survival.of(so_far, find_peers(so_far, risk, named=False, has_field=True).rows)
+    survival = find_peers(so_far, risk, jobs.submit[row] - 1, named=False, has_field=True)[0].survival
     walltime = np.fmin(whole_minutes(survival.within(risk) or np.inf), jobs.limit[row])
     return survival.risk_at(walltime), killed(jobs, row, walltime)
 
@@ -128,6 +140,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("traces", nargs="*", default=TRACES)
     parser.add_argument("--validate", action="store_true")
+    parser.add_argument("--per-job", action="store_true", help="with --risks")
     instead = parser.add_mutually_exclusive_group()
     instead.add_argument("--risks", type=float, nargs="+", default=[])
     for flag in ("--planned", "--waits", "--large"):
@@ -141,7 +154,7 @@ def main():
         history = trace(name, arguments.validate)
         if arguments.risks:
             for risk in arguments.risks:
-                measured(history, f"risk {risk:.0%}", risk)
+                measured(history, f"risk {risk:.0%}", risk, per_job=arguments.per_job)
         elif arguments.planned or arguments.waits:
             (planned if arguments.planned else waits)(history)
         else:

@@ -10,7 +10,7 @@ import numpy as np
 from aadhpc.core.errors import InputError
 from aadhpc.slurm.batch_script import slurm_duration
 from aadhpc.usage.advice import rivals
-from aadhpc.usage.advice.peers import Peers, Survival, find_peers, jobs_needed
+from aadhpc.usage.advice.peers import Peers, find_peers, jobs_needed, near_last
 from aadhpc.usage.advice.planned import Plan
 from aadhpc.usage.advice.runtime_model import RuntimeModel
 from aadhpc.usage.advice.timeline import Floats, Rows, first_known, whole_minutes
@@ -19,6 +19,7 @@ from aadhpc.usage.advice.wait import Waits, expected_waits
 _FEWEST_TO_LEARN = 300
 _FAMILIAR = 3  # jobs with the same request
 _SHOWN = 5
+_LOOSEST_BOUND = 0.5
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +30,9 @@ class Advice:
 
     walltime: float
     risk: float | None
+    risk_at_most: bool
     runtime: float | None
+    runtime_at_least: bool
     wait: float | None
     long_wait: float | None
     nodes: float | None
@@ -47,29 +50,32 @@ class _Estimate(NamedTuple):
     runtime: float
     basis: str
     rows: Rows  # the weightiest first
+    risk_at_most: bool = False
+    runtime_at_least: bool = False
+    caveat: str = ""
 
 
 def advise(plan: Plan, risk: float, method: str = "default") -> Advice:
     jobs, history = plan.jobs, plan.history
-    peers = find_peers(jobs, risk, named=bool(plan.request.name) and history.has("name"), has_field=plan.has_field)
+    named = bool(plan.request.name) and history.has("name")
+    peers, closer = find_peers(jobs, risk, plan.seen_at, named=named, has_field=plan.has_field)
     if method == "paper":
         estimate, waits = _by_paper(plan)
     else:
         waits = expected_waits(jobs, len(jobs) - 1, queue_known=plan.queue_known)
-        if method == "baseline":
-            estimate = _by_baseline(plan, peers)
-        elif jobs.ran_its_course.sum() >= _FEWEST_TO_LEARN and jobs.ran_its_course[jobs.user == jobs.user[-1]].any():
-            estimate = _doubting_a_new_request(plan, peers, risk, _by_model(plan, risk))
-        else:
-            estimate = _by_peers(plan, peers, risk)
+        estimate = _by_baseline(plan, peers) if method == "baseline" else _by_default(plan, peers, closer, risk)
 
-    if estimate.risk is not None and estimate.risk > risk + 1e-6:
+    if estimate.caveat:
+        log.warning("%s", estimate.caveat)
+    elif estimate.risk is not None and estimate.risk > risk + 1e-6:
         _warn_of_risk(plan, estimate.walltime, estimate.risk, risk)
     alike = history.take(peers.rows)
     return Advice(
         walltime=estimate.walltime,
         risk=estimate.risk,
-        runtime=min(estimate.runtime, estimate.walltime if risk <= 0.5 else plan.request.time_limit or math.inf),
+        risk_at_most=estimate.risk_at_most,
+        runtime=estimate.runtime,
+        runtime_at_least=estimate.runtime_at_least,
         wait=_known(waits.median[0]),
         long_wait=_known(waits.long[0]),
         nodes=_quantile(first_known(alike.numbers("node_count"), alike.numbers("requested_nodes")), 0.5),
@@ -82,6 +88,30 @@ def advise(plan: Plan, risk: float, method: str = "default") -> Advice:
     )
 
 
+def _by_default(plan: Plan, peers: Peers, closer: Peers | None, risk: float) -> _Estimate:
+    jobs = plan.jobs
+    learnt = jobs.ran_its_course.sum() >= _FEWEST_TO_LEARN and jobs.ran_its_course[jobs.user == jobs.user[-1]].any()
+    estimate = _by_peers(plan, peers, risk)
+    if learnt:
+        estimate = _checked_by_peers(plan, peers, risk, _by_model(plan, risk), estimate)
+    if closer and _overrules(plan, closer, estimate, risk):
+        own = _by_peers(plan, closer, risk)
+        estimate = own._replace(walltime=max(own.walltime, estimate.walltime))
+    elif not learnt and peers.whose != "user":
+        can_name = plan.history.has(plan.field) and not plan.has_field
+        hint = f"; give --{plan.field} to use that {plan.field}'s" * can_name
+        log.info("user %s has too little history, so the advice rests on %s%s", plan.user, _describe(plan, peers), hint)
+    if not near_last(jobs.size)[estimate.rows].any():
+        log.warning("none of the jobs that the advice rests on was near this one's size, so its runtime may differ")
+    return estimate
+
+
+def _overrules(plan: Plan, closer: Peers, estimate: _Estimate, risk: float) -> bool:
+    """Whether one of the user's own few like jobs took all the time that others would advise."""
+    already_warns = estimate.walltime == plan.request.time_limit and (estimate.risk or 0) > risk
+    return bool(whole_minutes(closer.lasted.max()) >= estimate.walltime) and not already_warns
+
+
 def _by_model(plan: Plan, risk: float) -> _Estimate:
     jobs = plan.jobs
     model = RuntimeModel.for_planned_jobs(jobs, jobs.submit[-1])
@@ -91,37 +121,54 @@ def _by_model(plan: Plan, risk: float) -> _Estimate:
     rows = rows[rows >= 0]
     own = np.count_nonzero(jobs.user[rows] == jobs.user[-1])
     basis = f"{len(rows)} similar jobs ({own} of user {plan.user}), weighed as learnt from {model.studied:,} jobs"
-    return _Estimate(walltime, float(forecast.risk_at(np.array([walltime]))[0]), forecast.median()[0], basis, rows)
+    own_risk, overruns = float(forecast.risk_at(np.array([walltime]))[0]), bool(forecast.outlasts()[0, -1] > 0.5)
+    return _Estimate(walltime, own_risk, forecast.median()[0], basis, rows, runtime_at_least=overruns)
 
 
-def _doubting_a_new_request(plan: Plan, peers: Peers, risk: float, estimate: _Estimate) -> _Estimate:
-    """The model has learnt that who asks for less time needs less. But who comes for advice may only be guessing."""
-    runtimes, familiar = plan.jobs.runtime[peers.rows], plan.jobs.limit[peers.rows] == plan.jobs.limit[-1]
-    if peers.whose != "user" or not plan.request.time_limit or familiar.sum() >= _FAMILIAR:
-        return estimate
-    walltime = _as_limit(plan, max(estimate.walltime, np.quantile(runtimes, 1 - risk, method="higher")))
-    outlasted = float(np.mean(runtimes > walltime))
-    if walltime == estimate.walltime and outlasted <= (estimate.risk or 0):
-        return estimate
-    basis = f"{_describe(plan, peers)}, since the request is a new one"
-    return _Estimate(walltime, max(outlasted, estimate.risk or 0), float(np.median(runtimes)), basis, peers.rows[::-1])
+def _checked_by_peers(plan: Plan, peers: Peers, risk: float, learnt: _Estimate, plain: _Estimate) -> _Estimate:
+    """The model has learnt that who asks for less time needs less. But who comes for advice may only be guessing.
+
+    Nor can it see past the request, or past the point where all such jobs were cut short.
+    """
+    if peers.whose != "user":
+        return learnt
+    if learnt.runtime_at_least and plain.runtime > learnt.runtime:
+        learnt = learnt._replace(runtime=plain.runtime, runtime_at_least=plain.runtime_at_least)
+    if np.count_nonzero(plan.jobs.limit[peers.rows] == plan.jobs.limit[-1]) >= _FAMILIAR:
+        return learnt
+    survival = peers.survival
+    if survival.open_ended and survival.within(risk) is None and plain.walltime > survival.runtimes[-1]:
+        runtime = plain.runtime if plain.runtime_at_least else max(plain.runtime, learnt.runtime)
+        return plain._replace(walltime=max(plain.walltime, learnt.walltime), runtime=runtime)
+    if not plan.request.time_limit:
+        return learnt
+    walltime = _as_limit(plan, max(learnt.walltime, np.quantile(peers.lasted, 1 - risk, method="higher")))
+    outlasted = float(np.mean((peers.lasted > walltime) | (peers.cut_short & (peers.lasted == walltime))))
+    if walltime == learnt.walltime and outlasted <= (learnt.risk or 0):
+        return learnt
+    basis = f"{plain.basis}, since the request is a new one"
+    own_risk = max(outlasted, learnt.risk or 0)
+    return _Estimate(walltime, own_risk, plain.runtime, basis, plain.rows, runtime_at_least=plain.runtime_at_least)
 
 
 def _by_peers(plan: Plan, peers: Peers, risk: float) -> _Estimate:
-    if peers.whose != "user":
-        can_name = plan.history.has(plan.field) and not plan.has_field
-        hint = f"; give --{plan.field} to use that {plan.field}'s" * can_name
-        log.info("user %s has too little history, so the advice rests on %s%s", plan.user, _describe(plan, peers), hint)
-    survival, needed = Survival.of(plan.jobs, peers.rows), jobs_needed(risk)
-    longest = float(survival.runtimes[-1])
-    walltime = _as_limit(plan, survival.within(risk) or plan.request.time_limit or 2 * longest)
-    own_risk: float | None = survival.risk_at(walltime)
-    # Beyond the longest runtime, so few jobs give only a bound on the risk, and a loose one.
-    if len(peers.rows) < needed and walltime > longest and not plan.jobs.hit_limit[peers.rows].any():
-        advised, own_risk = "the request" if plan.request.time_limit else "twice the longest runtime", None
-        message = "too little history for a risk of %g%%, which takes %d like jobs; the advice is %s"
-        log.warning(message, 100 * risk, needed, advised)
-    return _Estimate(walltime, own_risk, survival.within(0.5) or longest, _describe(plan, peers), peers.rows[::-1])
+    survival = peers.survival
+    longest, safe, median = float(survival.runtimes[-1]), survival.within(risk), survival.within(0.5)
+    guess = min(2 * longest, plan.longest_allowed) if plan.longest_allowed > longest else 2 * longest
+    walltime = _as_limit(plan, safe or plan.request.time_limit or guess)
+    own_risk, basis = survival.risk_at(walltime), _describe(plan, peers)
+    estimate = _Estimate(walltime, own_risk, median or longest, basis, peers.rows[::-1], runtime_at_least=not median)
+    if safe or walltime <= longest:
+        return estimate
+
+    # Beyond the longest runtime, the jobs give only a bound on the risk.
+    advised = "the advice is the request" if plan.request.time_limit else "the advice is a guess"
+    if not survival.open_ended:
+        lack = f"too little history for a risk of {100 * risk:g}%, which takes {jobs_needed(risk)} like jobs"
+        return estimate._replace(risk=None, caveat=f"{lack}; {advised}")
+    lack = f"the longest like job had not finished after {slurm_duration(longest)}, and nothing shows how long it needs"
+    bounded = own_risk < _LOOSEST_BOUND
+    return estimate._replace(risk=own_risk if bounded else None, risk_at_most=bounded, caveat=f"{lack}; {advised}")
 
 
 def _by_baseline(plan: Plan, peers: Peers) -> _Estimate:
@@ -135,7 +182,7 @@ def _by_baseline(plan: Plan, peers: Peers) -> _Estimate:
 
 def _by_paper(plan: Plan) -> tuple[_Estimate, Waits]:
     history, last = plan.history, np.array([len(plan.jobs) - 1])
-    wait, runtime, safe = rivals.paper(history.take(np.isfinite(plan.jobs.end)), history.take(last), plan.field)
+    wait, runtime, safe = rivals.paper(history.take(~np.isnan(plan.jobs.runtime)), history.take(last), plan.field)
     known = plan.has_field and plan.jobs.correct[plan.jobs.field == plan.jobs.field[-1]].any()
     basis = "the categories of jobs in " + (f"{plan.field} {plan.field_value}" if known else "the whole history")
     return _Estimate(_as_limit(plan, safe[0]), None, runtime[0], basis, last[:0]), Waits(wait, wait * np.nan)
@@ -153,8 +200,10 @@ def _warn_of_risk(plan: Plan, walltime: float, risk: float, accepted: float) -> 
 
 def _describe(plan: Plan, peers: Peers) -> str:
     whose = {"user": f"user {plan.user}", "field": f"{plan.field} {plan.field_value}", "site": "all users"}
-    alike = {"name": " with this name", "request": " with a like time limit", "": ""}
-    return f"{len(peers.rows)} recent jobs of {whose[peers.whose]}{alike[peers.alike_in]}"
+    traits = {"name": "this name", "request": "a like time limit", "size": "a like size"}
+    alike = " and ".join(traits[trait] for trait in peers.alike_in)
+    count = len(peers.rows)
+    return f"{count} recent job{'s' * (count != 1)} of {whose[peers.whose]}{f' with {alike}' * bool(alike)}"
 
 
 def _quantile(values: Floats, level: float) -> float | None:

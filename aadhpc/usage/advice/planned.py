@@ -15,6 +15,8 @@ from aadhpc.usage.advice.timeline import Mask, Timeline, by_submission, timeline
 _LATEST, _LATEST_OWN = 60_000, 5000
 # A history whose last event is older does not show the queue as it is, and the job is placed only this long after it.
 _FRESH = 3600
+# Slurm takes these names in any letter case.
+_CASELESS = ("account", "qos")
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +32,7 @@ class Plan:
     field_value: str | None
     request: Request
     queue_known: bool
+    seen_at: float  # until when the running jobs are known to have run
 
     @property
     def has_field(self) -> bool:
@@ -59,6 +62,9 @@ def plan_job(
     history = by_submission(history)
     own = _having(history, "user", user)
     field_value, cluster = field_value or _latest(history, field, own), _latest(history, "cluster", own)
+    field_value = _as_spelt(history, field, field_value)
+    if field_value and history.has(field) and field != "partition" and not _having(history, field, field_value).any():
+        log.warning("no job in the history has the %s %s", field, field_value)
     kept = np.arange(len(history)) >= len(history) - _LATEST
     for wanted in (own, _having(history, field, field_value)):
         kept[np.flatnonzero(wanted)[-_LATEST_OWN:]] = True
@@ -66,8 +72,8 @@ def plan_job(
 
     events = np.concatenate([history.numbers(column) for column in ("submit", "start", "end")])
     latest = float(np.nanmax(events, initial=0))
-    if not (queue_known := live or abs(now - latest) < _FRESH):
-        history = history.take(np.isfinite(timeline_of(history, field).end))
+    queue_known, seen_at = live or abs(now - latest) < _FRESH, max(now, latest) if live else latest
+    history = history.take(_believable(timeline_of(history, field), seen_at, queue_known))
     # As sbatch does, a task for each node. SWF counts only processors.
     counts_nodes = history.has("requested_nodes") or history.has("node_count")
     cpus = request.cpus or (None if counts_nodes else request.nodes)
@@ -76,7 +82,7 @@ def plan_job(
         "submit": min(max(now, latest + 1), latest + _FRESH),
         "cluster": cluster,
         "partition": request.partition,
-        "qos": request.qos,
+        "qos": _as_spelt(history, "qos", request.qos),
         "name": request.name,
         "time_limit": request.time_limit,
         "requested_memory": request.memory,
@@ -92,7 +98,20 @@ def plan_job(
     jobs = timeline_of(_without(history, [column for column, value in row.items() if value is None]), field)
     # With the limits hidden, a job that reached its own must still be known to have been cut short.
     jobs = replace(jobs, hit_limit=timeline_of(history, field).hit_limit)
-    return Plan(history, jobs, user, field, field_value, request, queue_known)
+    return Plan(history, jobs, user, field, field_value, request, queue_known, seen_at)
+
+
+def _believable(jobs: Timeline, seen_at: float, queue_known: bool) -> Mask:
+    """Not the jobs of an old queue, nor those whose end accounting has missed, which seem to run past their limit."""
+    lost = seen_at - jobs.start > jobs.limit + _FRESH
+    return np.asarray(np.isfinite(jobs.end) | np.where(np.isfinite(jobs.start), ~lost, queue_known))
+
+
+def _as_spelt(history: History, column: str, value: str | None) -> str | None:
+    names = history.coded(column).names
+    if not value or column not in _CASELESS or value in names:
+        return value
+    return next((name for name in names if name.lower() == value.lower()), value)
 
 
 def _having(history: History, column: str, value: str | None) -> Mask:

@@ -1,21 +1,33 @@
 """Advice for the later jobs of a history, each from what was known at its submission, and how good it was."""
 
+import logging
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from aadhpc.core.errors import InputError
-from aadhpc.core.history import History
+from aadhpc.core.history import NUMBERS, History
 from aadhpc.usage.advice import rivals, shared_risk
 from aadhpc.usage.advice.runtime_model import RuntimeModel
-from aadhpc.usage.advice.timeline import SHORTEST, Floats, Mask, Timeline, by_submission, timeline_of, whole_minutes
+from aadhpc.usage.advice.timeline import (
+    SHORTEST,
+    Floats,
+    Mask,
+    Timeline,
+    by_submission,
+    size_columns,
+    timeline_of,
+    whole_minutes,
+)
 from aadhpc.usage.advice.wait import expected_waits
 
 Progress = Callable[[int, int], None]
 
 _FEWEST_ENDED = 5
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -44,7 +56,7 @@ class Replay:
             "accuracy": _mean((ran / self.walltime)[scored & fits]),
             "under_estimate_rate": _mean(~fits[scored]),
             "request_accuracy": _mean((ran / limit)[scored & ~np.isnan(limit)]),
-            "reached_request": int(self.jobs.hit_limit[later].sum()),
+            "reached_request": int((self.jobs.hit_limit & ~self.jobs.correct)[later].sum()),
             "wait_median_error_s": float(np.median(miss)) if len(miss) else None,
             "wait_mean_error_s": _mean(miss),
             "wait_mape": _mean(miss[waited > 0] / waited[waited > 0]),
@@ -59,9 +71,13 @@ def replay(
     method: str = "default",
     field: str = "account",
     per_job: bool = False,
+    state_risks: bool = True,
     progress: Progress = lambda done, total: None,
 ) -> Replay:
-    """`risk` is the rate of under-estimates over all correct jobs or, with `per_job`, the most that each job bears."""
+    """`risk` is the rate of under-estimates over all correct jobs or, with `per_job`, the most that each job bears.
+
+    The risk stated for a job is always what a planned job would be told. Without `per_job` that takes a second pass.
+    """
     history = by_submission(history)
     jobs = timeline_of(history, field)
     first = min(math.floor(len(jobs) * (1 - share) + 1e-6), len(jobs) - 1)
@@ -69,17 +85,30 @@ def replay(
         raise InputError(f"too little history to replay: {history.origin} has {ended} jobs that ran over 30 s")
     rows = np.arange(first, len(jobs))
     replayed, own_risk = history.take(rows), np.full(len(rows), np.nan)
+    if method != "baseline":
+        _note_allocations(replayed, *(rivals.paper_size_columns if method == "paper" else size_columns)(history))
     if method == "paper":
         wait, runtime, walltime = rivals.paper(history.take(jobs.end < jobs.submit[first]), replayed, field)
     else:
         wait = expected_waits(jobs, first, queue_known=False).median
         if method == "baseline":
             _, runtime, walltime = rivals.baseline(jobs, rows)
+        elif per_job:
+            runtime, walltime, own_risk = _each_job(jobs, first, risk, progress)
         else:
-            runtime, walltime, own_risk = (_each_job if per_job else _all_jobs)(jobs, first, risk, progress)
+            passes = 1 + state_risks
+            runtime, walltime = _all_jobs(jobs, first, risk, lambda done, total: progress(done, passes * total))
+            if state_risks:
+                own_risk = _risks(jobs, first, walltime, lambda done, total: progress(total + done, 2 * total))
     limit = jobs.limit[rows]
     walltime, runtime = np.fmin(np.ceil(walltime), limit), np.where(runtime > limit, limit, runtime)
     return Replay(replayed, jobs, first, walltime, own_risk, runtime, wait)
+
+
+def _note_allocations(replayed: History, asked: str, given: str) -> None:
+    if count := np.count_nonzero(np.isnan(replayed.numbers(asked)) & (replayed.numbers(given) > 0)):
+        message = "%d replayed jobs lack %s, so %s stands in, although it was not known at their submission"
+        log.info(message, count, NUMBERS[asked], NUMBERS[given])
 
 
 def _each_job(jobs: Timeline, first: int, risk: float, progress: Progress) -> Floats:
@@ -92,7 +121,18 @@ def _each_job(jobs: Timeline, first: int, risk: float, progress: Progress) -> Fl
     return np.hstack(parts)
 
 
+def _risks(jobs: Timeline, first: int, walltime: Floats, progress: Progress) -> Floats:
+    risks = np.empty(len(walltime))
+    for forecast in RuntimeModel(jobs, jobs.ran_its_course).forecasts(first):
+        places = forecast.rows - first
+        risks[places] = forecast.risk_at(walltime[places])
+        progress(places[-1] + 1, len(risks))
+    return risks
+
+
 def _all_jobs(jobs: Timeline, first: int, rate: float, progress: Progress) -> Floats:
+    # The rate is over every job that ends under its request, so here one that fails just before it is no exception.
+    jobs = replace(jobs, hit_limit=jobs.hit_limit & ~jobs.correct)
     lead = max(first - shared_risk.WINDOW, first // 2)
     shape = len(jobs) - lead, len(shared_risk.PRICES) + 1
     offered = shared_risk.Offers(np.empty(shape, dtype=np.float32), np.empty(shape, dtype=np.float32))
@@ -105,7 +145,7 @@ def _all_jobs(jobs: Timeline, first: int, rate: float, progress: Progress) -> Fl
         progress(places[-1] + 1, shape[0])
     places = np.arange(first - lead, shape[0])
     taken = places, shared_risk.choose_prices(jobs, offered, overrun, first, rate)
-    return np.array([runtime[places], offered.seconds[taken], offered.risk[taken]])
+    return np.array([runtime[places], offered.seconds[taken]])
 
 
 def _mean(values: Floats | Mask) -> float | None:

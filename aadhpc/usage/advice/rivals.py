@@ -17,6 +17,11 @@ def baseline(jobs: Timeline, rows: Rows) -> tuple[Rows, Floats, Floats]:
     return latest, mean, np.where(count, _HEADROOM * runtimes.max(axis=1), np.nan)
 
 
+def paper_size_columns(history: History) -> tuple[str, str]:
+    """The paper's categories are of allocations, so a request is of use only in the same unit."""
+    return ("requested_nodes", "node_count") if history.has("node_count") else ("requested_cpus", "cpus")
+
+
 def paper(past: History, planned: History, field: str) -> tuple[Floats, Floats, Floats]:
     """The wait, the runtime and the safe runtime of Zhang et al., from the nodes and memory that each job asks for."""
     try:
@@ -25,7 +30,7 @@ def paper(past: History, planned: History, field: str) -> tuple[Floats, Floats, 
         raise missing_extra("--method paper", "usage", error) from error
 
     predictor = PaperPredictor.fit(past, field)
-    asked, given = ("requested_nodes", "node_count") if past.has("node_count") else ("requested_cpus", "cpus")
+    asked, given = paper_size_columns(past)
     codes, names = planned.coded(field)
     job = (
         first_known(planned.numbers(asked), planned.numbers(given)),

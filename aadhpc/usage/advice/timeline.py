@@ -1,5 +1,6 @@
 """Jobs in order of submission, and looking back from any moment to those that came before it."""
 
+import logging
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from aadhpc.core.errors import InputError
 from aadhpc.core.history import History
 
 Floats = NDArray[np.float64]
@@ -21,6 +23,11 @@ _UNFINISHED = ("PENDING", "RUNNING", "SUSPENDED")
 _FAILED = ("FAILED", "OUT_OF_MEMORY", "NODE_FAIL", "BOOT_FAIL")
 _STOPPED = ("CANCELLED", "PREEMPTED", "REQUEUED", "DEADLINE")
 _DIGITS = re.compile(r"\d+")
+# A job that fails within a tenth of its limit, kept between these seconds, was most likely told to stop: Slurm's
+# --signal comes one or two minutes early by default, and other schedulers kill early.
+_LAST_MOMENTS = (120, 300)
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -43,7 +50,7 @@ class Timeline:
     end: Floats
     # Known at the end.
     runtime: Floats
-    hit_limit: Mask
+    hit_limit: Mask  # or failed just before it
     failed: Mask
     stopped: Mask
 
@@ -52,8 +59,8 @@ class Timeline:
 
     @cached_property
     def correct(self) -> Mask:
-        """The jobs that accuracy is measured on: over 30 s, and under their request."""
-        return (self.runtime > SHORTEST) & ~self.hit_limit
+        """The jobs that accuracy is measured on: over 30 s and under their request, however they ended."""
+        return (self.runtime > SHORTEST) & ((self.runtime < self.limit) | ~self.hit_limit)
 
     @cached_property
     def ran_its_course(self) -> Mask:
@@ -68,6 +75,11 @@ class Timeline:
 def by_submission(history: History) -> History:
     """Jobs with no time of submission cannot be placed, and are left out."""
     history.require("advice", "user", "submit", "start", "end")
+    if not history.has("time_limit") and not history.has("state"):
+        try:
+            history.require("telling the two apart", "state", "time_limit")
+        except InputError as lack:
+            log.warning("jobs that were killed count as completed, so the advice may be too short: %s", lack)
     submit = history.numbers("submit")
     return history.take(np.argsort(submit, kind="stable")[: np.count_nonzero(~np.isnan(submit))])
 
@@ -84,12 +96,12 @@ def timeline_of(history: History, field: str) -> Timeline:
     runtime = np.where(np.isnan(end), np.nan, first_known(history.numbers("runtime"), end - start))
     limit = history.numbers("time_limit")
     limit = np.where((limit > 0) & np.isfinite(limit), limit, np.nan)
-    cpus = first_known(history.numbers("requested_cpus"), history.numbers("cpus"))
-    nodes = first_known(history.numbers("requested_nodes"), history.numbers("node_count"))
+    failed = state_in(*_FAILED)
+    told_to_stop = failed & (runtime > SHORTEST) & (limit - runtime <= np.clip(limit / 10, *_LAST_MOMENTS))
     return Timeline(
         submit=submit,
         limit=limit,
-        size=np.fmax(first_known(cpus, nodes), 1),
+        size=np.fmax(first_known(*map(history.numbers, size_columns(history))), 1),
         user=history.coded("user").codes.astype(np.intp),
         field=history.coded(field).codes.astype(np.intp),
         partition=key_of(history.coded("cluster").codes, history.coded("partition").codes),
@@ -100,10 +112,18 @@ def timeline_of(history: History, field: str) -> Timeline:
         start=np.where(np.isnan(start), np.inf, np.maximum(start, submit)),
         end=np.where(np.isnan(end), np.inf, end),
         runtime=runtime,
-        hit_limit=(runtime >= limit) | (state_in("TIMEOUT") & (runtime > 0)),
-        failed=state_in(*_FAILED),
+        hit_limit=(runtime >= limit) | (state_in("TIMEOUT") & (runtime > 0)) | told_to_stop,
+        failed=failed,
         stopped=state_in(*_STOPPED),
     )
+
+
+def size_columns(history: History) -> tuple[str, str]:
+    """What jobs asked for, and the allocation that stands in where that is missing. One unit serves for all jobs."""
+    cpus, nodes = ("requested_cpus", "cpus"), ("requested_nodes", "node_count")
+    if history.has("requested_cpus") or history.has("requested_nodes"):
+        return cpus if history.has("requested_cpus") else nodes
+    return cpus if history.has("cpus") else nodes
 
 
 def key_of(*columns: NDArray[Any]) -> Rows:
