@@ -94,6 +94,7 @@ def command(
     """Train and test the UC2B ensemble on any labelled table, or score a table with a saved one.
 
     TABLE is CSV or Parquet, and may be zipped. Under mpirun or srun, the ranks share the work.
+    With both --model and --test, the --test table is scored, and TABLE is not read.
 
     \b
     Examples:
@@ -108,6 +109,8 @@ def command(
         return
     with _open_workers(workers, bag_timeout) as pool:
         if model:
+            if test and test != table:
+                log.warning("scoring %s, the --test table; with --model, %s is not read", test, table)
             _score(model, test or table, label, form)
         elif label:
             _train(table, label, drop, test, out, plot, Plan(**plan), pool, form)

@@ -1,7 +1,7 @@
 """A table in memory: columns of numbers, with NaN for a blank, or of words."""
 
 import bisect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +19,12 @@ class Words:
 
     values: tuple[str, ...]
     codes: Ints
+
+    @staticmethod
+    def of(words: Sequence[str], codes: Ints) -> "Words":
+        """From `words` in any order, which may repeat."""
+        values = tuple(sorted(set(words)))
+        return Words(values, Words(tuple(words), codes).places_in(values))
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -48,6 +54,10 @@ Columns = Mapping[str, Column]
 
 def row_count(columns: Columns) -> int:
     return len(next(iter(columns.values())))
+
+
+def blank_count(column: Column) -> int:
+    return int(np.sum(column.codes == column.code_of("") if isinstance(column, Words) else np.isnan(column)))
 
 
 def take(columns: Columns, rows: NDArray[Any] | slice) -> Columns:

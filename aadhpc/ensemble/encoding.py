@@ -81,10 +81,24 @@ def choose_features(columns: Columns, labels: Ints, most: int) -> tuple[Feature,
     return tuple(feature for feature in scores if feature in best)
 
 
+def common_words(column: Words) -> dict[str, int]:
+    """Those that can have a feature, with their counts."""
+    fewest = max(2, _RAREST_CATEGORY * len(column))
+    return {value: count for value, count in column.counts().items() if count >= fewest}
+
+
+def categories_of(features: Sequence[Feature]) -> dict[str, tuple[str, ...]]:
+    """By column, the words that have a feature."""
+    words: dict[str, list[str]] = {}
+    for feature in features:
+        if isinstance(feature, Category):
+            words.setdefault(feature.column, []).append(feature.value)
+    return {name: tuple(of_column) for name, of_column in words.items()}
+
+
 def _candidates(name: str, column: Column) -> Iterator[Feature]:
     if isinstance(column, Words):
-        fewest = max(2, _RAREST_CATEGORY * len(column))
-        yield from (Category(name, value) for value, count in column.counts().items() if count >= fewest)
+        yield from (Category(name, value) for value in common_words(column))
         return
     known = column[~np.isnan(column)].astype(float)
     if len(known) and np.ptp(known):

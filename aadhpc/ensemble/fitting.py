@@ -156,7 +156,7 @@ class _Controller:
         if not ready or (len(ready) < len(courses) and not plan.asynchronous):
             return
         accuracy = hold_vote(self._problem, courses).accuracy
-        self._on_target |= accuracy >= plan.target
+        self._on_target |= accuracy >= plan.target and self._problem.validates_every_label
         if (iteration := max(len(course.rounds) for course in ready)) > self._reported:
             log.info("iteration %d: the vote is right on %.2f%% of the validation rows", iteration, 100 * accuracy)
             self._reported = iteration

@@ -18,12 +18,16 @@ PLOT = "iterations.png"
 _FIX = "give --model a folder that `aad ensemble --out` wrote, or copy it again"
 
 
-class Schema(msgspec.Struct, frozen=True):
-    """`label` is the column that was learnt. `numeric` has the columns that are read, and which of them are numbers."""
+class Schema(msgspec.Struct, frozen=True, omit_defaults=True):
+    """`label` is the column that was learnt. `numeric` has the columns that are read, and which of them are numbers.
+
+    `with_blanks` are those that had a blank in training.
+    """
 
     label: str
     labels: tuple[str, ...]
     numeric: dict[str, bool]
+    with_blanks: tuple[str, ...] = ()
 
 
 class _Manifest(msgspec.Struct, frozen=True):

@@ -108,12 +108,14 @@ def _envelope(bag: Bag) -> Fitted:
     counts = np.bincount(labels)
     count = int(np.clip(counts.max() // _ENVELOPE_ROWS_AN_AXIS, 1, _ENVELOPE_AXES))
     axes = np.linalg.eigh(np.atleast_2d(np.cov(rows.T)))[1][:, -count:]
+    # scikit-learn's search for the core of a class can come up empty on a handful of points.
+    support = 0.9 if count > 1 else 1.0
     envelopes = []
     for label in np.flatnonzero(counts >= min(_ENVELOPE_ROWS_AN_AXIS * count, counts.max())):
         points = random.permutation(rows[labels == label] @ axes)[:_ENVELOPE_ROWS]
         # The noise keeps repeated rows from making an envelope of no width.
         points += random.normal(0, 0.05, points.shape)
-        envelopes.append(EllipticEnvelope(support_fraction=0.9, random_state=bag.seed).fit(points))
+        envelopes.append(EllipticEnvelope(support_fraction=support, random_state=bag.seed).fit(points))
 
     def distances(rows: Floats) -> Floats:
         return np.asarray(np.log1p(np.column_stack([envelope.mahalanobis(rows @ axes) for envelope in envelopes])))

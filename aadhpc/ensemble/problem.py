@@ -52,6 +52,10 @@ class Problem(NamedTuple):
         work = Work(rows, labels, np.bincount(labels, weights) / weights.sum(), probes, unseen)
         return cls(work, weights, training, feedback, validation, *followed)
 
+    @property
+    def validates_every_label(self) -> bool:
+        return len(np.unique(self.work.labels[self.validation])) > int(self.work.labels.max())
+
     def probed(self, probabilities: Floats) -> Probed:
         sizes = len(self.validation), len(self.feedback), len(self.followed_training)
         return Probed(*np.split(probabilities, np.cumsum(sizes)))

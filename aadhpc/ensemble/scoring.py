@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from aadhpc.core.errors import InputError, listing
-from aadhpc.ensemble.columns import Columns, Ints, Words, repeat_groups
-from aadhpc.ensemble.encoding import Category, Feature
-from aadhpc.ensemble.figures import figures
-from aadhpc.ensemble.folder import TableModel
+from aadhpc.ensemble.columns import Columns, Ints, Words, blank_count, repeat_groups
+from aadhpc.ensemble.encoding import Feature, categories_of
+from aadhpc.ensemble.figures import absent_labels, figures
+from aadhpc.ensemble.folder import Schema, TableModel
+from aadhpc.ensemble.repeats import as_seen
+from aadhpc.ensemble.spelling import matched_categories, matched_labels
 from aadhpc.ensemble.table import read_to_score
 
 log = logging.getLogger(__name__)
@@ -17,19 +19,21 @@ log = logging.getLogger(__name__)
 
 def score_table(model: TableModel, path: Path, label: str | None) -> Iterator[dict[str, Any]]:
     """With labels to compare with, one record of figures. Without, a record for each row."""
-    schema = model.schema
-    columns, labels = read_to_score(path, schema.numeric, label)
+    schema, categories = model.schema, categories_of(model.vote.features)
+    columns, labels, places = read_to_score(path, schema.numeric, label)
     if label and labels is None:
         if label != schema.label:
             raise InputError(f"{path} has no column {label!r}; leave out --label to have its rows labelled")
         log.warning("%s has no column %r, so there are no figures; these are the model's labels", path, label)
-    note_strange_words(model.vote.features, columns, path)
+    columns = matched_categories(columns, categories, path)
+    note_strange_cells(schema, model.vote.features, columns, path)
     truth = None if labels is None else truth_of(labels, schema.labels, path)
     probabilities = model.vote.probabilities(columns)
     if truth is not None:
-        yield {"model": model.id} | figures(probabilities, truth, repeat_groups(columns), schema.labels)
+        groups = repeat_groups(as_seen(columns, categories))
+        yield {"model": model.id} | figures(probabilities, truth, groups, schema.labels)
         return
-    for row, shares in enumerate(probabilities.round(6), 1):
+    for row, shares in zip(places.tolist(), probabilities.round(6), strict=True):
         confidences = dict(zip(schema.labels, shares.tolist(), strict=True))
         given = schema.labels[shares.argmax()]
         yield {"row": row, "label": given, "score": confidences[given], "confidences": confidences}
@@ -37,19 +41,33 @@ def score_table(model: TableModel, path: Path, label: str | None) -> Iterator[di
 
 def truth_of(labels: Words, known: tuple[str, ...], path: Path) -> Ints:
     """-1 for a label that the model cannot give."""
+    labels = matched_labels(labels, known, path)
     truth = labels.places_in(known)
     if strange := labels[truth < 0].counts():
         problem = f"{path} has labels that the model has not learnt: {listing(map(repr, strange))}"
         if truth.max() < 0:
             raise InputError(f"{problem}; it knows only {listing(map(repr, known))}")
         log.warning("%s; their %d rows count as errors", problem, sum(strange.values()))
+    if absent := absent_labels(truth, known):
+        log.warning("no row of %s has the label %s, so the figures say nothing of finding it", path, absent)
     return truth
 
 
-def note_strange_words(features: Sequence[Feature], columns: Columns, path: Path) -> None:
-    for name, column in columns.items():
-        known = {feature.value for feature in features if isinstance(feature, Category) and feature.column == name}
-        if known and isinstance(column, Words):
+def note_strange_cells(schema: Schema, features: Sequence[Feature], columns: Columns, path: Path) -> None:
+    """Blanks and words that the model has not learnt from."""
+    categories = categories_of(features)
+    for name in schema.numeric:
+        column = columns[name]
+        if name not in schema.with_blanks and (blanks := blank_count(column)):
+            log.warning(
+                "%s: column %r is blank in %d of %d rows, and never was in training; their labels are less sure",
+                path,
+                name,
+                blanks,
+                len(column),
+            )
+        if isinstance(column, Words):
+            known = {"", *categories[name]}
             strange = {word: count for word, count in column.counts().items() if word not in known}
             if strange:
                 log.info(

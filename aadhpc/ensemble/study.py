@@ -10,14 +10,16 @@ import numpy as np
 
 from aadhpc import __version__
 from aadhpc.core.errors import InputError, listing
-from aadhpc.ensemble.columns import Columns, Ints, Words, joined, repeat_groups, take
-from aadhpc.ensemble.figures import figures
+from aadhpc.ensemble.columns import Columns, Ints, Words, blank_count, joined, repeat_groups, take
+from aadhpc.ensemble.figures import absent_labels, figures
 from aadhpc.ensemble.fitting import Examples, Fit, Show, fit_ensemble
 from aadhpc.ensemble.folder import Schema, model_id
 from aadhpc.ensemble.history import History, history_of
 from aadhpc.ensemble.leaks import find_leaks
 from aadhpc.ensemble.plan import Plan
-from aadhpc.ensemble.scoring import note_strange_words, truth_of
+from aadhpc.ensemble.repeats import as_seen, hidden_repeats, known_names
+from aadhpc.ensemble.scoring import note_strange_cells, truth_of
+from aadhpc.ensemble.spelling import matched_categories, merged_labels
 from aadhpc.ensemble.table import read_to_learn, read_to_score
 from aadhpc.ensemble.tasks import Workers
 from aadhpc.learning.splits import hold_out
@@ -63,9 +65,11 @@ class Study(NamedTuple):
 def read_sides(path: Path, label: str, drop: Sequence[str], test: Path | None, seed: int) -> Sides:
     """Without a `test` table, a fifth of the distinct rows is held out, each with its repeats."""
     columns, words = read_to_learn(path, label, drop)
+    words = merged_labels(words, path)
     labels = _check_labels(words, label, path)
-    whole = Examples(columns, words.places_in(labels), repeat_groups(columns), np.ones(len(words)))
-    distinct = int(whole.groups.max()) + 1
+    repeats = _find_repeats(columns)
+    whole = Examples(columns, words.places_in(labels), repeats, np.ones(len(words)))
+    distinct = int(repeats.max()) + 1
     if distinct < min(_FEWEST_DISTINCT, len(words)):
         log.warning("%s has only %d distinct rows, so their repeats are on both sides of each split", path, distinct)
         whole = whole._replace(groups=np.arange(len(words)))
@@ -81,7 +85,15 @@ def read_sides(path: Path, label: str, drop: Sequence[str], test: Path | None, s
     held = hold_out(whole.groups, whole.labels, _TEST_SHARE, np.random.default_rng([seed, 0]))
     if not held.any():
         raise InputError(f"{path} has too few rows of each label to hold any out; give more, or a --test table")
-    return Sides(label, labels, part_of(whole, np.flatnonzero(~held)), part_of(whole, np.flatnonzero(held)))
+    if absent := absent_labels(whole.labels[held], labels):
+        log.warning(
+            "no test row has the label %s, so the figures say nothing of finding it; "
+            "give more distinct rows of it, or a --test table",
+            absent,
+        )
+    # Even where repeats are split, they count as one case in the interval.
+    tested = part_of(whole._replace(groups=repeats), np.flatnonzero(held))
+    return Sides(label, labels, part_of(whole, np.flatnonzero(~held)), tested)
 
 
 def part_of(examples: Examples, rows: Ints) -> Examples:
@@ -99,9 +111,12 @@ def study(sides: Sides, plan: Plan, workers: Workers, show: Show = lambda *_: No
     numeric = {feature.column: not isinstance(learning.columns[feature.column], Words) for feature in fit.features}
     if unused := [repr(name) for name in learning.columns if name not in numeric]:
         log.info("columns that gave no feature: %s", listing(unused))
+    if absent := absent_labels(learning.labels[fit.problem.validation], sides.labels):
+        log.warning("no validation row has the label %s, so the vote's weights ignore it, and --target is off", absent)
+    with_blanks = tuple(name for name in numeric if blank_count(learning.columns[name]))
+    schema, content = Schema(sides.label, sides.labels, numeric, with_blanks), fit.packed()
     if sides.test_table:
-        note_strange_words(fit.features, test.columns, sides.test_table)
-    schema, content = Schema(sides.label, sides.labels, numeric), fit.packed()
+        note_strange_cells(schema, fit.features, test.columns, sides.test_table)
     probabilities = fit.on_unseen()
     results = [
         row | figures(probabilities[row["method"]], test.labels, test.groups, sides.labels) | {"model": None}
@@ -109,6 +124,21 @@ def study(sides: Sides, plan: Plan, workers: Workers, show: Show = lambda *_: No
     ]
     results[-1]["model"] = model_id(schema, content)
     return Study(fit, schema, content, results, history_of(fit, test.labels))
+
+
+def _find_repeats(columns: Columns) -> Ints:
+    seen = as_seen(columns, known_names(columns))
+    groups = repeat_groups(seen)
+    ids, hidden = hidden_repeats(seen, groups)
+    if hidden:
+        log.warning(
+            "%d of %d rows repeat another in all but %s; an id or a time puts repeats on both sides of the split, "
+            "which flatters the figures, so leave it out with --drop",
+            hidden,
+            len(groups),
+            listing(map(repr, ids)),
+        )
+    return groups
 
 
 def _check_labels(words: Words, label: str, path: Path) -> tuple[str, ...]:
@@ -126,10 +156,13 @@ def _check_labels(words: Words, label: str, path: Path) -> tuple[str, ...]:
 
 
 def _read_test(path: Path, label: str, labels: tuple[str, ...], learnt: Columns) -> Examples:
-    columns, words = read_to_score(path, {name: not isinstance(one, Words) for name, one in learnt.items()}, label)
+    categories = {name: one.values for name, one in learnt.items() if isinstance(one, Words)}
+    columns, words, _ = read_to_score(path, {name: name not in categories for name in learnt}, label)
     if words is None:
         raise InputError(f"{path} has no column {label!r}, and a test needs its labels")
-    groups = repeat_groups({name: joined(columns[name], learnt[name]) for name in learnt})
+    columns = matched_categories(columns, categories, path)
+    both = {name: joined(columns[name], learnt[name]) for name in learnt}
+    groups = repeat_groups(as_seen(both, known_names(learnt)))
     own, learnt_groups = np.split(groups, [len(words)])
     if repeats := int(np.isin(own, learnt_groups).sum()):
         log.warning("%d of the %d rows of %s are also trained on, which flatters the figures", repeats, len(own), path)
