@@ -116,4 +116,4 @@ def _print_text(explanations: Iterable["Explanation"]) -> None:
     blocks = BLOCKS if BLOCKS.encode(encoding, "ignore").decode(encoding) == BLOCKS else ASCII_BLOCKS
     for number, explanation in enumerate(explanations):
         text = "\n".join(map(printable, explanation_lines(explanation, blocks)))
-        click.echo("\n" * bool(number) + text.encode(encoding, "backslashreplace").decode(encoding))
+        click.echo("\n" * bool(number) + text)

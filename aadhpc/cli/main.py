@@ -1,5 +1,6 @@
 """The `aad` command, and the one place where errors become messages and exit codes."""
 
+import io
 import logging
 import os
 import sys
@@ -88,6 +89,8 @@ def run(command: click.Command, arguments: list[str] | None = None, name: str | 
     logger.setLevel(logging.INFO)
     # More threads only slow down the start, and a controller has better uses for its cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a job's name need not fit the locale
     try:
         status = command.main(arguments, name, standalone_mode=False, **_CONTEXT)  # type: ignore[call-overload]
     except click.exceptions.NoArgsIsHelpError as error:

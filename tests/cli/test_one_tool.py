@@ -87,6 +87,13 @@ def test_a_closed_pipe_is_quiet(arguments):
     assert done.stderr == ""
 
 
+@pytest.mark.parametrize("form", ["table", "csv"])
+def test_a_name_that_does_not_fit_the_locale_is_escaped(form, tmp_path):
+    (tmp_path / "jobs.txt").write_text("JobID|JobName\n1|ünï\n")
+    command = [BIN / "aad", "jobs", "--jobs", tmp_path / "jobs.txt", "--format", form]
+    assert rb"\xfcn\xef" in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+
+
 def test_the_example_configuration_shows_every_key():
     def keys(schema):
         for field in schema.fields:
