@@ -7,28 +7,23 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from msgspec.structs import replace
 
 from aadhpc.core.config import SeriesConfig
 from aadhpc.core.errors import InputError, listing
 from aadhpc.core.job import Job
-from aadhpc.core.metrics import Metric, SeriesSpec
+from aadhpc.core.metrics import SeriesSpec
 from aadhpc.core.series import Floats, true_runs
 from aadhpc.diagnosis.features import Indexes, as_rows
 from aadhpc.diagnosis.intervals import HEALTHY, Interval, join_overlapping
 from aadhpc.diagnosis.runs import Run, run_between
-from aadhpc.learning.counters import Movement
+from aadhpc.diagnosis.survey import LabelledRuns, surveyed_spec
 from aadhpc.scoring.coverage import median_periods
 from aadhpc.telemetry.assembly import assemble
-from aadhpc.telemetry.choice import choose_spec
 from aadhpc.telemetry.source import Source
 
 # In place of a label's number.
 UNLABELLED, TWO_ANOMALIES, TWO_LABELS, INCOMPLETE = -1, -2, -3, -4
 MAX_VALUES = 500_000_000
-
-_SURVEYED_RUNS, _SURVEYED_SECONDS = 200, 3600
-_LEAST_PRESENCE = 0.9
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +72,7 @@ def load_recordings(
     """A run is one of `jobs` on one node; or, without them, intervals that overlap."""
     labels = (HEALTHY, *sorted({interval.label for interval in intervals} - {HEALTHY}))
     runs = _without_bystanders(_labelled_runs(intervals, jobs))
-    spec = _surveyed(source, choice, runs)
+    spec = surveyed_spec(source, choice, runs)
     if sum(run.end - run.start for run, _ in runs) / spec.step * len(spec.channel_names) > MAX_VALUES:
         raise InputError(f"the intervals hold over {MAX_VALUES:,} values; use fewer, or fewer --metrics")
     trimmed, recordings, empty = math.ceil(trim / spec.step), [], []
@@ -102,10 +97,7 @@ def load_recordings(
     return Recordings(spec, trim, labels, recordings, {name: period for name, period in medians if period > spec.step})
 
 
-_Labelled = list[tuple[Run, list[Interval]]]
-
-
-def _labelled_runs(intervals: Sequence[Interval], jobs: Sequence[Job] | None) -> _Labelled:
+def _labelled_runs(intervals: Sequence[Interval], jobs: Sequence[Job] | None) -> LabelledRuns:
     by_node: dict[str, list[Interval]] = defaultdict(list)
     for interval in intervals:
         by_node[interval.node].append(interval)
@@ -119,7 +111,7 @@ def _labelled_runs(intervals: Sequence[Interval], jobs: Sequence[Job] | None) ->
     return labelled
 
 
-def _units(runs: _Labelled) -> list[str]:
+def _units(runs: LabelledRuns) -> list[str]:
     """Runs that share a group or a job get one name, also if they do so only through other runs."""
     leaders: dict[str, str] = {}
 
@@ -138,7 +130,7 @@ def _units(runs: _Labelled) -> list[str]:
     return list(map(leader_of, firsts))
 
 
-def _without_bystanders(runs: _Labelled) -> _Labelled:
+def _without_bystanders(runs: LabelledRuns) -> LabelledRuns:
     """The other nodes of an anomalous job wait for the sick one, so they are no example of health."""
 
     def jobs_of(run: Run, own: Sequence[Interval]) -> set[str]:
@@ -157,51 +149,6 @@ def _without_bystanders(runs: _Labelled) -> _Labelled:
     if len(kept) < len(runs):
         log.info("left out %d healthy nodes of anomalous jobs", len(runs) - len(kept))
     return kept
-
-
-def _surveyed(source: Source, choice: SeriesConfig, runs: _Labelled) -> SeriesSpec:
-    """Counters become rates, unless the user gave a kind. Metrics that are constant or often absent are dropped."""
-    spec = choose_spec(source, choice, [run.job for run, _ in runs])
-    given = {entry.rpartition(":")[0] if isinstance(entry, str) else entry.name for entry in choice.metrics}
-    movements = {metric.name: Movement() for metric in spec.metrics}
-    present: list[set[str]] = []
-    for run, start, end in _surveyed_stretches(runs, max(_SURVEYED_SECONDS, 100 * spec.step)):
-        present.append(set())
-        for stream in source.read(run.job, run.node, spec.metrics, start, end):
-            movements[stream.metric].count(stream.values)
-            present[-1].add(stream.metric)
-    if not (present := [names for names in present if names]):
-        raise InputError(f"{source.location} has no samples in the intervals; check their nodes and times (--timezone)")
-    rare = [name for name in movements if sum(name in names for names in present) < _LEAST_PRESENCE * len(present)]
-    if rare:
-        log.warning("left out because many runs lack them: %s", listing(rare))
-    varying = [metric for metric in spec.metrics if movements[metric.name].moves and metric.name not in rare]
-    if not varying:
-        raise InputError("no metric varies in the intervals; choose others with --metrics")
-    metrics = tuple(metric if metric.name in given else _with_kind(metric, movements) for metric in varying)
-    counters = sum(metric.kind == "counter" for metric in metrics)
-    log.info("%d of %d metrics vary, and %d of those are counters", len(metrics), len(spec.metrics), counters)
-    return replace(spec, metrics=metrics)
-
-
-def _surveyed_stretches(runs: _Labelled, seconds: float) -> list[tuple[Run, float, float]]:
-    """The beginnings of some runs, and of some anomalies: a metric may be still until one begins."""
-    starts = [(run, run.start) for run, _ in runs[:: len(runs) // _SURVEYED_RUNS + 1]]
-    seen = {run for run, _ in starts}
-    onsets = [
-        (run, max(one.start - seconds / 2, run.start))
-        for run, own in runs
-        for one in own
-        if one.label != HEALTHY and (run not in seen or one.start > run.start + seconds / 2)
-    ]
-    chosen = starts + onsets[:: len(onsets) // _SURVEYED_RUNS + 1]
-    return [(run, start, min(run.end, start + seconds)) for run, start in chosen]
-
-
-def _with_kind(metric: Metric, movements: Mapping[str, Movement]) -> Metric:
-    """A metric with a unit was described by a preset or by its source."""
-    is_total = metric.kind == "gauge" and not metric.unit and movements[metric.name].is_counter(metric.name)
-    return replace(metric, kind="counter") if is_total else metric
 
 
 def _row_labels(times: Floats, intervals: Sequence[Interval], labels: Sequence[str]) -> Indexes:
