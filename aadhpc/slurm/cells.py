@@ -32,6 +32,7 @@ NONE_ASSIGNED = "none assigned"
 SIZES = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40, "P": 1 << 50}
 # Patterns that Arrow can run as well.
 STEP_ID = r"(\d+(?:[_+]\d+)?(?:_?\+)?)\.((?i:batch|extern|interactive)|\d+)(?:\+\d+)?"
+NO_USER = r"(?i)^(-|-1|na|n/a|nan|none|null)?$"
 INTERACTIVE = r"^(\S*/)?(salloc|sinteractive|srun\s(.*\s)?--pty)(\s|$)"
 
 _BLANKS = frozenset({"", "-", "-1", "-1.0", "na", "n/a", "#n/a", "nan", "none", "null", "(null)", "unknown"})

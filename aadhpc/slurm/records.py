@@ -68,6 +68,8 @@ def jobs_from_rows(
 
     def add(number: int, where: str, row: Row, *, last_chance: bool) -> None:
         step_id = _STEP_ID.fullmatch(row["job_id"])
+        if step_id and not live and step_id[2].isdigit() and not re.match(cells.NO_USER, row.get("user", "")):
+            step_id = None  # other schedulers number an array's tasks so, and a step has no user
         try:
             if step_id and (owner := latest.get((row.get("cluster", ""), step_id[1]))) is not None:
                 step = Step(
@@ -135,6 +137,8 @@ def _placement(row: Row, clock: Clock, *, lenient: bool) -> tuple[tuple[str, ...
     start, end = cell(row, "start", clock), cell(row, "end", clock)
     if start is None or end is None:
         return nodes, start, end
+    if end == 0 < start:  # as Slurm's database has it for a job that still runs
+        return nodes, start, None
     elapsed = seconds_if_any(row, "elapsed")
     if end < start or (elapsed is not None and abs(end - start - elapsed) > 1):
         start, end = through_repeated_hour((row["start"], row["end"]), clock, elapsed)

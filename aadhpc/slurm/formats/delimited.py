@@ -8,7 +8,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 
 from aadhpc.core.errors import InputError
-from aadhpc.core.tables import Table, plain_name
+from aadhpc.core.tables import Table, is_remark, plain_name
+from aadhpc.slurm.formats.fields import looks_like_a_header
 
 SACCT_ID = r"\d+([_+][\d\[][^.]*?)?(\.[\w+]+)?"
 
@@ -53,7 +54,7 @@ class Splitter:
         self._width, self._names = len(table.header), [plain_name(name) for name in table.header]
         self._free = [self._names.index(name) for name in _FREE_TEXT if name in self._names and from_sacct]
         self._first_free = min(self._free, default=self._width)
-        position = table.found.get("job_id", self._width)
+        self._id_column = position = table.found.get("job_id", self._width)
         # Where every line that starts a record has its id, if there is such a place.
         self.id_position = position if self._free and position < self._first_free else None
         self._is_id = re.compile(rf"\s*{SACCT_ID}\s*").fullmatch
@@ -66,7 +67,12 @@ class Splitter:
             lacks_cells = self._first_free < len(record) < self._width and not self._quoted
             if self._is_header(cells) or (self._is_blank(cells) and not lacks_cells):
                 continue
-            if record and self._free and (lacks_cells or not self._starts_record(cells, record)):
+            if not lacks_cells and looks_like_a_header(cells):
+                raise InputError(
+                    f"{self._table.where(number)} is a header with other columns than the first; "
+                    "export every part with the same columns, or read the parts one by one"
+                )
+            if record and self._free and self._continues(cells, record, lacks_cells=lacks_cells):
                 _continue(record, cells)
                 continue
             held.append((number, cells))
@@ -90,6 +96,18 @@ class Splitter:
             return not cells[0].strip() or bool(_NO_RECORD.match(cells[0]))
         return not "".join(cells).strip() and (self._quoted or not self._free or len(cells) >= self._width)
 
+    def _continues(self, cells: list[str], above: list[str], *, lacks_cells: bool) -> bool:
+        if not lacks_cells:
+            return not self._starts_record(cells, above)
+        # Where free text comes first, its last line is always a whole record.
+        began = self._first_free > 0 or self._has_id(above)
+        return not (began and self._has_id(cells) and self._is_whole(cells))
+
+    def _is_whole(self, cells: list[str]) -> bool:
+        if len(cells) <= self._width:
+            return len(cells) == self._width and self._have_shapes(cells)
+        return bool(self._matched(cells))
+
     def _starts_record(self, cells: list[str], above: list[str]) -> bool:
         if self.id_position is None:
             if self._quoted or len(self._free) < 2 or len(cells) >= self._width:
@@ -100,13 +118,30 @@ class Splitter:
             # One that stops before the free text was cut short, unless it is only a line of that text.
             others = cells[: self.id_position] + cells[self.id_position + 1 :]
             return len(cells) > self._first_free or any(map(_STATE_OR_TIME.match, others))
-        # Ids may have been replaced by something else, as when a file is made anonymous.
-        is_full = len(cells) == self._width and (self._quoted or self._width > 4)
-        return is_full or (len(cells) >= self._width and not self._has_id(above))
+        return len(cells) >= self._width and (not self._has_id(above) or self._is_record_with_odd_id(cells))
+
+    def _is_record_with_odd_id(self, cells: list[str]) -> bool:
+        """Ids may have been replaced, as when a file is made anonymous. A line of a script can be as wide."""
+        job_id, is_full = cells[self._id_column], len(cells) == self._width
+        if is_full and (self._quoted or is_remark(job_id)):
+            return True
+        if any(map(_STATE_OR_TIME.match, cells[self._id_column + 1 : self._first_free] + cells[: self._id_column])):
+            return True
+        if not is_full or len(job_id.split()) > 1:
+            return any(map(_STATE_OR_TIME.match, cells[self._first_free + 1 :])) and is_full
+        shaped = (pair for pair in zip(self._names, cells, strict=True) if pair[0] not in _FREE_TEXT and pair[1])
+        fits = [re.fullmatch(_SHAPES[name], cell) for name, cell in shaped if name in _SHAPES and "jobid" not in name]
+        return any(map(str.isdigit, job_id)) or any(fits) or (not fits and self._width > 4)
 
     def _has_id(self, cells: list[str]) -> bool:
-        place = self.id_position
-        return place is not None and len(cells) > place and bool(self._is_id(cells[place]))
+        return self._id_column < min(len(cells), self._width) and bool(self._is_id(cells[self._id_column]))
+
+    def _are_records(self, lines: list[str]) -> bool:
+        """sacct quotes nothing, so one job's name may open a quote that another's closes."""
+        ends = (line.rstrip("\n").split(self._table.delimiter) for line in (lines[0], lines[-1]))
+        return self._from_sacct and all(
+            (self._has_id(cells) or any(map(_STATE_OR_TIME.match, cells))) and self._is_whole(cells) for cells in ends
+        )
 
     def _pieces(self, lines: Iterator[str], number: int) -> Iterator[tuple[int, list[str]]]:
         delimiter, waiting = self._table.delimiter, deque[str]()
@@ -121,8 +156,12 @@ class Splitter:
             taken, cells = [line], line.rstrip("\n").split(delimiter)
             if self._quoted and '"' in line:
                 try:
-                    cells = next(csv.reader(following(taken), delimiter=delimiter, skipinitialspace=True, strict=True))
-                except csv.Error:  # so the quote is only part of somebody's text
+                    read = next(csv.reader(following(taken), delimiter=delimiter, skipinitialspace=True, strict=True))
+                except csv.Error:
+                    read = []
+                if read and not (len(taken) > 1 and self._are_records(taken)):
+                    cells = read
+                else:  # the quote is only part of somebody's text
                     waiting.extendleft(reversed(taken[1:]))
                     del taken[1:]
             yield number, cells

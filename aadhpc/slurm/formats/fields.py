@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from aadhpc.core.tables import plain_name
+from aadhpc.slurm.cells import STATES
 from aadhpc.slurm.records import COLUMNS
 
 # After those in COLUMNS, best first. Letter case, spaces and punctuation do not count.
@@ -95,6 +96,18 @@ def find_fields(header: Sequence[str]) -> dict[str, int]:
         for meaning in _meanings().get(plain_name(name), ())
     )
     return {column: position for _, position, column in reversed(ranked)}
+
+
+def is_column_name(text: str) -> bool:
+    return plain_name(text) in _meanings()
+
+
+def looks_like_a_header(cells: Sequence[str]) -> bool:
+    """A job can be named "job" and its user "user", but its row also has a number or a state."""
+    if any(cell.lstrip()[:1].isdigit() or cell in STATES for cell in cells):
+        return False
+    names = set(map(plain_name, cells)) - {""}
+    return len(names & _meanings().keys()) >= max(2, len(names) / 2)
 
 
 def stated_unit(name: str) -> int | None:

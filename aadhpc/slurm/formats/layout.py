@@ -117,7 +117,7 @@ def _text_layout(path: Path, lines: list[str], columns: Sequence[str]) -> Layout
         return Layout("swf", table_of(path, swf.HEADER))
     best: Layout | None = None
     for layout in _with_header(path, lines[: tables.LINES_BEFORE_HEADER]):
-        if best and layout.table.header_line > best.table.header_line and len(best.table.found) > 2:
+        if best and _is_in_body_of(best, layout, lines):
             break
         best = layout if best is None or _merit(layout.table) > _merit(best.table) else best
     named = [column.partition("%")[0] for column in columns]
@@ -126,6 +126,16 @@ def _text_layout(path: Path, lines: list[str], columns: Sequence[str]) -> Layout
     if best is None or not best.table.found:
         raise _no_header(path, best.table.header if best else ())
     return best
+
+
+def _is_in_body_of(best: Layout, later: Layout, lines: list[str]) -> bool:
+    """A title or a pasted command can name columns too, but has no rows under it."""
+    table = best.table
+    is_credible = len(table.found) > 2 or ("job_id" in table.found and len(table.found) == len(table.header) == 2)
+    if later.table.header_line <= table.header_line or not is_credible:
+        return False
+    between = lines[table.header_line : later.table.header_line - 1 - (later.kind == "fixed")]
+    return best.kind == "fixed" or any(table.delimiter in line for line in between)
 
 
 def _merit(table: Table) -> tuple[int, int]:

@@ -143,7 +143,10 @@ class _Blocks:
             return self._parsed(lines)
         if np.mean(quotes > 0) > 0.02 and not (quotes % 2).any() and not self._has_padded_quote(lines):
             with contextlib.suppress(pa.ArrowInvalid):
-                return self._parsed(lines, quote='"')
+                parsed = self._parsed(lines, quote='"')
+                # With fewer rows than lines that are not blank, a quote has joined some.
+                if len(parsed) == len(lines) or len(parsed) == mask(pc.not_equal(lines, "\n")).sum():
+                    return parsed
         odd = np.convolve(~plain, np.ones(3, bool))[1:-1]  # the lines around it may be of the same record
         edges = np.flatnonzero(np.diff(odd, prepend=False, append=False)).reshape(-1, 2).tolist()
         rows = [row for first, after in edges for row in self._split(lines[first:after].to_pylist(), number + first)]

@@ -1,6 +1,7 @@
 """From batches of rows to one History, with notices of what had to be assumed."""
 
 import logging
+from collections import deque
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,7 @@ from aadhpc.core.history import NUMBERS, TEXTS, History
 from aadhpc.core.tables import REMARK
 from aadhpc.core.times import Zone
 from aadhpc.slurm import cells
-from aadhpc.slurm.formats.fields import OF_JOBS_ALONE, stated_unit
+from aadhpc.slurm.formats.fields import OF_JOBS_ALONE, is_column_name, looks_like_a_header, stated_unit
 from aadhpc.slurm.formats.layout import Layout
 from aadhpc.slurm.history.batches import Mask, mask
 from aadhpc.slurm.history.columns import job_columns
@@ -31,6 +32,7 @@ class HistoryBuilder:
         self._steps: list[pa.Table] = []
         self._strays: list[tuple[pa.Table, pa.Table]] = []  # each read as a job, and as a step
         self._count, self._last_id = 0, ""
+        self._last_cluster, self._has_several_clusters = "", False
         self._notices: dict[str, None] = {}
 
     def add(self, layout: Layout, batch: pa.Table) -> None:
@@ -41,11 +43,17 @@ class HistoryBuilder:
         is_step = _is_step(rows)
         jobs, steps = rows.where(~is_step), rows.where(is_step)
         ids = pa.concat_arrays([pa.array([self._last_id]), jobs.text("job_id")])
+        if len(jobs) and jobs.has("cluster") and not self._has_several_clusters:
+            first = self._last_cluster if self._count else jobs.text("cluster")[0].as_py()
+            self._has_several_clusters = not pc.all(pc.equal(jobs.text("cluster"), first)).as_py()
         if len(steps):
             above = np.cumsum(~is_step)[is_step]
             parts = pc.split_pattern(steps.text("job_id") if steps.has("job_id") else pa.repeat(".", len(steps)), ".")
             parents, names = pc.list_element(parts, 0), pc.list_element(parts, 1)
             follows = mask(pc.equal(parents, ids.take(above))) & (self._count + above > 0)
+            if self._has_several_clusters:
+                clusters = pa.concat_arrays([pa.array([self._last_cluster]), jobs.text("cluster")])
+                follows &= mask(pc.equal(steps.text("cluster"), clusters.take(above)))
             added = step_columns(steps, names, self._count + above - 1)
             self._steps.append(added.filter(follows))
             if not follows.all() and rows.has("job_id"):
@@ -55,6 +63,7 @@ class HistoryBuilder:
         if len(jobs):
             self._jobs.append(job_columns(jobs))
             self._count, self._last_id = self._count + len(jobs), ids[-1].as_py()
+            self._last_cluster = jobs.text("cluster")[-1].as_py()
             self._note_assumed_units(jobs)
 
     def finish(self, *, expect_repeats: bool = False) -> History:
@@ -118,6 +127,8 @@ def _records(rows: Cells) -> Cells:
     rows = rows.where(~rows.matches("job_id", f"^{REMARK}$"))
     present = [column for column in rows.layout.table.found if rows.has(column)]
     first = "job_id" if rows.has("job_id") else present[0]
+    if rows.layout.kind == "delimited":
+        _refuse_other_headers(rows, first, present)
     if not (nothing := rows.is_(first, "", rows.layout.name(first), "\ufeff" + rows.layout.name(first))).any():
         return rows
     some = rows.where(nothing)
@@ -127,10 +138,25 @@ def _records(rows: Cells) -> Cells:
     return rows
 
 
+def _refuse_other_headers(rows: Cells, first: str, present: list[str]) -> None:
+    """Arrow takes one for a row. Reading the file row by row refuses it, and names its line."""
+    texts = rows.where(~rows.matches(first, r"\d")).text(first)
+    names = [text for text in pc.unique(texts).to_pylist() if first == "job_id" or is_column_name(text)]
+    if not names:
+        return
+    some, own = rows.where(rows.is_(first, *names)), tuple(map(rows.layout.name, present))
+    distinct = set(zip(*(some.text(column).to_pylist() for column in present), strict=True))
+    if any(looks_like_a_header(row) and (row[0].lstrip("\ufeff"), *row[1:]) != own for row in distinct):
+        deque(rows.layout.rows(), maxlen=0)
+
+
 def _is_step(rows: Cells) -> Mask:
-    if rows.has("job_id"):
-        return rows.matches("job_id", f"^{cells.STEP_ID}$")
-    return _looks_like_a_step(rows)
+    if not rows.has("job_id"):
+        return _looks_like_a_step(rows)
+    is_step = rows.matches("job_id", f"^{cells.STEP_ID}$")
+    if not rows.layout.from_sacct and rows.has("user") and is_step.any():  # as `records` does
+        return is_step & (rows.matches("user", cells.NO_USER) | ~rows.matches("job_id", r"\.\d"))
+    return is_step
 
 
 def _with_step_zero(rows: Cells) -> Cells:

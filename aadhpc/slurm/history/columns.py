@@ -66,8 +66,10 @@ def _times(rows: Cells, states: Any) -> dict[str, Floats]:
         end = np.where(_is_in(states, *UNFINISHED_STATES), np.nan, start + runtime)
     if not rows.has("submit"):
         submit = start - wait
-    if (backwards := np.flatnonzero(end < start)).size:
-        _refuse_unless_from_sacct(rows, int(backwards[0]))
+    if (end < start).any():
+        end = np.where((end == 0) & (start > 0), np.nan, end)  # as Slurm's database has it for a job that still runs
+        if (backwards := np.flatnonzero(end < start)).size:
+            _refuse_unless_from_sacct(rows, int(backwards[0]))
         end = np.where(end < start, start, end)
     runtime = np.where(np.isnan(runtime), end - start, runtime)
     # Up to 22.05 a job that is cancelled in the queue is given a start.
