@@ -183,6 +183,20 @@ def test_an_anomaly_raises_one_alert_even_across_a_restart(watching):
     assert found == [("n1", "hog", "cpu", ["7"]), ("n1", "leak", "memory", ["8"])]
 
 
+def test_an_alert_waits_until_the_anomaly_fills_a_window(watching):
+    watch = watching(f"7,n1,{T0},")
+    assert (labels(watch, 170), alerts_of(watch)) == ([["hog"]], [])
+    assert (labels(watch, 190), len(alerts_of(watch))) == ([["hog"]], 1)
+
+
+def test_a_spell_that_is_over_within_a_round_is_told(lab, watching, tmp_path):
+    frame = lab.frame[:300].copy()
+    frame.loc[130:, "cpu"] = frame.cpu[130] + 50 * np.arange(170)
+    frame.to_csv(tmp_path / "brief.csv", index=False)
+    watch = watching(f"7,n1,{T0},", source=tmp_path / "brief.csv")
+    assert (labels(watch, 185), len(alerts_of(watch))) == ([["hog"]], 1)
+
+
 def test_an_anomaly_that_returns_after_an_hour_is_news(watching):
     labels(watch := watching(f"7,n1,{T0},"), 190, 4190)
     assert [alert["label"] for alert in alerts_of(watch)] == ["hog", "hog"]

@@ -2,15 +2,18 @@
 
 import dataclasses
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from aadhpc.core.config import Config
 from aadhpc.core.job import Job
+from aadhpc.core.series import true_runs
 from aadhpc.core.times import iso
 from aadhpc.diagnosis.intervals import HEALTHY, UNKNOWN
-from aadhpc.diagnosis.model import DiagnosisModel
+from aadhpc.diagnosis.model import DiagnosisModel, Settings
 from aadhpc.diagnosis.monitor import Diagnosis, diagnose
 from aadhpc.scoring.database import Database
 from aadhpc.service.alerts.outbox import raise_alert
@@ -38,7 +41,7 @@ class NodeWatch:
     def reach(self) -> float:
         """How many seconds a round looks back."""
         settings = self.model.settings
-        confirmation = settings.confidence * settings.series.step
+        confirmation = (settings.confidence + settings.window) * settings.series.step
         return self._lag + settings.shortest_run + confirmation + _PERIODS_DIAGNOSED * self.config.watch.period
 
     @property
@@ -59,14 +62,16 @@ class NodeWatch:
         if running or self.config.diagnosis.idle_nodes:
             recent.advance(running, since, now)
         idle = recent.node_names() - {node.partition(".")[0] for node in jobs_on} - set(jobs_on)
-        records, cluster = [], self.config.slurm.cluster or ""
+        records, sick, cluster = [], [], self.config.slurm.cluster or ""
         for node in sorted({*jobs_on, *(idle if self.config.diagnosis.idle_nodes else ())}):
             jobs = jobs_on[node]
             oldest = jobs[0] if jobs else Job("", "", (node,), idle_since.get(node), cluster=cluster)
             stretch = dataclasses.replace(oldest, start=min(max(oldest.start or 0, since), end), end=end)
             if windows := list(diagnose(recent, self.model, stretch, node)):
-                records.append(self._record(_most_telling(windows), jobs, oldest.cluster, now))
-        self._alert(records, now)
+                window, is_named = _most_telling(windows, settings)
+                records.append(self._record(window, jobs, oldest.cluster, now))
+                sick += records[-1:] * is_named
+        self._alert(sick, now)
         return records
 
     def _record(self, window: Diagnosis, jobs: Sequence[Job], cluster: str, now: float) -> dict[str, Any]:
@@ -82,8 +87,6 @@ class NodeWatch:
             rows = transaction.execute("SELECT node, label, alerted FROM sick_nodes")
             known = {(node, label): alerted for node, label, alerted in rows}
             for record in records:
-                if record["label"] in (HEALTHY, UNKNOWN):
-                    continue
                 if (case := (record["node"], record["label"])) not in known:
                     log.warning("node %s is sick with %s", *case)
                 if not known.get(case):
@@ -93,6 +96,21 @@ class NodeWatch:
                 )
 
 
-def _most_telling(windows: Sequence[Diagnosis]) -> Diagnosis:
-    """The last anomalous one, so that an anomaly which came and went within a round is still told."""
-    return next((window for window in reversed(windows) if window.label not in (HEALTHY, UNKNOWN)), windows[-1])
+def _most_telling(windows: Sequence[Diagnosis], settings: Settings) -> tuple[Diagnosis, bool]:
+    """A window of the latest spell of sickness, and whether its name is sure enough for an alert.
+
+    A window that spans a spell's onset is often misnamed, so one that goes on is named by those that came after.
+    """
+    spells = true_runs(np.array([window.label not in (HEALTHY, UNKNOWN) for window in windows]))
+    if not spells:
+        return windows[-1], False
+    first, stop = spells[-1]
+    spell = windows[first:stop]
+    if stop == len(windows):
+        spell = spell[settings.window - 1 :]
+    elif first < settings.confidence and len(spell) < settings.window:
+        spell = []  # the end of one that earlier rounds have told
+    if not spell:
+        return windows[-1], False
+    ((label, _),) = Counter(window.label for window in spell).most_common(1)
+    return next(window for window in reversed(spell) if window.label == label), True
