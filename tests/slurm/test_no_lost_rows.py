@@ -1,7 +1,9 @@
 """Files in which one row could be taken for a part of another, or for the header."""
 
+import pyarrow as pa
 import pytest
 
+from aadhpc.slurm.history.runs import shared_ids
 from tests.slurm.both_readers import assert_both_refuse, picked, read_both, saved
 
 NOON = "2024-01-01T12:00:00"
@@ -81,3 +83,11 @@ def test_an_end_of_zero_has_not_come(read, header, above):
 def test_steps_join_the_job_of_their_own_cluster(read):
     text = "JobID|Cluster|User|MaxRSS\n1|a|al|\n1|b|bo|\n1.batch|a||5K\n1.batch|b||9K\n"
     assert read(text, "cluster", "memory") == [("a", 5 << 10), ("b", 9 << 10)]
+
+
+@pytest.mark.parametrize(
+    ("ids", "shared"),
+    [([], []), (["1", "", "2", "1", ""], [0, 3]), (["112345678", "212345678", "ü€€€", "ü€€€", " 1", "1"], [2, 3])],
+)
+def test_only_equal_ids_are_shared(ids, shared):
+    assert shared_ids(pa.array(ids, pa.string())).tolist() == shared

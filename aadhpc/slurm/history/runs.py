@@ -51,8 +51,7 @@ def owners_of_strays(strays: pa.Table, jobs: pa.Table) -> Positions:
 
 def rows_of_runs(jobs: pa.Table) -> Positions:
     """For each row, the one that stands for its run."""
-    codes = np.asarray(jobs["job_id"].combine_chunks().dictionary_encode().indices)
-    shared = np.flatnonzero((np.bincount(codes)[codes] > 1) & mask(pc.not_equal(jobs["job_id"], "")))
+    shared = shared_ids(jobs["job_id"].combine_chunks())
     kept = np.arange(len(jobs))
     if len(shared):
         some = jobs.select(_RUN + _DETAILS).take(shared)
@@ -60,6 +59,16 @@ def rows_of_runs(jobs: pa.Table) -> Positions:
         rows = zip(*(column.to_pylist() for column in columns), strict=True)
         kept[shared] = shared[kept_rows([Sighting.of(row[: len(_RUN)], row[len(_RUN) :]) for row in rows])]
     return kept
+
+
+def shared_ids(ids: Any) -> Positions:
+    """The rows whose id another has too. Sorting their last eight bytes finds the few that are worth hashing."""
+    ends = pc.binary_slice(pc.ascii_lpad(ids, 8).cast(pa.binary()), -8).cast(pa.binary(8))
+    keys = np.frombuffer(ends.buffers()[1] or b"", np.uint64, len(ends))
+    in_order = np.sort(keys)
+    likely = np.flatnonzero(mask(pc.is_in(keys, pa.array(in_order[1:][in_order[1:] == in_order[:-1]]))))
+    codes = np.asarray((some := ids.take(likely)).dictionary_encode().indices)
+    return np.asarray(likely[(np.bincount(codes)[codes] > 1) & mask(pc.not_equal(some, ""))])
 
 
 def with_steps(jobs: pa.Table, steps: pa.Table, kept: Positions) -> pa.Table:
