@@ -15,12 +15,14 @@ from tools.anomaly_rig import APPLICATION, NODE, RECORDING, TRIM, WINDOW, monito
 from tools.bench.measure import AAD, cost_of, scratch_folder
 
 HEALTHY_SECONDS, SICK_SECONDS = 45, 40
+# The level of memory drifts between a short recording and the trial, and the program uses no network.
+RATES = "node_cpu_seconds_total,node_context_switches_total,node_vmstat_pgfault"
 ANOMALIES = "leak", "memeater", "dial", "dcopy", "linkclog"
 
 recording = Path(sys.argv[1]) if sys.argv[1:] else RECORDING
 with scratch_folder() as work, monitoring(work) as (address, _), start_webhook() as webhook:
     data = "--source", recording / "metrics.parquet", "--intervals", recording / "intervals.csv"
-    settings = "--preset", "node-exporter", "--window", WINDOW, "--trim", TRIM
+    settings = "--preset", "node-exporter", "--metrics", RATES, "--method", "forest", "--window", WINDOW, "--trim", TRIM
     cost_of(AAD, "diagnose", "train", *data, *settings, "--out", work / "model")
     program = build(APPLICATION, work / "stencil")
     for number, anomaly in enumerate(ANOMALIES, 1):
