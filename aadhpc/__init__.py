@@ -15,7 +15,7 @@ _HOMES = {
     "Verdict": "core.verdict",
     "load_model": "scoring.model",
     "open_source": "telemetry.sources",
-    "read_jobs": "slurm.jobfile",
+    "read_jobs": "jobs.jobfile",
     "score_job": "scoring.scorer",
 }
 __all__ = ["AadError", "Job", "Verdict", "load_model", "open_source", "read_jobs", "score_job"]

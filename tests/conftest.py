@@ -5,10 +5,10 @@ import pytest
 from hypothesis import settings
 
 from aadhpc import load_model, open_source, read_jobs
-from tests.services.cassandra import start_cassandra, start_kairosdb_on
-from tests.services.kairosdb import start_kairosdb
-from tests.services.slurm import start_slurm
-from tests.support import RECORDINGS
+from aadhpc.testbed.checkout import RECORDINGS
+from aadhpc.testbed.servers.cassandra import start_cassandra, start_kairosdb_on
+from aadhpc.testbed.servers.kairosdb import start_kairosdb
+from aadhpc.testbed.servers.slurm import start_slurm
 
 pytest.register_assert_rewrite("tests.telemetry.contract")
 

@@ -8,7 +8,7 @@ import click
 import pytest
 
 from aadhpc.cli.main import root
-from tests.support import CHECKOUT
+from aadhpc.testbed.checkout import CHECKOUT
 
 PAGES = [CHECKOUT / "README.md", CHECKOUT / "model/README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
 FENCED = re.compile(r"^ *```\w*\n(.*?)^ *```", re.DOTALL | re.MULTILINE)

@@ -7,9 +7,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from aadhpc.core.config import SourceConfig
-from aadhpc.telemetry.prometheus_api import PrometheusApi
-from tests.services import free_port, running, wait_for
-from tests.services.prometheus import Server, start_node_exporter
+from aadhpc.telemetry.prometheus.api import PrometheusApi
+from aadhpc.testbed.servers.launch import free_port, running, wait_for
+from aadhpc.testbed.servers.prometheus import Server, start_node_exporter
 
 # None that tells the time: a model could learn from it when each anomaly ran.
 COLLECTORS = ("cpu", "loadavg", "meminfo", "netdev", "pressure", "schedstat", "stat", "vmstat")

@@ -16,12 +16,12 @@ from aadhpc.core.archive import JOB_START_TAG, JOB_TAG, JOBS_FILE, ArchivedFile,
 from aadhpc.core.files import sha256_of
 from aadhpc.core.job import MAX_RUN_DAYS, Job, Step
 from aadhpc.core.series import Floats
-from aadhpc.slurm.job_archive import write_jobs
-from aadhpc.telemetry.profile_messages import UnusableProfileError
-from aadhpc.telemetry.profile_rows import TASK_COLUMNS
-from aadhpc.telemetry.profile_tally import SKEW_SECONDS
-from aadhpc.telemetry.profiles import ProfileSource
-from aadhpc.telemetry.run_notes import CopiedProfile, RunNotes
+from aadhpc.jobs.archive import write_jobs
+from aadhpc.telemetry.profiles.messages import UnusableProfileError
+from aadhpc.telemetry.profiles.rows import TASK_COLUMNS
+from aadhpc.telemetry.profiles.run_notes import CopiedProfile, RunNotes
+from aadhpc.telemetry.profiles.source import ProfileSource
+from aadhpc.telemetry.profiles.tally import SKEW_SECONDS
 from aadhpc.telemetry.source import Points, Source, Store
 
 # A profile's owner can make up names for columns, and each would be a file.

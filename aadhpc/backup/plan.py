@@ -9,12 +9,12 @@ import msgspec
 import numpy as np
 
 from aadhpc.backup.selection import Selection, digest
+from aadhpc.clients.http import RefusedQueryError
 from aadhpc.core.archive import Part
 from aadhpc.core.errors import InputError
 from aadhpc.core.job import Job
 from aadhpc.core.metrics import Metric
-from aadhpc.telemetry.http import RefusedQueryError
-from aadhpc.telemetry.profiles import ProfileSource
+from aadhpc.telemetry.profiles.source import ProfileSource
 from aadhpc.telemetry.source import Source, Store
 
 JOBS_PART = Part("jobs")

@@ -9,7 +9,7 @@ from aadhpc.backup.plan import holds_whole_profiles
 from aadhpc.backup.verify import problems_of
 from aadhpc.core.archive import MANIFEST, read_day
 from aadhpc.core.errors import AadError
-from aadhpc.telemetry.run_notes import CopiedProfile, read_run_notes
+from aadhpc.telemetry.profiles.run_notes import CopiedProfile, read_run_notes
 
 
 def prune_day(folder: Path, profiles: Path, age_days: float) -> int:

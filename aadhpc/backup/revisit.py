@@ -5,9 +5,9 @@ from pathlib import Path
 from aadhpc.backup.plan import JOBS_PART
 from aadhpc.core.archive import JOBS_FILE, Day, Part
 from aadhpc.core.job import Job
+from aadhpc.jobs.archive import read_archived_jobs
 from aadhpc.slurm.accounting import JobSource
-from aadhpc.slurm.job_archive import read_archived_jobs
-from aadhpc.telemetry.run_notes import RunNotes, read_run_notes
+from aadhpc.telemetry.profiles.run_notes import RunNotes, read_run_notes
 from aadhpc.telemetry.source import Source
 
 

@@ -34,8 +34,8 @@ from aadhpc.core.errors import AadError, InputError, UnavailableError, listing
 from aadhpc.core.job import Job
 from aadhpc.core.manifest import read_manifest, write_manifest
 from aadhpc.core.times import Zone
+from aadhpc.jobs.archive import read_archived_jobs
 from aadhpc.slurm.accounting import JobSource
-from aadhpc.slurm.job_archive import read_archived_jobs
 from aadhpc.telemetry.source import Source, Store
 
 # Seconds before each new attempt at something that the store or Slurm failed to answer.

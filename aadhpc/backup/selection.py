@@ -9,9 +9,9 @@ import msgspec
 from aadhpc.core.config import BackupConfig
 from aadhpc.core.errors import InputError
 from aadhpc.core.metrics import Metric
-from aadhpc.telemetry.archive import ArchiveSource
+from aadhpc.telemetry.files.archive import ArchiveSource
 from aadhpc.telemetry.presets import preset_named
-from aadhpc.telemetry.profiles import ProfileSource
+from aadhpc.telemetry.profiles.source import ProfileSource
 from aadhpc.telemetry.source import Source
 
 EVERYTHING = "*"

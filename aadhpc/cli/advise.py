@@ -127,8 +127,8 @@ def _plan(
     config: Config, since: str | None, until: str | None, field: str | None, script: Path | None, flags: Options
 ) -> "Plan":
     from aadhpc.cli.inputs import jobs_location, load_history
-    from aadhpc.slurm.history.recent import default_account, recent_history
-    from aadhpc.slurm.job_sources import is_live
+    from aadhpc.jobs.history.recent import default_account, recent_history
+    from aadhpc.jobs.sources import is_live
     from aadhpc.usage.advice.planned import plan_job
 
     request, user, now = read_request(script, os.environ, flags), flags.get("user") or getpass.getuser(), time.time()

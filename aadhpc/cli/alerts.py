@@ -66,8 +66,8 @@ def send(config: Config, follow: bool) -> None:
     Example:
       aad alerts send
     """
-    from aadhpc.scoring.database import Database
     from aadhpc.service.alerts.sender import send_now, sending_alerts
+    from aadhpc.store.database import Database
 
     channels, store = _channels(config), Path(config.verdicts.store)
     if not follow and not store.exists():
@@ -95,8 +95,8 @@ def status(config: Config, form: str) -> None:
     Example:
       aad alerts status --format json
     """
-    from aadhpc.scoring.database import Database
     from aadhpc.service.alerts.outbox import ChannelState, Outbox
+    from aadhpc.store.database import Database
 
     def rows() -> Iterator[Record]:
         for channel in channels:

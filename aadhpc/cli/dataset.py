@@ -86,7 +86,7 @@ def command(
 def _labelled_runs(config: Config, of_file: dict[str, "Label"], history: list[Job]) -> list[tuple[Job, "Label"]]:
     from aadhpc.cli.inputs import PLACEMENT, job_source
     from aadhpc.scoring.model import DETECTOR_LABELS
-    from aadhpc.scoring.store import VerdictStore
+    from aadhpc.store.verdicts import VerdictStore
     from aadhpc.training.labels import label_runs, with_judgements, with_unlabelled_normal
 
     noted, store_path = [], config.verdicts.store

@@ -19,7 +19,7 @@ def command(config: Config, form: str) -> None:
     Example:
       aad doctor --format json
     """
-    from aadhpc.service.doctor.examination import examine
+    from aadhpc.admin.doctor.examination import examine
 
     records = []
     for name, finding in examine(config):

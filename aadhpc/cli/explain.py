@@ -15,8 +15,8 @@ from aadhpc.core.job import Job
 from aadhpc.core.text import printable
 
 if TYPE_CHECKING:
-    from aadhpc.scoring.explainer import Explainer
-    from aadhpc.scoring.explanation import Explanation
+    from aadhpc.review.explainer import Explainer
+    from aadhpc.review.explanation import Explanation
 
 _IN_EVERY_CSV_ROW = ("job_id", "job_start", "verdict", "score", "reason", "model", "threshold", "node", "start", "end")
 
@@ -63,7 +63,7 @@ def command(config: Config, job_id: str, form: str) -> None:
 
 
 def explainer_of(config: Config) -> "Explainer":
-    from aadhpc.scoring.explainer import Explainer
+    from aadhpc.review.explainer import Explainer
     from aadhpc.scoring.scorer import check_source
     from aadhpc.scoring.starter import folder_for_source
     from aadhpc.service.annotation import Annotator
@@ -84,7 +84,7 @@ def expects_store(config: Config) -> bool:
 
 
 def _stored_verdicts(config: Config, jobs: Sequence[Job]) -> dict[str, Record]:
-    from aadhpc.scoring.store import VerdictStore
+    from aadhpc.store.verdicts import VerdictStore
 
     if not expects_store(config):
         return {}
@@ -100,7 +100,7 @@ def _stored_verdicts(config: Config, jobs: Sequence[Job]) -> dict[str, Record]:
 
 def _csv_rows(explanation: "Explanation") -> Iterator[Record]:
     """A row for each metric, or one without a metric if no telemetry was read."""
-    from aadhpc.scoring.explanation import Finding
+    from aadhpc.review.explanation import Finding
 
     record = explanation.as_record()
     for note in explanation.notes:

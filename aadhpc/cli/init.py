@@ -66,11 +66,11 @@ def command(
     Example:
       aad init --source prometheus://monitor:9090
     """
-    from aadhpc.service.site import templates
-    from aadhpc.service.site.choices import Request, choose
-    from aadhpc.service.site.layout import Layout, plain
-    from aadhpc.service.site.steps import next_steps
-    from aadhpc.service.site.writing import make_folder, make_store, write_file
+    from aadhpc.admin.init import templates
+    from aadhpc.admin.init.choices import Request, choose
+    from aadhpc.admin.init.layout import Layout, plain
+    from aadhpc.admin.init.steps import next_steps
+    from aadhpc.admin.init.writing import make_folder, make_store, write_file
 
     layout = Layout(Path(plain(prefix.resolve())), Path(os.environ.get("DESTDIR") or "/").resolve())
     keys = {_KEYS[flag]: value for flag, value in flags.items() if value}

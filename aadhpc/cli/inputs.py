@@ -18,10 +18,10 @@ from aadhpc.core.errors import InputError, listing
 from aadhpc.core.job import Job
 from aadhpc.core.metrics import SeriesSpec
 from aadhpc.core.times import parse_time, zone_named
+from aadhpc.jobs.selection import JobIndex
+from aadhpc.jobs.sources import is_live, open_jobs
 from aadhpc.scoring.model import load_model
 from aadhpc.slurm.accounting import JobSource
-from aadhpc.slurm.job_sources import is_live, open_jobs
-from aadhpc.slurm.selection import JobIndex
 from aadhpc.telemetry.choice import choose_spec
 from aadhpc.telemetry.source import Source
 
@@ -80,7 +80,7 @@ def load_history(
     config: Config, since: str | None = None, until: str | None = None, *, default_days: int = 365
 ) -> "History":
     """All of --jobs, or else the last `default_days` of Slurm's accounting, unless `since` or `until` is given."""
-    from aadhpc.slurm.history import accounting_history  # imports Arrow
+    from aadhpc.jobs.history import accounting_history  # imports Arrow
 
     first, last = time_flag("--since", since, config), time_flag("--until", until, config)
     if first is not None and last is not None and last <= first:

@@ -42,7 +42,7 @@ def compare(config: Config, new: Path, days: float, limit: int, form: str) -> No
     from aadhpc.cli.judging import verdicts_on
     from aadhpc.scoring.model import load_model
     from aadhpc.scoring.scorer import check_detector, check_source
-    from aadhpc.scoring.store import VerdictStore
+    from aadhpc.store.verdicts import VerdictStore
 
     model, source = load_model(new), options.source_of(config)
     check_detector(model)

@@ -32,8 +32,8 @@ def export(config: Config, user: str, form: str) -> None:
     Example:
       aad records export ada > ada.jsonl
     """
-    from aadhpc.scoring.store import VerdictStore
-    from aadhpc.service.retention import export_user
+    from aadhpc.store.retention import export_user
+    from aadhpc.store.verdicts import VerdictStore
 
     with VerdictStore.of(config.verdicts, create=False) as store:
         print_records(export_user(store, user), form, _TABLE)
@@ -52,9 +52,9 @@ def erase(config: Config, user: str, keep_comments: bool, form: str) -> None:
     Example:
       aad records erase ada --yes
     """
-    from aadhpc.scoring.store import VerdictStore
-    from aadhpc.service.retention import erase_user
-    from aadhpc.slurm.accounting import open_accounting
+    from aadhpc.jobs.accounting import open_accounting
+    from aadhpc.store.retention import erase_user
+    from aadhpc.store.verdicts import VerdictStore
 
     with VerdictStore.of(config.verdicts, create=False) as store:
         erased = erase_user(store, None if keep_comments else open_accounting(config.slurm), config.verdicts, user)

@@ -24,8 +24,8 @@ from aadhpc.core.times import iso
 if TYPE_CHECKING:
     from aadhpc.core.history import History
     from aadhpc.report.history_pages import HistoryPages
-    from aadhpc.scoring.explainer import Explainer
-    from aadhpc.scoring.store import VerdictStore
+    from aadhpc.review.explainer import Explainer
+    from aadhpc.store.verdicts import VerdictStore
 
 log = logging.getLogger(__name__)
 
@@ -75,8 +75,8 @@ def command(
     from aadhpc.report.cases import Cases
     from aadhpc.report.site import MANIFEST, OVERVIEW, job_pages, write_report
     from aadhpc.report.snapshot import Snapshot
-    from aadhpc.scoring.search import Search
-    from aadhpc.scoring.store import VerdictStore
+    from aadhpc.store.search import Search
+    from aadhpc.store.verdicts import VerdictStore
 
     search = Search(*period(config, since, until))
     check_replaceable(out, MANIFEST)
@@ -129,7 +129,7 @@ def _optional_explainer(config: Config) -> tuple["Explainer | None", str]:
 
 @contextlib.contextmanager
 def _empty_store() -> Iterator["VerdictStore"]:
-    from aadhpc.scoring.store import VerdictStore
+    from aadhpc.store.verdicts import VerdictStore
 
     with tempfile.TemporaryDirectory(prefix="aadhpc-") as folder, VerdictStore(Path(folder, "verdicts.db")) as store:
         yield store
@@ -194,7 +194,7 @@ def _history(config: Config, until: float | None, days: int) -> "History":
 
 def _without_erased_at_site(history: "History", config: Config) -> "History":
     """--no-store sets the stored verdicts aside, but not the erasures."""
-    from aadhpc.scoring.store import VerdictStore
+    from aadhpc.store.verdicts import VerdictStore
 
     if not expects_store(config):
         return history
@@ -210,7 +210,7 @@ def _without_erased(history: "History", store: "VerdictStore") -> "History":
     """Accounting still has the jobs whose verdicts `aad records erase` removed. They must not be profiled."""
     import numpy as np
 
-    from aadhpc.service.retention import is_erased
+    from aadhpc.store.retention import is_erased
 
     def is_kept(user: str, end: float) -> bool:
         return not is_erased(store, Job("", "", user=user, end=end))

@@ -12,7 +12,7 @@ from msgspec import Struct
 from aadhpc.cli.output import Record, print_records
 from aadhpc.core.files import atomic_folder, check_replaceable
 from aadhpc.core.manifest import read_manifest, write_manifest
-from aadhpc.core.plots import require_matplotlib, save_png
+from aadhpc.learning.plots import require_matplotlib, save_png
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

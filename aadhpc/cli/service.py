@@ -9,14 +9,14 @@ import click
 from aadhpc.cli.options import source_of
 from aadhpc.core.config import Config
 from aadhpc.core.errors import InputError, UnavailableError
+from aadhpc.jobs.accounting import open_accounting
 from aadhpc.scoring.live_model import LiveModel
 from aadhpc.scoring.scorer import check_source
 from aadhpc.scoring.starter import folder_for_source
-from aadhpc.scoring.store import VerdictStore
 from aadhpc.service.alerts.sender import sending_alerts
 from aadhpc.service.assessor import Assessor
 from aadhpc.service.publisher import Publisher
-from aadhpc.slurm.accounting import open_accounting
+from aadhpc.store.verdicts import VerdictStore
 
 
 @contextlib.contextmanager

@@ -13,7 +13,7 @@ from aadhpc.core.text import printable
 from aadhpc.core.times import iso
 
 if TYPE_CHECKING:
-    from aadhpc.service.status import Status
+    from aadhpc.admin.status import Status
 
 _NAMED = 10
 
@@ -35,8 +35,8 @@ def command(config: Config, textfile: str | None, form: str) -> None:
     Example:
       aad status --textfile /var/lib/prometheus/node-exporter/aadhpc.prom
     """
-    from aadhpc.service.status import read_status
-    from aadhpc.service.textfile import write_textfile
+    from aadhpc.admin.status import read_status
+    from aadhpc.admin.textfile import write_textfile
 
     if textfile == "" and not config.status.textfile:
         raise InputError("give --textfile a file, or set status.textfile in the configuration")
@@ -76,7 +76,7 @@ def _record(status: "Status") -> Record:
 
 
 def _lines(status: "Status") -> Iterator[tuple[str, str]]:
-    from aadhpc.service.status import span
+    from aadhpc.admin.status import span
 
     record, worker, sweep, age = _record(status), status.worker, status.sweep, status.backup_age
     if status.backlog is None:

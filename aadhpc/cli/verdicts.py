@@ -14,7 +14,7 @@ from aadhpc.core.times import iso
 from aadhpc.core.verdict import Outcome, Reason
 
 if TYPE_CHECKING:
-    from aadhpc.scoring.store import Stored
+    from aadhpc.store.verdicts import Stored
 
 _TABLE = ("job_id", "user", "account", "end", "verdict", "score", "reason", "detail")
 _HISTORY_TABLE = (*_TABLE[:-1], "model", "scored_at", "status", "detail")
@@ -88,8 +88,8 @@ def command(
     Example:
       aad verdicts --verdict suspect --since 2026-01-01 --sort score
     """
-    from aadhpc.scoring.search import Search
-    from aadhpc.scoring.store import VerdictStore
+    from aadhpc.store.search import Search
+    from aadhpc.store.verdicts import VerdictStore
 
     _check_known("--verdict", verdicts, get_args(Outcome))
     _check_known("--reason", reasons, get_args(Reason))

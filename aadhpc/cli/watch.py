@@ -42,9 +42,9 @@ def command(config: Config, once: bool, period: float | None, checks: int | None
     Example:
       aad watch --source prometheus://monitor:9090 --model site.model --diagnosis-model nodes.model
     """
-    from aadhpc.scoring.database import Database
     from aadhpc.service.alerts.sender import sending_alerts
     from aadhpc.service.watch.setup import open_watch
+    from aadhpc.store.database import Database
 
     if period is not None and not period >= 1:  # NaN passes click's range
         raise InputError("--period must be a number of seconds")
@@ -70,7 +70,7 @@ def command(config: Config, once: bool, period: float | None, checks: int | None
 @contextmanager
 def _with_own_store(config: Config, *, once: bool) -> Iterator[Config]:
     """Two watches must not both count a check. One that only looks, or has no store, gets one to throw away."""
-    from aadhpc.scoring.database import Database
+    from aadhpc.store.database import Database
 
     store = Path(config.verdicts.store)
     with ExitStack() as stack:

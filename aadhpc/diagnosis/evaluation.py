@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from aadhpc.core.errors import InputError, suggestion
-from aadhpc.core.tables import plain_name
 from aadhpc.diagnosis.baselines import BASELINES, Predictor
 from aadhpc.diagnosis.features import Indexes, windows_of
 from aadhpc.diagnosis.monitor import confirmed
 from aadhpc.diagnosis.recordings import INCOMPLETE, Recording, Recordings
 from aadhpc.diagnosis.training import Examples, application_of, check_learnable, examples_of, fit_model, select_features
 from aadhpc.learning.splits import assign_folds
+from aadhpc.tables.reader import plain_name
 
 _WINDOWS_AT_ONCE = 1024
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from aadhpc.core.errors import InputError
 from aadhpc.core.job import MAX_RUN_DAYS
-from aadhpc.core.spellings import usual_spellings
-from aadhpc.core.tables import open_table, plain_name, read_rows
 from aadhpc.core.times import Zone, parse_time
 from aadhpc.slurm.hostlist import expand_hosts
+from aadhpc.tables.reader import open_table, plain_name, read_rows
+from aadhpc.tables.spellings import usual_spellings
 
 HEALTHY, UNKNOWN = "healthy", "unknown"
 

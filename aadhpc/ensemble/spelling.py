@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from aadhpc.core.errors import listing
-from aadhpc.core.spellings import usual_spellings
 from aadhpc.ensemble.columns import Columns, Words
+from aadhpc.tables.spellings import usual_spellings
 
 log = logging.getLogger(__name__)
 

@@ -19,7 +19,9 @@ import numpy as np
 import pyarrow as pa
 
 from aadhpc.core.errors import InputError, first_line, listing, suggestion
-from aadhpc.core.tables import (
+from aadhpc.ensemble.columns import Column, Columns, Ints, Words, take
+from aadhpc.ensemble.numbers import BLANKS, plain_number, read_numbers, shows_mark
+from aadhpc.tables.reader import (
     LINES_BEFORE_HEADER,
     Table,
     check_column_count,
@@ -33,9 +35,7 @@ from aadhpc.core.tables import (
     read_rows,
     refuse_repeated_columns,
 )
-from aadhpc.core.unpacking import check_expansion
-from aadhpc.ensemble.columns import Column, Columns, Ints, Words, take
-from aadhpc.ensemble.numbers import BLANKS, plain_number, read_numbers, shows_mark
+from aadhpc.tables.unpacking import check_expansion
 
 MAX_ROWS, MAX_CELLS = 2_000_000, 100_000_000
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from aadhpc.core.config import SlurmConfig
 from aadhpc.core.errors import AadError, InputError
 from aadhpc.core.job import Job
-from aadhpc.slurm.accounting import open_accounting
+from aadhpc.jobs.accounting import open_accounting
 from aadhpc.slurm.commands import last_words, run_limited, run_slurm
 
 CLOCK_SLACK = 600

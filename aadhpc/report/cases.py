@@ -11,8 +11,8 @@ from aadhpc.core.errors import AadError, UnavailableError
 from aadhpc.core.job import Job
 from aadhpc.report.snapshot import Flagged
 from aadhpc.report.wording import difference
-from aadhpc.scoring.explainer import Explainer
-from aadhpc.scoring.explanation import Explanation
+from aadhpc.review.explainer import Explainer
+from aadhpc.review.explanation import Explanation
 from aadhpc.scoring.neighbours import find_neighbours
 from aadhpc.slurm.accounting import JobSource
 

@@ -8,8 +8,8 @@ import numpy as np
 from aadhpc.core.series import Floats, true_runs
 from aadhpc.report.snapshot import Timeline
 from aadhpc.report.wording import moment
-from aadhpc.scoring.explanation import Explanation
-from aadhpc.scoring.sketch import Sketch
+from aadhpc.review.explanation import Explanation
+from aadhpc.review.sketch import Sketch
 
 WIDTH, HEIGHT = 1200, 100
 

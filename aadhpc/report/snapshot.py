@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from aadhpc.scoring.search import Search
-from aadhpc.scoring.store import VerdictStore
+from aadhpc.store.search import Search
+from aadhpc.store.verdicts import VerdictStore
 
 # What a user can bring about by switching profiling off, thinning it out or altering it. So can an outage.
 MISSING_TELEMETRY = ("no-data", "partial-data", "too-coarse", "mismatch")

@@ -8,8 +8,8 @@ import numpy as np
 from aadhpc.core.series import Floats
 from aadhpc.report import wording
 from aadhpc.report.wording import against, figure, score_text, usual_range
-from aadhpc.scoring.explanation import Explanation
-from aadhpc.scoring.sketch import Sketch
+from aadhpc.review.explanation import Explanation
+from aadhpc.review.sketch import Sketch
 
 BLOCKS, ASCII_BLOCKS = "▁▂▃▄▅▆▇█", "_.-:=+*#"
 

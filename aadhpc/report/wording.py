@@ -7,7 +7,7 @@ from typing import Any
 
 from aadhpc.core.errors import listing
 from aadhpc.core.verdict import Verdict
-from aadhpc.scoring.explanation import Explanation, Usual
+from aadhpc.review.explanation import Explanation, Usual
 
 REMINDER = "A suspect verdict is a lead for a person, never proof."
 

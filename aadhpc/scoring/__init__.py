@@ -1,1 +1,1 @@
-"""Series in, verdict out, and where verdicts are kept."""
+"""Series in, verdict out."""

@@ -16,10 +16,10 @@ from aadhpc.scoring.exemptions import exemption
 from aadhpc.scoring.model import Model
 from aadhpc.scoring.neighbours import Neighbours, find_neighbours
 from aadhpc.scoring.scorer import check_source, score_job, verdict_without_telemetry
-from aadhpc.scoring.store import VerdictStore
 from aadhpc.service.annotation import Annotator
-from aadhpc.service.attempts import Attempts
 from aadhpc.slurm.accounting import Accounting
+from aadhpc.store.attempts import Attempts
+from aadhpc.store.verdicts import VerdictStore
 from aadhpc.telemetry.source import Source
 
 Outcome = Literal["stored", "waiting"] | Exception

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from aadhpc.core.job import Job
-from aadhpc.scoring.store import VerdictStore
 from aadhpc.service.spool import Entry
 from aadhpc.slurm.comments import REQUEUE_STATES, is_placeholder
+from aadhpc.store.verdicts import VerdictStore
 
 # The hook runs within this long of the end that accounting records.
 _HOOK_DELAY = 2

@@ -10,12 +10,13 @@ from aadhpc.core.config import Config
 from aadhpc.core.errors import InputError, UnavailableError, listing
 from aadhpc.core.job import Job
 from aadhpc.core.verdict import Verdict
-from aadhpc.scoring.store import Stored, VerdictStore
-from aadhpc.scoring.verdict_log import flush_to_log
-from aadhpc.service.comment_writer import write_comments
+from aadhpc.jobs.accounting import open_accounting
 from aadhpc.service.lookup import look_up
-from aadhpc.slurm.accounting import Accounting, open_accounting
+from aadhpc.slurm.accounting import Accounting
+from aadhpc.slurm.comment_writer import write_comments
 from aadhpc.slurm.comments import newest_run, reason_to_skip
+from aadhpc.store.verdict_log import flush_to_log
+from aadhpc.store.verdicts import Stored, VerdictStore
 
 # A comment that is still refused after this long, while those of newer jobs are written, is given up.
 _REFUSED_FOR = 86_400

@@ -9,15 +9,15 @@ from dataclasses import dataclass, field
 from aadhpc.core.errors import AadError, first_line, listing
 from aadhpc.core.job import Job
 from aadhpc.core.verdict import comment_text
-from aadhpc.scoring.store import Stored
 from aadhpc.service.assessor import Assessor
-from aadhpc.service.journal import Journal
 from aadhpc.service.lookup import look_up
 from aadhpc.service.publisher import Publisher
-from aadhpc.service.retention import expire, is_erased
 from aadhpc.service.worker import ACCOUNTING_WAIT
 from aadhpc.slurm.accounting import IDS_PER_QUERY, is_chosen
 from aadhpc.slurm.comments import is_placeholder
+from aadhpc.store.journal import Journal
+from aadhpc.store.retention import expire, is_erased
+from aadhpc.store.verdicts import Stored
 
 COUNTS = ("runs", "scored", "comments_mended", "waiting", "failed")
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 from aadhpc.core.errors import AadError, UnavailableError, first_line, listing
 from aadhpc.service.assessor import Assessor, Outcome
-from aadhpc.service.attempts import Attempts, retry_delay
-from aadhpc.service.journal import PULSE_SECONDS, Journal
 from aadhpc.service.lookup import look_up
 from aadhpc.service.matching import Match, match_entry
 from aadhpc.service.publisher import Publisher
-from aadhpc.service.retention import expire, is_erased
 from aadhpc.service.spool import Entry, Spool
+from aadhpc.store.attempts import Attempts, retry_delay
+from aadhpc.store.journal import PULSE_SECONDS, Journal
+from aadhpc.store.retention import expire, is_erased
 
 ACCOUNTING_WAIT = 60
 # An entry that accounting still lacks after this long is set aside.

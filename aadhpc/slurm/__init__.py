@@ -1,1 +1,1 @@
-"""Job records in, comments out."""
+"""Slurm's commands, comments, host lists and batch scripts."""

@@ -1,4 +1,4 @@
-"""Slurm's accounting database: what aadhpc needs of it, and the choice of a way to reach it."""
+"""What aadhpc needs of Slurm's accounting database."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -6,10 +6,8 @@ from typing import Protocol
 from aadhpc.core.config import SlurmConfig
 from aadhpc.core.job import Job
 from aadhpc.slurm.addressing import IDS_PER_QUERY
-from aadhpc.slurm.commands import CommandAccounting
-from aadhpc.slurm.pyslurm_accounting import PyslurmAccounting
 
-__all__ = ["IDS_PER_QUERY", "Accounting", "JobSource", "is_chosen", "open_accounting"]
+__all__ = ["IDS_PER_QUERY", "Accounting", "JobSource", "is_chosen"]
 
 
 class JobSource(Protocol):
@@ -39,7 +37,3 @@ class Accounting(JobSource, Protocol):
 def is_chosen(cluster: str, config: SlurmConfig) -> bool:
     """As in sacct, the configured cluster may be a list or `all`. One with no name is the local one."""
     return not (cluster and config.cluster) or bool({cluster.lower(), "all"} & set(config.cluster.lower().split(",")))
-
-
-def open_accounting(config: SlurmConfig) -> Accounting:
-    return PyslurmAccounting(config) if config.interface == "pyslurm" else CommandAccounting(config)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from aadhpc.core.errors import InputError
 from aadhpc.core.job import Job
-from aadhpc.slurm.records import COMMENT_FIELDS
 
+COMMENT_FIELDS = ("AdminComment", "SystemComment", "Comment")
 IDS_PER_QUERY = 200
 
 _JOB_ID = re.compile(r"\d{1,10}([_+]\d{1,10})?", re.ASCII)

@@ -1,17 +1,11 @@
-"""What slurmdbd says about who may do what, and a sample of the jobs that it has recorded lately."""
+"""What slurmdbd says about who may do what."""
 
 from typing import NamedTuple
 
 from aadhpc.core.config import SlurmConfig
 from aadhpc.core.errors import UnavailableError
-from aadhpc.core.job import Job
-from aadhpc.slurm.accounting import open_accounting
 from aadhpc.slurm.commands import run_slurm
 from aadhpc.slurm.controller import parse_settings, without_brackets
-
-_SAMPLED_JOBS = 40
-# Each is tried only if the one before held too few jobs, so a busy site is never asked for a long list.
-_LOOK_BACK_SECONDS = (300, 3600, 6 * 3600, 86_400, 7 * 86_400)
 
 
 class Dbd(NamedTuple):
@@ -35,28 +29,3 @@ def is_operator(config: SlurmConfig, dbd: Dbd, user: str) -> bool:
         return True
     listing = ["--noheader", "--parsable2", "show", "user", "where", f"name={user}", "format=AdminLevel"]
     return run_slurm(config, "sacctmgr", listing).strip() in ("Operator", "Administrator")
-
-
-def recent_runs(config: SlurmConfig) -> list[Job]:
-    """Some runs that have ended lately, the newest first."""
-    listing = ["--allusers", "--allocations", "--noheader", "--parsable2", "--format=JobID", "--state=CD,F,TO"]
-    listing += [f"--clusters={config.cluster}"] * bool(config.cluster)
-    ids: list[str] = []
-    for seconds in _LOOK_BACK_SECONDS:
-        try:
-            ids = run_slurm(config, "sacct", [*listing, f"--starttime=now-{seconds}", "--endtime=now"]).split()
-        except UnavailableError:
-            if seconds <= 86_400:
-                raise  # a longer range may just have passed the site's MaxQueryTimeRange
-        if len(ids) >= _SAMPLED_JOBS:
-            break
-    # Spread out, since the newest may all be tasks of one array.
-    ids = [job_id for job_id in ids if "[" not in job_id]
-    sample = ids[:: -max(len(ids) // _SAMPLED_JOBS, 1)][:_SAMPLED_JOBS]
-    runs = [run for run in open_accounting(config).runs_of(sample) if run.finished]
-    return sorted(runs, key=lambda run: -(run.end or 0))
-
-
-def uses_jobstats(run: Job) -> bool:
-    """Slurm 22.05 lower-cases what sacctmgr writes."""
-    return run.comments.get("AdminComment", "").upper().startswith("JS1:")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from aadhpc.core.access import split_address
+from aadhpc.clients.access import split_address
 from aadhpc.core.config import SourceConfig
 from aadhpc.core.errors import InputError, suggestion
 from aadhpc.core.times import zone_named
@@ -18,7 +18,7 @@ def open_source(location: str | Path, timezone: str | None = None, config: Sourc
         return _open_store(str(location), config)
     path = Path(location)
     if path.is_dir():
-        from aadhpc.telemetry.folders import open_folder
+        from aadhpc.telemetry.files.folders import open_folder
 
         return open_folder(path, config, zone_named(timezone))
     if not path.exists():
@@ -28,7 +28,7 @@ def open_source(location: str | Path, timezone: str | None = None, config: Sourc
         )
     if path.suffix == ".h5":
         raise InputError(f"{path} is one profile; give the folder that holds them as the source")
-    from aadhpc.telemetry.table import TableSource
+    from aadhpc.telemetry.files.table import TableSource
 
     return TableSource(path, config, zone_named(timezone))
 
@@ -39,16 +39,16 @@ def _open_store(location: str, config: SourceConfig) -> Source:
         raise InputError(f"{scheme}:// is no kind of source. {suggestion(scheme, SCHEMES)}")
     url = split_address(location)
     if scheme.startswith("cassandra"):
-        from aadhpc.telemetry.cassandra import CassandraSource
+        from aadhpc.telemetry.kairos.cassandra import CassandraSource
 
         return CassandraSource(url, config)
     if scheme.startswith("prometheus"):
-        from aadhpc.telemetry.prometheus import PrometheusSource
+        from aadhpc.telemetry.prometheus.source import PrometheusSource
 
         return PrometheusSource(url, config)
-    from aadhpc.telemetry.grafana import GrafanaClient, datasource_name
-    from aadhpc.telemetry.http import HttpClient
-    from aadhpc.telemetry.kairosdb import DEFAULT_PORT, KairosSource
+    from aadhpc.clients.http import HttpClient
+    from aadhpc.telemetry.kairos.grafana import GrafanaClient, datasource_name
+    from aadhpc.telemetry.kairos.rest import DEFAULT_PORT, KairosSource
 
     if name := datasource_name(url, config):
         return KairosSource(GrafanaClient(url, config, name), config)

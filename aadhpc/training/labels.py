@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 from aadhpc.core.errors import InputError, listing
 from aadhpc.core.job import Job
-from aadhpc.core.spellings import usual_spellings
-from aadhpc.core.tables import open_table, read_rows
 from aadhpc.core.times import iso
+from aadhpc.jobs.records import clean_job_id
+from aadhpc.jobs.selection import JobIndex
 from aadhpc.scoring.model import DETECTOR_LABELS
-from aadhpc.slurm.records import clean_job_id
-from aadhpc.slurm.selection import JobIndex
+from aadhpc.tables.reader import open_table, read_rows
+from aadhpc.tables.spellings import usual_spellings
 
 _JOBS_A_CLASS = 10
 _STRETCH_COLUMNS = ("hidden_start", "hidden_end")

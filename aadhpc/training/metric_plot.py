@@ -8,7 +8,7 @@ import numpy as np
 
 from aadhpc.core.errors import InputError
 from aadhpc.core.files import write_atomically
-from aadhpc.core.plots import require_matplotlib
+from aadhpc.learning.plots import require_matplotlib
 from aadhpc.training.metric_ranking import Ranking
 
 if TYPE_CHECKING:

@@ -5,10 +5,11 @@ import pytest
 
 from aadhpc.core.config import load_config
 from aadhpc.core.verdict import Verdict
-from aadhpc.scoring.store import VerdictStore
-from tests.services import wait_for
-from tests.services.receivers import start_webhook
-from tests.support import aad, make_job
+from aadhpc.store.verdicts import VerdictStore
+from aadhpc.testbed.samples import make_job
+from aadhpc.testbed.servers.launch import wait_for
+from aadhpc.testbed.servers.receivers import start_webhook
+from tests.support import aad
 
 
 class Site:

@@ -8,8 +8,8 @@ import pytest
 import trustme
 
 from aadhpc.service.alerts.outbox import raise_alert
-from tests.services import free_port, wait_for
-from tests.services.receivers import start_mail_server, start_syslog, start_webhook
+from aadhpc.testbed.servers.launch import free_port, wait_for
+from aadhpc.testbed.servers.receivers import start_mail_server, start_syslog, start_webhook
 from tests.support import aad
 
 AWKWARD_TEXTS = [

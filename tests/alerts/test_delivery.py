@@ -13,8 +13,8 @@ from aadhpc.core.verdict import judgement
 from aadhpc.service.alerts import sender
 from aadhpc.service.alerts.outbox import Outbox
 from aadhpc.service.alerts.sender import send_now, sending_alerts
-from aadhpc.service.journal import Journal
-from tests.services import free_port, wait_for
+from aadhpc.store.journal import Journal
+from aadhpc.testbed.servers.launch import free_port, wait_for
 
 
 @pytest.fixture(autouse=True)

@@ -8,8 +8,9 @@ import pytest
 
 from aadhpc import open_source, read_jobs
 from aadhpc.backup import points_writer
+from aadhpc.testbed.samples import T0, stream, write_long_csv
 from tests.backup.archive import DAY, archived, back_up, manifest_files, recorded, snapshot
-from tests.support import T0, aad, stream, write_long_csv
+from tests.support import aad
 from tests.telemetry.contract import RECORDING, StoreContract
 
 JSON = ("--format", "json")

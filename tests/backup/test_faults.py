@@ -12,10 +12,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from aadhpc.testbed.checkout import CHECKOUT
+from aadhpc.testbed.samples import T0, stream, write_long_csv
+from aadhpc.testbed.servers.gateway import serving
+from aadhpc.testbed.servers.launch import free_port, unavailable
 from tests.backup.archive import DAY, archived, back_up, recorded, snapshot
-from tests.services import free_port, unavailable
-from tests.services.gateway import serving
-from tests.support import CHECKOUT, T0, aad, stream, write_long_csv
+from tests.support import aad
 
 NAMES = [f"fault_{number}" for number in range(6)]
 # From one midnight to the next, so that a point lies on the edge of every request.

@@ -9,9 +9,11 @@ import pytest
 
 from aadhpc import open_source, read_jobs
 from aadhpc.backup import plan
+from aadhpc.testbed.checkout import RECORDINGS
+from aadhpc.testbed.generated.profiles import task_rows, write_profile
+from aadhpc.testbed.samples import T0
 from tests.backup.archive import archived, back_up, manifest_files
-from tests.support import RECORDINGS, T0, aad
-from tests.telemetry.profile_writer import task_rows, write_profile
+from tests.support import aad
 
 DAY = "2026-12-25"
 RECORDED_AT = 1_798_200_000

@@ -5,9 +5,10 @@ import sys
 
 import pytest
 
-from tests.services import free_port
-from tests.services.gateway import serving
-from tests.support import CHECKOUT, LAMMPS, NONCE_SEARCH, RECORDED, RECORDINGS, TWO_NODE_BCRYPT, aad
+from aadhpc.testbed.checkout import CHECKOUT, LAMMPS, NONCE_SEARCH, RECORDED, RECORDINGS, TWO_NODE_BCRYPT
+from aadhpc.testbed.servers.gateway import serving
+from aadhpc.testbed.servers.launch import free_port
+from tests.support import aad
 
 JSON = ("--format", "json")
 JOBS = RECORDED[2:]

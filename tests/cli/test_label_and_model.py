@@ -10,8 +10,10 @@ from aadhpc import load_model
 from aadhpc.scoring import live_model
 from aadhpc.scoring.live_model import LiveModel
 from aadhpc.scoring.scorer import check_source
+from aadhpc.testbed.checkout import CHECKOUT, LAMMPS, NONCE_SEARCH, RECORDED, RECORDINGS, TWO_NODE_BCRYPT
+from aadhpc.testbed.samples import MemorySource
 from aadhpc.training.dataset import Dataset
-from tests.support import CHECKOUT, LAMMPS, NONCE_SEARCH, RECORDED, RECORDINGS, TWO_NODE_BCRYPT, MemorySource, aad
+from tests.support import aad
 
 JSON = ("--format", "json")
 STARTER = CHECKOUT / "model"

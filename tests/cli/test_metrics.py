@@ -7,8 +7,10 @@ import pytest
 import yaml
 
 from aadhpc.core.config import SourceConfig
-from aadhpc.telemetry.table import TableSource
-from tests.support import LAMMPS, RECORDED, RECORDINGS, T0, aad, stream, write_long_csv
+from aadhpc.telemetry.files.table import TableSource
+from aadhpc.testbed.checkout import LAMMPS, RECORDED, RECORDINGS
+from aadhpc.testbed.samples import T0, stream, write_long_csv
+from tests.support import aad
 
 JSON = ("--format", "json")
 SECONDS = np.arange(0, 1000, 5)

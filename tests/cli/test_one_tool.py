@@ -13,7 +13,8 @@ import pytest
 from aadhpc import __version__
 from aadhpc.cli.main import root
 from aadhpc.core.config import Config
-from tests.support import CHECKOUT, RECORDED, aad
+from aadhpc.testbed.checkout import CHECKOUT, RECORDED
+from tests.support import aad
 
 BIN = Path(sys.executable).parent
 

@@ -5,9 +5,10 @@ import sys
 import pytest
 
 from aadhpc.core.verdict import Verdict, judgement
-from aadhpc.scoring.store import VerdictStore
-from tests.report.generated import generated_verdicts
-from tests.support import T0, aad, make_job
+from aadhpc.store.verdicts import VerdictStore
+from aadhpc.testbed.generated.verdicts import generated_verdicts
+from aadhpc.testbed.samples import T0, make_job
+from tests.support import aad
 
 HOSTILE = "=cmd|' /C calc'!A0\n\x1b[2J"
 

@@ -7,10 +7,11 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
-from aadhpc.core import tables
 from aadhpc.slurm.hostlist import expand_hosts
+from aadhpc.tables import reader as tables
+from aadhpc.testbed.samples import T0
 from tests.backup.archive import back_up
-from tests.support import T0, aad
+from tests.support import aad
 
 JOBS = f"job_id,nodes,start,end\n1,n1,{T0},{T0 + 86_400}\n"
 METRICS = f"timestamp,node,m\n{T0},n1,1\n{T0 + 1},n1,2\n"

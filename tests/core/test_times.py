@@ -4,7 +4,7 @@ import pytest
 
 from aadhpc.core.errors import InputError
 from aadhpc.core.times import parse_time, zone_named
-from tests.support import T0
+from aadhpc.testbed.samples import T0
 
 ROME = ZoneInfo("Europe/Rome")
 

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.support import T0, aad
+from aadhpc.testbed.samples import T0
+from tests.support import aad
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,9 @@ import pytest
 
 from aadhpc.core.times import iso
 from aadhpc.diagnosis.model import load_diagnosis_model
-from tests.support import RECORDED, T0, aad
+from aadhpc.testbed.checkout import RECORDED
+from aadhpc.testbed.samples import T0
+from tests.support import aad
 
 
 def run_on(lab, frame, folder, *flags):

@@ -11,7 +11,7 @@ from aadhpc.diagnosis.monitor import NodeMonitor, confirmed
 from aadhpc.diagnosis.training import classifier, export, ks_p_values
 from aadhpc.learning.forest import Forest
 from aadhpc.telemetry.assembly import assemble
-from tests.support import make_job
+from aadhpc.testbed.samples import make_job
 
 
 def test_features_match_scipy():

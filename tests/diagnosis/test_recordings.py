@@ -7,7 +7,7 @@ from aadhpc.core.job import Job
 from aadhpc.diagnosis.intervals import read_intervals
 from aadhpc.diagnosis.recordings import load_recordings
 from aadhpc.diagnosis.training import examples_of
-from tests.support import T0
+from aadhpc.testbed.samples import T0
 
 
 def recordings_of(folder, frame, intervals, jobs=None):

@@ -16,17 +16,19 @@ from aadhpc.core.errors import UnavailableError
 from aadhpc.core.verdict import Verdict
 from aadhpc.diagnosis.job_health import with_node_health
 from aadhpc.diagnosis.model import load_diagnosis_model
-from aadhpc.scoring.database import Database
 from aadhpc.scoring.neighbours import NO_NEIGHBOURS
-from aadhpc.scoring.store import VerdictStore
 from aadhpc.service.alerts.message import Message, for_chat
 from aadhpc.service.annotation import Annotator
 from aadhpc.service.watch.setup import open_watch
+from aadhpc.store.database import Database
+from aadhpc.store.verdicts import VerdictStore
 from aadhpc.telemetry.source import Stream
+from aadhpc.testbed.checkout import NONCE_SEARCH, RECORDED
+from aadhpc.testbed.samples import T0, MemorySource, make_job, stream
+from aadhpc.testbed.servers.prometheus import start_prometheus
+from aadhpc.testbed.servers.receivers import start_webhook
 from tests.service.stand_in import Site
-from tests.services.prometheus import start_prometheus
-from tests.services.receivers import start_webhook
-from tests.support import NONCE_SEARCH, RECORDED, T0, MemorySource, aad, make_job, stream
+from tests.support import aad
 from tests.watch.rig import model_of
 
 # In the generated recordings, the first run has a hog from 120 s to 220 s, and the second a leak.

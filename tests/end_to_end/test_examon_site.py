@@ -9,10 +9,11 @@ from datetime import UTC, datetime
 import pytest
 
 from aadhpc import load_model
-from tests.end_to_end.site import running_worker, write_config
-from tests.services import wait_for
-from tests.support import T0, aad
-from tests.telemetry.davide import davide_recording
+from aadhpc.testbed.generated.davide import davide_recording
+from aadhpc.testbed.samples import T0
+from aadhpc.testbed.servers.launch import wait_for
+from aadhpc.testbed.site import running_worker, write_config
+from tests.support import aad
 
 MIDNIGHT = T0 - 43_200 - 5 * 86_400
 # The last of them crosses midnight.

@@ -18,12 +18,13 @@ import pytest
 
 from aadhpc.core.times import iso
 from aadhpc.scoring.model import NETWORK, load_model, model_folder, save_model
-from aadhpc.scoring.store import VerdictStore
-from aadhpc.service.journal import Journal
-from tests.end_to_end.site import replayed, running_worker, start_worker, write_config
-from tests.services import wait_for
-from tests.services.relay import Relay
-from tests.support import GROMACS, NONCE_SEARCH, aad
+from aadhpc.store.journal import Journal
+from aadhpc.store.verdicts import VerdictStore
+from aadhpc.testbed.checkout import GROMACS, NONCE_SEARCH
+from aadhpc.testbed.servers.launch import wait_for
+from aadhpc.testbed.servers.relay import Relay
+from aadhpc.testbed.site import replayed, running_worker, start_worker, write_config
+from tests.support import aad
 
 pytestmark = pytest.mark.full
 

@@ -12,9 +12,11 @@ import pytest
 from aadhpc.core.verdict import Verdict
 from aadhpc.telemetry.presets import PROFILE_METRICS
 from aadhpc.telemetry.source import Stream
-from tests.end_to_end.site import running_worker, write_config
-from tests.services import wait_for
-from tests.support import NONCE_SEARCH, aad, recording_of
+from aadhpc.testbed.checkout import NONCE_SEARCH
+from aadhpc.testbed.samples import recording_of
+from aadhpc.testbed.servers.launch import wait_for
+from aadhpc.testbed.site import running_worker, write_config
+from tests.support import aad
 
 
 def busy(seconds):

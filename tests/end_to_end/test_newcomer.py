@@ -17,10 +17,12 @@ import pytest
 from packaging.utils import parse_wheel_filename
 
 from aadhpc.telemetry.presets import PROFILE_METRICS
+from aadhpc.testbed.checkout import CHECKOUT, GROMACS, NONCE_SEARCH, RECORDED
+from aadhpc.testbed.samples import recording_of, write_long_csv
+from aadhpc.testbed.servers.host import CLUSTER, HOME, Host, start_host
+from aadhpc.testbed.servers.launch import require_programs, wait_for
 from aadhpc.training.folds import trained_runs
-from tests.services import require_programs, wait_for
-from tests.services.host import CLUSTER, HOME, Host, start_host
-from tests.support import CHECKOUT, GROMACS, NONCE_SEARCH, RECORDED, aad, recording_of, write_long_csv
+from tests.support import aad
 
 pytestmark = pytest.mark.full
 

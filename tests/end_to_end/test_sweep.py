@@ -7,10 +7,10 @@ import pytest
 from msgspec.structs import replace
 
 from aadhpc.core.times import iso
+from aadhpc.jobs.accounting import open_accounting
 from aadhpc.scoring.neighbours import Neighbours
-from aadhpc.slurm.accounting import open_accounting
-from tests.end_to_end.site import write_config
-from tests.services import wait_for
+from aadhpc.testbed.servers.launch import wait_for
+from aadhpc.testbed.site import write_config
 from tests.support import aad
 
 TOO_SHORT = "aad:unscored reason=too-short"

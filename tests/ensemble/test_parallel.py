@@ -13,9 +13,10 @@ from aadhpc.core.files import bundled
 from aadhpc.ensemble.fitting import fit_ensemble
 from aadhpc.ensemble.local import LocalWorkers
 from aadhpc.ensemble.plan import Plan
+from aadhpc.testbed.servers import mpi
+from aadhpc.testbed.servers.launch import require_programs
+from aadhpc.testbed.servers.slurm import start_slurm
 from tests.ensemble.rig import JSON, Inline, blobs, flows, write
-from tests.services import mpi, require_programs
-from tests.services.slurm import start_slurm
 from tests.support import aad
 
 AAD = Path(sys.executable).with_name("aad")

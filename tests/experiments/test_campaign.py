@@ -7,7 +7,8 @@ import pytest
 from aadhpc.core.errors import UnavailableError
 from aadhpc.core.files import locked
 from aadhpc.experiments.cluster import Cluster, RefusedError
-from tests.support import aad, make_job
+from aadhpc.testbed.samples import make_job
+from tests.support import aad
 
 
 class FakeCluster:

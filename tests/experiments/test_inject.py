@@ -17,8 +17,10 @@ from msgspec.structs import replace
 from aadhpc.experiments.inject import anomalies, intervals
 from aadhpc.experiments.inject.memory import MIB, available_bytes, choose_cap
 from aadhpc.experiments.inject.plan import Interval
-from tests.services import mpi, wait_for
-from tests.support import T0, aad
+from aadhpc.testbed.samples import T0
+from aadhpc.testbed.servers import mpi
+from aadhpc.testbed.servers.launch import wait_for
+from tests.support import aad
 
 JSON = ("--format", "json")
 HEADER = "node,start,end,label,group,intensity\n"

@@ -4,7 +4,8 @@ import pytest
 
 from aadhpc.experiments.plan import Variety, make_plan
 from aadhpc.experiments.programs import Program, built_in_programs, load_programs
-from tests.support import CHECKOUT, aad
+from aadhpc.testbed.checkout import CHECKOUT
+from tests.support import aad
 
 PROGRAMS = built_in_programs()
 

@@ -15,12 +15,13 @@ from aadhpc import open_source, read_jobs, score_job
 from aadhpc.core.errors import InputError
 from aadhpc.core.job import Job, Step
 from aadhpc.core.metrics import Metric
-from aadhpc.core.tables import open_table, read_rows
 from aadhpc.core.times import iso
+from aadhpc.jobs.archive import write_jobs
 from aadhpc.service.spool import Spool
-from aadhpc.slurm.job_archive import write_jobs
+from aadhpc.tables.reader import open_table, read_rows
+from aadhpc.testbed.checkout import RECORDINGS
+from aadhpc.testbed.samples import T0, make_job
 from aadhpc.training.labels import Label, read_labels
-from tests.support import RECORDINGS, T0, make_job
 
 SACCT = "".join((RECORDINGS / "sacct.txt").read_text().splitlines(keepends=True)[:5]).encode()
 LONG = f"timestamp,node,name,value,occ\n{T0},n1,m,1.5,1\n{iso(T0 + 1)},n1,m,,2\n".encode()

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aadhpc.core.errors import InputError
-from aadhpc.slurm.history import batches, read_history
+from aadhpc.jobs.history import batches, read_history
+from aadhpc.testbed.samples import T0
+from tests.jobs.both_readers import picked, read_both, saved
 from tests.properties.test_files import SACCT, damaged
-from tests.slurm.both_readers import picked, read_both, saved
-from tests.support import T0
 
 # A line that begins with a job id and has enough pipes cannot be told from a record.
 texts = st.lists(st.sampled_from(["a", "b1", "1x", " ", "|", "\n", '"', "'"]), max_size=7).map("".join)

@@ -13,7 +13,8 @@ from aadhpc.learning.windows import cut_windows
 from aadhpc.scoring.coverage import Coverage
 from aadhpc.telemetry import assembly
 from aadhpc.telemetry.assembly import assemble
-from tests.support import T0, MemorySource, make_job, stream, whole_series
+from aadhpc.testbed.samples import T0, MemorySource, make_job, stream
+from tests.support import whole_series
 
 SECONDS = 120
 JOB = make_job(SECONDS)

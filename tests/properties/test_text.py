@@ -11,16 +11,16 @@ from hypothesis import strategies as st
 
 from aadhpc.backup.copying import file_name
 from aadhpc.backup.days import parse_days
-from aadhpc.core.access import host_and_port, split_address, without_credentials
+from aadhpc.clients.access import host_and_port, split_address, without_credentials
 from aadhpc.core.archive import OWN_COLUMNS, column_of_tag, tag_of_column
 from aadhpc.core.errors import InputError
 from aadhpc.core.times import iso, parse_time
+from aadhpc.jobs.records import jobs_from_rows
 from aadhpc.slurm.hostlist import expand_hosts, fold_hosts
-from aadhpc.slurm.records import jobs_from_rows
-from aadhpc.telemetry import promql
-from aadhpc.telemetry.folders import split_ldms_name
-from aadhpc.telemetry.kairos_rows import DOUBLE, LEGACY, LONG, TEXT, RowFormat, RowKey
-from aadhpc.telemetry.prometheus import short_name
+from aadhpc.telemetry.files.folders import split_ldms_name
+from aadhpc.telemetry.kairos.rows import DOUBLE, LEGACY, LONG, TEXT, RowFormat, RowKey
+from aadhpc.telemetry.prometheus import promql
+from aadhpc.telemetry.prometheus.source import short_name
 
 ROME = ZoneInfo("Europe/Rome")
 TODAY = date(2026, 12, 20)

@@ -4,7 +4,8 @@ import csv
 
 import numpy as np
 
-from tests.support import T0, stream, whole_series, write_long_csv
+from aadhpc.testbed.samples import T0, stream, write_long_csv
+from tests.support import whole_series
 
 # Of a recording, the steps in which its program starts and stops.
 _ENDS = 3

@@ -11,28 +11,18 @@ import pytest
 from aadhpc.core.config import ExemptConfig
 from aadhpc.core.verdict import Verdict, judgement
 from aadhpc.report.terminal import BLOCKS
-from aadhpc.scoring.explainer import Explainer
+from aadhpc.review.explainer import Explainer
 from aadhpc.scoring.model import model_folder
 from aadhpc.scoring.neighbours import NO_NEIGHBOURS
 from aadhpc.scoring.scorer import score_job
-from aadhpc.scoring.store import VerdictStore
+from aadhpc.store.verdicts import VerdictStore
 from aadhpc.telemetry.presets import PROFILE_METRICS
 from aadhpc.telemetry.source import BlindSpot
+from aadhpc.testbed.checkout import GROMACS, LAMMPS, NONCE_SEARCH, RECORDED, RECORDINGS, TWO_NODE_BCRYPT
+from aadhpc.testbed.samples import T0, MemorySource, make_job, stream
 from tests.report.generated import CHANNELS, generated_work
 from tests.report.stitched import recorded_work, write_jobs
-from tests.support import (
-    GROMACS,
-    LAMMPS,
-    NONCE_SEARCH,
-    RECORDED,
-    RECORDINGS,
-    T0,
-    TWO_NODE_BCRYPT,
-    MemorySource,
-    aad,
-    make_job,
-    stream,
-)
+from tests.support import aad
 
 JSON = ("--format", "json")
 

@@ -6,10 +6,12 @@ import pytest
 
 from aadhpc.core.errors import UnavailableError
 from aadhpc.core.verdict import Verdict
+from aadhpc.testbed.browser import chromium
+from aadhpc.testbed.checkout import RECORDINGS
+from aadhpc.testbed.samples import T0, make_job
 from aadhpc.usage.profiles.desirability import GRADES
-from tests.report.browser import chromium
 from tests.report.test_report import AS_TEXT, HOSTILE, cells, fill, page_of
-from tests.support import RECORDINGS, T0, aad, make_job
+from tests.support import aad
 from tests.usage.generated_users import HOUR, jobs_of, stolen, write_sacct
 
 DAY = 24 * HOUR
@@ -138,7 +140,7 @@ def test_accounting_is_asked_once_for_no_longer_than_verdicts_are_kept(tmp_path,
         raise UnavailableError("slurmdbd is down")
 
     asked, out = [], tmp_path / "report"
-    monkeypatch.setattr("aadhpc.slurm.history.accounting_history", accounting_history)
+    monkeypatch.setattr("aadhpc.jobs.history.accounting_history", accounting_history)
     site.write_text(site.read_text().replace("verdicts.db", f"verdicts.db, retention_days: {retention}"))
     fill(tmp_path / "verdicts.db", [suspect(at, f"user{at}", T0) for at in range(3)])
     assert "going on without usage and users" in aad("report", "--out", out).err

@@ -9,12 +9,14 @@ import pytest
 from aadhpc.core.errors import UnavailableError
 from aadhpc.core.verdict import Verdict, judgement
 from aadhpc.report.pages import Pages
-from aadhpc.scoring.store import VerdictStore
-from aadhpc.telemetry.table import TableSource
-from tests.report.browser import chromium
-from tests.report.generated import CHANNELS, generated_verdicts, generated_work
+from aadhpc.store.verdicts import VerdictStore
+from aadhpc.telemetry.files.table import TableSource
+from aadhpc.testbed.browser import chromium
+from aadhpc.testbed.generated.verdicts import generated_verdicts
+from aadhpc.testbed.samples import T0, make_job
+from tests.report.generated import CHANNELS, generated_work
 from tests.report.stitched import write_jobs
-from tests.support import T0, aad, make_job
+from tests.support import aad
 
 JSON = ("--format", "json")
 HOSTILE = "<script>window.owned=1</script>'\"><img src=x onerror=window.owned=1>{{7*7}}\n\x1b[2J\u202e" + "W" * 300

@@ -6,10 +6,10 @@ import pytest
 
 from aadhpc import load_model, score_job
 from aadhpc.core.errors import InputError
+from aadhpc.testbed.checkout import CHECKOUT, GROMACS, LAMMPS, NONCE_SEARCH, RECORDINGS, TWO_NODE_BCRYPT
 from aadhpc.training.card import card_facts
 from aadhpc.training.folds import trained_runs
 from aadhpc.training.labels import read_labels
-from tests.support import CHECKOUT, GROMACS, LAMMPS, NONCE_SEARCH, RECORDINGS, TWO_NODE_BCRYPT
 
 STARTER = CHECKOUT / "model"
 

@@ -8,7 +8,9 @@ import pytest
 from aadhpc import score_job
 from aadhpc.scoring.neighbours import Neighbours, find_neighbours
 from aadhpc.telemetry.presets import PROFILE_METRICS
-from tests.support import GROMACS, NONCE_SEARCH, T0, MemorySource, aad, make_job, stream, whole_series, write_long_csv
+from aadhpc.testbed.checkout import GROMACS, NONCE_SEARCH
+from aadhpc.testbed.samples import T0, MemorySource, make_job, stream, write_long_csv
+from tests.support import aad, whole_series
 
 JOB = make_job(600, user="ada")
 

@@ -9,7 +9,9 @@ import pytest
 from aadhpc import score_job
 from aadhpc.core.errors import InputError
 from aadhpc.telemetry.source import Source, Stream
-from tests.support import LAMMPS, NONCE_SEARCH, T0, MemorySource, make_job, stream, whole_series
+from aadhpc.testbed.checkout import LAMMPS, NONCE_SEARCH
+from aadhpc.testbed.samples import T0, MemorySource, make_job, stream
+from tests.support import whole_series
 
 DAY = 86_400
 

@@ -7,7 +7,9 @@ from aadhpc.core.metrics import Metric
 from aadhpc.core.verdict import Verdict
 from aadhpc.scoring.model import model_folder
 from aadhpc.scoring.second_opinion import check_pair, with_opinion
-from tests.support import NONCE_SEARCH, RECORDED, MemorySource, aad, make_job
+from aadhpc.testbed.checkout import NONCE_SEARCH, RECORDED
+from aadhpc.testbed.samples import MemorySource, make_job
+from tests.support import aad
 from tests.watch.rig import model_of
 
 SUSPECT, NORMAL = Verdict(make_job(), "suspect", "aaaa", 0.97), Verdict(make_job(), "normal", "bbbb", 0.03)

@@ -7,7 +7,9 @@ from aadhpc import score_job
 from aadhpc.scoring.model import model_folder
 from aadhpc.scoring.starter import model_for_source
 from aadhpc.telemetry.presets import PROFILE_METRICS
-from tests.support import GROMACS, NONCE_SEARCH, T0, MemorySource, aad, make_job, stream, whole_series, write_long_csv
+from aadhpc.testbed.checkout import GROMACS, NONCE_SEARCH
+from aadhpc.testbed.samples import T0, MemorySource, make_job, stream, write_long_csv
+from tests.support import aad, whole_series
 
 SECONDS = 1800
 JOB = make_job(SECONDS)

@@ -2,11 +2,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from aadhpc.scoring import store
-from aadhpc.service import assessor, attempts, journal, lookup, publisher, retention, sweep, worker
+from aadhpc.service import assessor, lookup, publisher, sweep, worker
+from aadhpc.store import attempts, journal, retention
+from aadhpc.store import verdicts as store
 from aadhpc.telemetry.presets import PROFILE_METRICS
+from aadhpc.testbed.checkout import NONCE_SEARCH
+from aadhpc.testbed.samples import recording_of
 from tests.service.stand_in import Site
-from tests.support import NONCE_SEARCH, recording_of
 
 
 @pytest.fixture

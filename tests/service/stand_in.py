@@ -9,14 +9,14 @@ from msgspec import structs
 
 from aadhpc.core.config import Config, VerdictsConfig
 from aadhpc.core.errors import UnavailableError
-from aadhpc.scoring.store import VerdictStore
 from aadhpc.service.assessor import Assessor
 from aadhpc.service.publisher import Publisher
 from aadhpc.service.spool import Spool
 from aadhpc.service.sweep import Sweep
 from aadhpc.service.worker import Worker
 from aadhpc.slurm.accounting import is_chosen
-from tests.support import T0, MemorySource, make_job
+from aadhpc.store.verdicts import VerdictStore
+from aadhpc.testbed.samples import T0, MemorySource, make_job
 
 TOO_SHORT = "aad:unscored reason=too-short"
 

@@ -8,10 +8,11 @@ import pytest
 
 from aadhpc.core.errors import UnavailableError
 from aadhpc.core.verdict import judgement
-from aadhpc.service.journal import Journal
-from aadhpc.service.retention import erase_user
+from aadhpc.store.journal import Journal
+from aadhpc.store.retention import erase_user
+from aadhpc.testbed.samples import T0
 from tests.service.stand_in import TOO_SHORT, fail, short_job
-from tests.support import T0, aad
+from tests.support import aad
 
 HOUR = 3600
 

@@ -6,10 +6,10 @@ import pytest
 
 from aadhpc.core.config import ExemptConfig, SlurmConfig
 from aadhpc.scoring.scorer import verdict_without_telemetry
-from aadhpc.service.attempts import Attempts
-from aadhpc.service.journal import Journal
+from aadhpc.store.attempts import Attempts
+from aadhpc.store.journal import Journal
+from aadhpc.testbed.samples import T0, make_job
 from tests.service.stand_in import TOO_SHORT, fail, short_job
-from tests.support import T0, make_job
 
 
 def test_it_waits_for_telemetry(site, search):

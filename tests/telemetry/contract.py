@@ -8,7 +8,8 @@ import pytest
 
 from aadhpc.core.errors import InputError
 from aadhpc.core.metrics import Metric, SeriesSpec
-from tests.support import T0, MemorySource, make_job, stream, whole_series
+from aadhpc.testbed.samples import T0, MemorySource, make_job, stream
+from tests.support import whole_series
 
 _SECONDS = np.arange(-20, 140, 2)
 _WITH_GAP = _SECONDS[(_SECONDS < 40) | (_SECONDS >= 80)]

@@ -8,7 +8,8 @@ from aadhpc.core.errors import InputError
 from aadhpc.core.metrics import Metric, SeriesSpec
 from aadhpc.telemetry import assembly
 from aadhpc.telemetry.choice import choose_spec
-from tests.support import MemorySource, make_job, stream, whole_series
+from aadhpc.testbed.samples import MemorySource, make_job, stream
+from tests.support import whole_series
 
 NAN = np.nan
 

@@ -9,12 +9,13 @@ from aadhpc import load_model
 from aadhpc.core.metrics import Metric, SeriesSpec
 from aadhpc.learning.features import STATISTICS, summary_statistics
 from aadhpc.learning.quality import classifier_figures
+from aadhpc.testbed.checkout import RECORDED, RECORDINGS
 from aadhpc.training.coarsen import coarsen, coarsening_factors
 from aadhpc.training.dataset import Dataset
 from aadhpc.training.folds import deal_folds
 from aadhpc.training.oversample import LENGTH_WINDOW, RADIUS, _normal_draws, choose_originals, synthesise
 from aadhpc.training.sampler import Sampler, unbroken_runs
-from tests.support import RECORDED, RECORDINGS, aad
+from tests.support import aad
 
 JSON = ("--format", "json")
 

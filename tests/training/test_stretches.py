@@ -4,8 +4,8 @@ from dataclasses import replace
 import numpy as np
 
 from aadhpc.core.metrics import Metric, SeriesSpec
+from aadhpc.testbed.samples import T0, MemorySource, make_job, stream
 from aadhpc.training.stretches import Sampling, Stretch
-from tests.support import T0, MemorySource, make_job, stream
 
 SAMPLING = Sampling(count=10, seconds=100, seed=0, since=0, until=2 * T0)
 HUGE = make_job(100_000, [f"n{number}" for number in range(500)], job_id="huge")

@@ -7,11 +7,12 @@ import pytest
 
 from aadhpc import load_model
 from aadhpc.core.errors import AadError
+from aadhpc.testbed.checkout import RECORDED, RECORDINGS
 from aadhpc.training.checkpoint import Checkpoint
 from aadhpc.training.dataset import Dataset
 from aadhpc.training.folds import deal_folds, trained_runs
 from aadhpc.training.recipe import Recipe
-from tests.support import RECORDED, RECORDINGS, aad
+from tests.support import aad
 
 JSON = ("--format", "json")
 

@@ -9,9 +9,11 @@ import pytest
 from aadhpc import load_model
 from aadhpc.ensemble.plan import Plan
 from aadhpc.telemetry.presets import PROFILE_METRICS
+from aadhpc.testbed.checkout import LAMMPS, NONCE_SEARCH, RECORDED, RECORDINGS
+from aadhpc.testbed.samples import recording_of
 from tests.ensemble.rig import Inline
 from tests.service.stand_in import Site
-from tests.support import LAMMPS, NONCE_SEARCH, RECORDED, RECORDINGS, aad, recording_of
+from tests.support import aad
 
 JSON = ("--format", "json")
 

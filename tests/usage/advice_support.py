@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from aadhpc.core.history import TEXTS, History
-from tests.support import T0
+from aadhpc.testbed.samples import T0
 
 HOUR, GIB = 3600, 2**30
 

@@ -4,7 +4,7 @@ import csv
 
 import numpy as np
 
-from tests.support import T0
+from aadhpc.testbed.samples import T0
 
 HOUR = 3600
 

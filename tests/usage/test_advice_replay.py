@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from aadhpc.slurm.history import read_history
+from aadhpc.jobs.history import read_history
 from aadhpc.usage.advice import rivals
 from aadhpc.usage.advice.replay import replay
 from aadhpc.usage.advice.timeline import by_submission, timeline_of

@@ -9,7 +9,7 @@ import pytest
 
 from aadhpc.core.config import Config
 from aadhpc.core.history import History
-from aadhpc.slurm.history import recent
+from aadhpc.jobs.history import recent
 from tests.support import aad
 from tests.usage.advice_support import GIB, HABITS, HOUR, as_history, generated_jobs, write_jobs
 

@@ -8,7 +8,7 @@ from aadhpc.learning.familiarity import FamiliarRange
 from aadhpc.learning.scaling import Scaling
 from aadhpc.scoring.model import Model, Settings
 from aadhpc.telemetry.source import Points, Store, tags_match
-from tests.support import T0, MemorySource, stream
+from aadhpc.testbed.samples import T0, MemorySource, stream
 
 CALM, BUSY, UNFAMILIAR = 1, 3, 50
 LOAD = Metric("load")

@@ -16,9 +16,11 @@ from aadhpc.core.metrics import SeriesSpec
 from aadhpc.experiments.node import decoys, ordinary
 from aadhpc.telemetry.presets import PROFILE_METRICS
 from aadhpc.telemetry.source import Stream
-from tests.services import require_programs, wait_for
-from tests.services.receivers import start_webhook
-from tests.support import CHECKOUT, GROMACS, NONCE_SEARCH, RECORDINGS, aad, whole_series, write_long_csv
+from aadhpc.testbed.checkout import CHECKOUT, GROMACS, NONCE_SEARCH, RECORDINGS
+from aadhpc.testbed.samples import write_long_csv
+from aadhpc.testbed.servers.launch import require_programs, wait_for
+from aadhpc.testbed.servers.receivers import start_webhook
+from tests.support import aad, whole_series
 
 NAME = "=cmd|<script>\n\x1b[2J@all"
 

@@ -9,13 +9,13 @@ from aadhpc import open_source
 from aadhpc.core.config import AlertsConfig, Config, ExemptConfig, JobsConfig, WatchConfig
 from aadhpc.core.errors import InputError, UnavailableError
 from aadhpc.core.metrics import Metric
-from aadhpc.scoring.database import Database
-from aadhpc.service.journal import Journal
 from aadhpc.service.watch.feeds import StoreFeed
 from aadhpc.service.watch.rounds import Watch
+from aadhpc.store.database import Database
+from aadhpc.store.journal import Journal
 from aadhpc.telemetry.recent import RecentSamples
-from tests.services.prometheus import start_prometheus
-from tests.support import T0, write_long_csv
+from aadhpc.testbed.samples import T0, write_long_csv
+from aadhpc.testbed.servers.prometheus import start_prometheus
 from tests.watch.rig import BUSY, CALM, LOAD, UNFAMILIAR, MemoryStore, by_minute, model_of, running
 
 HEADER = "job_id,user,nodes,start,end,state,gpus\n"

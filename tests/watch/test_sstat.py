@@ -10,7 +10,8 @@ from aadhpc.service.watch import sstat_feed
 from aadhpc.service.watch.sstat_samples import SstatSamples
 from aadhpc.slurm.sstat import Reading, Usage, read_steps
 from aadhpc.telemetry.presets import PROFILE_METRICS
-from tests.support import T0, make_job, whole_series
+from aadhpc.testbed.samples import T0, make_job
+from tests.support import whole_series
 from tests.watch.rig import model_of, running
 
 

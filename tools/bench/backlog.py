@@ -13,12 +13,13 @@ from dataclasses import replace
 from statistics import median
 
 from aadhpc import load_model, open_source, read_jobs, score_job
-from tests.end_to_end.site import replayed, running_worker, write_config
-from tests.services import wait_for
-from tests.services.kairosdb import start_kairosdb
-from tests.services.slurm import start_slurm
-from tests.support import MemorySource, write_long_csv
-from tools.bench.measure import AAD, RECORDINGS, scratch_folder, seconds_of
+from aadhpc.testbed.checkout import RECORDINGS
+from aadhpc.testbed.samples import MemorySource, write_long_csv
+from aadhpc.testbed.servers.kairosdb import start_kairosdb
+from aadhpc.testbed.servers.launch import wait_for
+from aadhpc.testbed.servers.slurm import start_slurm
+from aadhpc.testbed.site import replayed, running_worker, write_config
+from tools.bench.measure import AAD, scratch_folder, seconds_of
 
 TASKS, BASELINE_CALLS, LIVE_JOBS = 1000, 50, 9
 SECONDS = 18

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from aadhpc.core.archive import read_day
-from tests.services.gateway import Request, serving
+from aadhpc.testbed.servers.gateway import Request, serving
 from tools.bench.measure import AAD, cost_of, scratch_folder
 
 DAY, MIDNIGHT_MS = "2019-12-20", 1_576_800_000_000

@@ -6,9 +6,9 @@ from statistics import median
 
 import urllib3
 
-from tests.services.gateway import Request, serving
-from tests.services.kairosdb import start_kairosdb
-from tests.telemetry.davide import davide_recording
+from aadhpc.testbed.generated.davide import davide_recording
+from aadhpc.testbed.servers.gateway import Request, serving
+from aadhpc.testbed.servers.kairosdb import start_kairosdb
 from tools.bench.measure import AAD, cost_of, scratch_folder, seconds_of
 
 DAY, MIDNIGHT = "2019-12-20", 1_576_800_000

@@ -4,10 +4,11 @@ import sys
 from statistics import median
 
 from aadhpc.scoring.model import save_model
+from aadhpc.testbed.checkout import RECORDED
 from aadhpc.training.dataset import Dataset
 from aadhpc.training.fitting import fit_model
 from aadhpc.training.recipe import Recipe
-from tools.bench.measure import AAD, RECORDED, Cost, cost_of, scratch_folder, starter_dataset
+from tools.bench.measure import AAD, Cost, cost_of, scratch_folder, starter_dataset
 
 RUNS = 5
 

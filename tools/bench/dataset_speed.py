@@ -13,11 +13,11 @@ import pandas as pd
 from aadhpc import open_source
 from aadhpc.core.metrics import SeriesSpec
 from aadhpc.telemetry.presets import PRESETS
+from aadhpc.testbed.generated.davide import davide_recording
+from aadhpc.testbed.generated.thesis_archive import write_metrics
+from aadhpc.testbed.samples import make_job
 from aadhpc.training.dataset import write_dataset
 from aadhpc.training.labels import Label
-from tests.support import make_job
-from tests.telemetry.davide import davide_recording
-from tests.telemetry.thesis_layout import write_metrics
 from tools.bench.measure import AAD, cost_of, scratch_folder, seconds_of
 
 DAY, MIDNIGHT = "2019-12-20", 1_576_796_400  # in Rome
@@ -62,7 +62,7 @@ def build(archive: Path, out: Path) -> None:
 
 def bytes_read_from(archive: Path, out: Path) -> int:
     """Counted by the kernel, for this process, less what comes back from the temporary file."""
-    from aadhpc.telemetry import point_store
+    from aadhpc.telemetry.files import point_store
 
     def counter() -> int:
         return int(re.findall(r"rchar: (\d+)", Path("/proc/self/io").read_text())[0])

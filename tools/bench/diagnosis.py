@@ -20,7 +20,7 @@ from aadhpc.diagnosis.figures import figures
 from aadhpc.diagnosis.intervals import read_intervals
 from aadhpc.diagnosis.recordings import load_recordings
 from aadhpc.diagnosis.training import examples_of, fit_model, select_features
-from tools.bench.measure import CHECKOUT
+from aadhpc.testbed.checkout import CHECKOUT
 
 DATA = Path(os.environ.get("AADHPC_DATA", CHECKOUT.parent / "shared/data")) / "ldms"
 METRICS, WINDOW = 563, 45

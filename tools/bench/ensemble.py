@@ -23,7 +23,7 @@ from aadhpc.ensemble.plan import BAG_SECONDS, Plan
 from aadhpc.ensemble.study import Sides, part_of, read_sides, study
 from aadhpc.learning.intervals import grouped_wilson
 from aadhpc.learning.splits import hold_out
-from tools.bench.measure import CHECKOUT
+from aadhpc.testbed.checkout import CHECKOUT
 
 UNSW = Path(os.environ.get("AADHPC_DATA", CHECKOUT.parent / "shared/data")) / "unsw-nb15/UNSW_NB15_training-set.zip"
 SMALL = ("iris", "wine", "breast_cancer", "digits")

@@ -11,9 +11,10 @@ import numpy as np
 
 from aadhpc.scoring.model import load_model, model_folder
 from aadhpc.scoring.reference import load_reference
-from tests.support import T0, TWO_NODE_BCRYPT
-from tests.telemetry.profile_writer import task_rows, write_profile
-from tools.bench.measure import AAD, RECORDED, cost_of, scratch_folder
+from aadhpc.testbed.checkout import RECORDED, TWO_NODE_BCRYPT
+from aadhpc.testbed.generated.profiles import task_rows, write_profile
+from aadhpc.testbed.samples import T0
+from tools.bench.measure import AAD, cost_of, scratch_folder
 
 MODEL = model_folder(sys.argv[1] if sys.argv[1:] else None)
 

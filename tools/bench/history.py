@@ -3,13 +3,13 @@
 import argparse
 import sys
 
-from tools.bench.generated_history import write_history
+from aadhpc.testbed.generated.history import write_history
 from tools.bench.measure import cost_of, scratch_folder
 
 # pandas cannot read a name with a pipe in it, so it is allowed to lose those jobs.
 _READERS = {
     "pandas.read_csv": "import pandas; pandas.read_csv(sys.argv[1], sep='|', on_bad_lines='skip')",
-    "read_history": "from aadhpc.slurm.history import read_history; "
+    "read_history": "from aadhpc.jobs.history import read_history; "
     "assert len(read_history(sys.argv[1], 'Europe/Rome')) == int(sys.argv[2])",
 }
 

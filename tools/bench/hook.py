@@ -6,7 +6,8 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from tools.bench.measure import CHECKOUT, scratch_folder, seconds_of
+from aadhpc.testbed.checkout import CHECKOUT
+from tools.bench.measure import scratch_folder, seconds_of
 
 RUNS = 2000
 

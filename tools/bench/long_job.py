@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tests.support import T0
-from tests.telemetry.profile_writer import task_rows, write_profile
+from aadhpc.testbed.generated.profiles import task_rows, write_profile
+from aadhpc.testbed.samples import T0
 from tools.bench.measure import AAD, cost_of, scratch_folder
 
 with scratch_folder() as folder:

@@ -9,9 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-CHECKOUT = Path(__file__).resolve().parents[2]
-RECORDINGS = CHECKOUT / "model/recordings"
-RECORDED = ("--source", RECORDINGS / "profile", "--jobs", RECORDINGS / "sacct.txt", "--timezone", "UTC")
+from aadhpc.testbed.checkout import RECORDED, RECORDINGS
+
 AAD = Path(sys.executable).with_name("aad")
 
 # A child inherits its parent's peak memory, so the command is started from a process that is small.

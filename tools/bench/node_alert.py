@@ -9,8 +9,8 @@ import sys
 import time
 from pathlib import Path
 
-from tests.services.mpi import build, mpirun
-from tests.services.receivers import start_webhook
+from aadhpc.testbed.servers.mpi import build, mpirun
+from aadhpc.testbed.servers.receivers import start_webhook
 from tools.anomaly_rig import APPLICATION, NODE, RECORDING, TRIM, WINDOW, monitoring
 from tools.bench.measure import AAD, cost_of, scratch_folder
 

@@ -14,8 +14,9 @@ import subprocess
 from pathlib import Path
 from statistics import mean
 
+from aadhpc.testbed.checkout import CHECKOUT
 from aadhpc.training.card import markdown_table
-from tools.bench.measure import AAD, CHECKOUT, cost_of, scratch_folder
+from tools.bench.measure import AAD, cost_of, scratch_folder
 from tools.starter import starter_datasets
 
 APP_RUNS = Path(os.environ.get("AADHPC_DATA", CHECKOUT.parent / "shared/data")) / "app-runs"

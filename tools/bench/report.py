@@ -7,10 +7,11 @@ import json
 from pathlib import Path
 
 from aadhpc import load_model, open_source, read_jobs, score_job
-from aadhpc.scoring.store import VerdictStore
-from tests.report.browser import Browser, chromium
-from tests.report.generated import generated_verdicts
-from tools.bench.measure import AAD, RECORDED, RECORDINGS, cost_of, scratch_folder
+from aadhpc.store.verdicts import VerdictStore
+from aadhpc.testbed.browser import Browser, chromium
+from aadhpc.testbed.checkout import RECORDED, RECORDINGS
+from aadhpc.testbed.generated.verdicts import generated_verdicts
+from tools.bench.measure import AAD, cost_of, scratch_folder
 
 VERDICTS = 100_000
 

@@ -9,12 +9,12 @@ from statistics import median
 
 from aadhpc import open_source, read_jobs
 from aadhpc.core.config import ExemptConfig
-from aadhpc.scoring.explainer import Explainer
+from aadhpc.review.explainer import Explainer
 from aadhpc.scoring.model import model_folder
 from aadhpc.scoring.neighbours import NO_NEIGHBOURS
+from aadhpc.testbed.checkout import RECORDINGS
 from aadhpc.training.folds import trained_runs
 from aadhpc.training.labels import read_labels
-from tools.bench.measure import RECORDINGS
 
 
 def main(recordings: Path = RECORDINGS / "long", model: Path | None = None) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
-from tools.bench.generated_history import write_history
+from aadhpc.testbed.generated.history import write_history
 from tools.bench.measure import AAD, cost_of, scratch_folder
 
 SIZES = (20_000, 375_000, 1_500_000)

@@ -16,14 +16,15 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 
-from aadhpc.slurm.history import read_history
+from aadhpc.jobs.history import read_history
+from aadhpc.testbed.checkout import CHECKOUT
 from aadhpc.usage.advice import rivals
 from aadhpc.usage.advice.peers import find_peers
 from aadhpc.usage.advice.replay import replay
 from aadhpc.usage.advice.runtime_model import RuntimeModel
 from aadhpc.usage.advice.timeline import Past, Timeline, by_submission, timeline_of, whole_minutes
 from aadhpc.usage.advice.wait import expected_waits
-from tools.bench.measure import AAD, CHECKOUT, cost_of, scratch_folder
+from tools.bench.measure import AAD, cost_of, scratch_folder
 
 TRACES = ("KTH-SP2", "CTC-SP2", "HPC2N")
 SHARE, POINTS_TO_GAIN = 0.3, 3
@@ -127,7 +128,7 @@ def print_risks(label, risk, stated, real):
 
 
 def large():
-    from tools.bench.generated_history import write_history
+    from aadhpc.testbed.generated.history import write_history
 
     with scratch_folder() as folder:
         write_history(path := folder / "jobs.psv", 1_500_000, 0)

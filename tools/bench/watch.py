@@ -15,11 +15,11 @@ import numpy as np
 
 from aadhpc import load_model, open_source
 from aadhpc.core.config import load_config
-from aadhpc.scoring.database import Database
 from aadhpc.service.watch.feeds import StoreFeed
 from aadhpc.service.watch.rounds import Watch
+from aadhpc.store.database import Database
 from aadhpc.telemetry.source import Stream
-from tests.services.prometheus import start_prometheus
+from aadhpc.testbed.servers.prometheus import start_prometheus
 from tools.bench.measure import AAD, cost_of, scratch_folder
 
 JOBS, PERIOD = 2000, 60

@@ -17,7 +17,7 @@ from aadhpc.slurm.sstat import Reading, Usage
 from aadhpc.telemetry.assembly import assemble
 from aadhpc.telemetry.presets import PROFILE_METRICS
 from aadhpc.telemetry.source import Source
-from tools.bench.measure import RECORDINGS
+from aadhpc.testbed.checkout import RECORDINGS
 
 LONG = RECORDINGS / "long"
 

@@ -24,12 +24,12 @@ from aadhpc.backup.selection import select
 from aadhpc.core.metrics import Metric
 from aadhpc.learning.windows import cut_windows
 from aadhpc.scoring.model import Model
-from aadhpc.scoring.store import VerdictStore
+from aadhpc.store.verdicts import VerdictStore
 from aadhpc.telemetry.assembly import assemble
 from aadhpc.telemetry.presets import PRESETS
 from aadhpc.telemetry.source import Points, Source, Store
-from tests.services.kairosdb import start_kairosdb
-from tests.telemetry.davide import davide_recording
+from aadhpc.testbed.generated.davide import davide_recording
+from aadhpc.testbed.servers.kairosdb import start_kairosdb
 from tools.bench.measure import AAD, cost_of, scratch_folder
 
 FIRST_DAY, MIDNIGHT = date(2019, 12, 20), 1_576_800_000

@@ -19,7 +19,7 @@ from logging.handlers import SysLogHandler
 
 import urllib3
 
-from aadhpc.core.access import secret, split_address, tls_context
+from aadhpc.clients.access import secret, split_address, tls_context
 from aadhpc.core.config import Access, AlertsConfig, MailConfig, SyslogConfig, WebhookConfig
 from aadhpc.core.errors import InputError, UnavailableError, first_line, listing
 from aadhpc.core.times import iso

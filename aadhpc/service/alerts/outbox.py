@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from aadhpc.core.config import AlertsConfig
-from aadhpc.scoring.database import Database
 from aadhpc.service.alerts.message import Kind, Message, Record
+from aadhpc.store.database import Database
 
 _ALERTS_A_MESSAGE = 10_000
 _FIRST_RETRY, _LONGEST_RETRY = 5, 300

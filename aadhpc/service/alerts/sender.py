@@ -14,11 +14,11 @@ from msgspec.structs import replace
 from aadhpc.core.config import AlertsConfig, Config
 from aadhpc.core.errors import AadError
 from aadhpc.core.files import locked
-from aadhpc.scoring.database import Database
 from aadhpc.service.alerts.channels import deliver
 from aadhpc.service.alerts.message import escaped
 from aadhpc.service.alerts.outbox import Outbox
-from aadhpc.service.journal import Journal
+from aadhpc.store.database import Database
+from aadhpc.store.journal import Journal
 
 _POLL_SECONDS = 1
 _PAUSE_AFTER_STORE_ERROR = 30

@@ -15,10 +15,10 @@ from aadhpc.core.times import iso
 from aadhpc.diagnosis.intervals import HEALTHY, UNKNOWN
 from aadhpc.diagnosis.model import DiagnosisModel, Settings
 from aadhpc.diagnosis.monitor import Diagnosis, diagnose
-from aadhpc.scoring.database import Database
+from aadhpc.jobs.running import is_running
 from aadhpc.service.alerts.outbox import raise_alert
 from aadhpc.service.watch.followed import FollowedStore
-from aadhpc.slurm.running import is_running
+from aadhpc.store.database import Database
 
 NODE_KEYS = ("time", "kind", "node", "label", "metrics", "job_ids", "window_end", "model", "cluster")
 

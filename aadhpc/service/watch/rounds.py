@@ -11,17 +11,17 @@ from aadhpc.core.errors import AadError, InputError, first_line
 from aadhpc.core.job import Job
 from aadhpc.core.times import iso
 from aadhpc.core.verdict import Verdict
+from aadhpc.jobs.running import is_running, runs_lately
 from aadhpc.scoring.coverage import MIN_SAMPLES
-from aadhpc.scoring.database import Database
 from aadhpc.scoring.exemptions import exemption
 from aadhpc.scoring.model import Model
 from aadhpc.scoring.neighbours import NO_NEIGHBOURS, Neighbours
 from aadhpc.scoring.scorer import judge
-from aadhpc.service.journal import Journal
 from aadhpc.service.watch.feeds import Feed, Fetched, stretch_seconds
 from aadhpc.service.watch.nodes import NodeWatch
 from aadhpc.service.watch.streaks import count_round
-from aadhpc.slurm.running import is_running, runs_lately
+from aadhpc.store.database import Database
+from aadhpc.store.journal import Journal
 from aadhpc.telemetry.assembly import assemble
 
 Round = list[dict[str, Any]]

@@ -7,7 +7,6 @@ from functools import partial
 from aadhpc.core.config import Config, SourceConfig
 from aadhpc.core.errors import InputError, UnavailableError
 from aadhpc.diagnosis.model import load_diagnosis_model
-from aadhpc.scoring.database import Database
 from aadhpc.scoring.live_model import LiveModel
 from aadhpc.scoring.scorer import check_source
 from aadhpc.scoring.starter import folder_for_source
@@ -18,6 +17,7 @@ from aadhpc.service.watch.nodes import NodeWatch
 from aadhpc.service.watch.rounds import Watch
 from aadhpc.service.watch.sstat_feed import SstatFeed
 from aadhpc.service.watch.sstat_samples import SstatSamples
+from aadhpc.store.database import Database
 from aadhpc.telemetry.source import Source, Store
 from aadhpc.telemetry.sources import open_source
 

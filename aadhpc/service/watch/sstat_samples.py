@@ -8,7 +8,7 @@ import numpy as np
 from aadhpc.core.job import Job
 from aadhpc.core.metrics import Metric
 from aadhpc.slurm.sstat import Reading, Usage
-from aadhpc.telemetry.profile_rows import DELTA_COLUMNS
+from aadhpc.telemetry.profiles.rows import DELTA_COLUMNS
 from aadhpc.telemetry.source import Source, Stream, tags_match
 
 # A profile's columns: the field of Usage behind each, and how many of its units make one of the column's.

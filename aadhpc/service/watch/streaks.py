@@ -8,8 +8,8 @@ from aadhpc.core.config import Config
 from aadhpc.core.job import Job
 from aadhpc.core.times import iso
 from aadhpc.core.verdict import Verdict
-from aadhpc.scoring.database import Database
 from aadhpc.service.alerts.outbox import raise_alert
+from aadhpc.store.database import Database
 
 JOB_KEYS = ("time", "kind", *Verdict(Job("", ""), "unscored", "").as_record(), "name", "checks", "flagged")
 

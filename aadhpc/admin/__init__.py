@@ -1,0 +1,1 @@
+"""Setting a site up, checking it, and saying how it is doing."""

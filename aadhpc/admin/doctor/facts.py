@@ -1,0 +1,115 @@
+"""What the checks share. Each fact is fetched once, and one that cannot be had stops only the checks that need it."""
+
+import os
+import pwd
+from collections.abc import Callable
+from pathlib import Path
+from typing import Generic, Literal, NamedTuple, TypeVar
+
+from msgspec.structs import replace
+
+from aadhpc.admin.doctor.probes import Probe, probe_telemetry
+from aadhpc.admin.init.hook import hook_behind
+from aadhpc.admin.status import is_unmade, read_status
+from aadhpc.core.config import Config
+from aadhpc.core.errors import InputError
+from aadhpc.jobs.sample import recent_runs
+from aadhpc.scoring.model import Model
+from aadhpc.scoring.scorer import check_detector, check_source
+from aadhpc.scoring.starter import model_for_source
+from aadhpc.slurm.controller import ask_controller, ask_nodes
+from aadhpc.slurm.dbd import ask_dbd
+from aadhpc.telemetry.source import Source
+from aadhpc.telemetry.sources import open_source
+
+Value = TypeVar("Value")
+
+
+class Finding(NamedTuple):
+    status: Literal["ok", "warn", "fail"]
+    detail: str
+    fix: str = ""
+
+
+class BlockedError(Exception):
+    """Holds the name of the check that reports why a fact could not be had."""
+
+
+class Fact(Generic[Value]):
+    """Calling it gives the value, or raises BlockedError. The `check` that reports on it calls `fetch` instead."""
+
+    def __init__(self, check: str, get: Callable[[], Value]) -> None:
+        self._check, self._get = check, get
+        self._outcome: tuple[Value] | Exception | None = None
+
+    def fetch(self) -> Value:
+        if self._outcome is None:
+            try:
+                self._outcome = (self._get(),)
+            except Exception as error:  # noqa: BLE001 - raised below, now and whenever it is asked for again
+                self._outcome = error
+        if isinstance(self._outcome, Exception):
+            raise self._outcome
+        return self._outcome[0]
+
+    def __call__(self) -> Value:
+        try:
+            return self.fetch()
+        except BlockedError:
+            raise
+        except Exception as error:
+            raise BlockedError(self._check) from error
+
+
+class Facts:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.controller = Fact("controller", lambda: ask_controller(config.slurm))
+        self.dbd = Fact("accounting", lambda: ask_dbd(config.slurm))
+        self.runs = Fact("accounting", lambda: self.dbd() and recent_runs(config.slurm))
+        self.nodes = Fact("nodes", lambda: self.controller() and ask_nodes(config.slurm))
+        self.status = Fact("store", lambda: read_status(replace(config, backup=type(config.backup)())))
+        self.source = Fact("source", self._source)
+        self.model = Fact("model", self._model)
+        self.probes = Fact("nodes", self._probes)
+
+    def hook(self) -> Path | None:
+        return next(filter(None, map(hook_behind, self.controller().epilogs)), None)
+
+    def is_sweep_only(self) -> bool:
+        """There is no spool, and no hook that is known to want one."""
+        try:
+            return is_unmade(Path(self.config.worker.spool)) and not self.hook()
+        except BlockedError:
+            return True
+
+    def is_shut_out(self) -> bool:
+        folder = Path(self.config.verdicts.store).parent
+        return os.access(folder, os.F_OK) and not os.access(folder, os.X_OK)
+
+    def service_user(self) -> str:
+        """Root checks on behalf of the store's owner, as does someone who is shut out of the store's folder."""
+        uid, store = os.geteuid(), Path(self.config.verdicts.store)
+        if uid == 0 or self.is_shut_out():
+            owners = (path.stat().st_uid for path in (store.parent, store) if os.access(path, os.F_OK))
+            uid = next(filter(None, owners), uid)
+        try:
+            return pwd.getpwuid(uid).pw_name
+        except KeyError:
+            return str(uid)
+
+    def _source(self) -> Source:
+        if not self.config.source.location:
+            raise InputError("there is no telemetry source; set source.location in the configuration")
+        source = open_source(self.config.source.location, self.config.timezone, self.config.source)
+        source.metric_names()
+        return source
+
+    def _model(self) -> Model:
+        model = model_for_source(self.config.model, self.source())
+        check_detector(model)
+        check_source(self.source(), model)
+        return model
+
+    def _probes(self) -> list[Probe]:
+        return probe_telemetry(self.source(), self.model().settings.series, self.runs)

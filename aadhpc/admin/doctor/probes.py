@@ -1,0 +1,92 @@
+"""A few short reads of telemetry, however large the cluster, to see its metrics, period and clock."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple, TypeGuard
+
+import numpy as np
+from msgspec.structs import replace
+
+from aadhpc.core.job import Job
+from aadhpc.core.metrics import Metric, SeriesSpec
+from aadhpc.telemetry.profiles.source import ProfileSource
+from aadhpc.telemetry.source import Source, Store, Stream
+
+RECENT_SECONDS = 900
+
+_MOST_NODES = 10
+# Far enough to find samples that were stamped in the wrong time zone.
+_FUTURE_SECONDS = 15 * 3600
+# A shorter job may have ended before its first sample.
+_SHORTEST_JOB = 5
+
+
+class Probe(NamedTuple):
+    """`periods` has each metric that had samples, with NaN if they were too few.
+
+    `ahead` is how far the newest sample lies after the moment when it was due, if that moment is known.
+    """
+
+    node: str
+    job_id: str | None
+    periods: dict[str, float]
+    ahead: float | None
+
+
+def is_live(source: Source, spec: SeriesSpec) -> TypeGuard[Store]:
+    """Whether it can be asked about all nodes as they are now, rather than about finished jobs."""
+    return isinstance(source, Store) and "://" in source.location and bool(stored_metrics(spec))
+
+
+def stored_metrics(spec: SeriesSpec) -> list[Metric]:
+    return [metric for metric in spec.metrics if not metric.query]
+
+
+def probe_telemetry(source: Source, spec: SeriesSpec, runs: Callable[[], Sequence[Job]]) -> list[Probe]:
+    probes = _of_now(source, spec) if is_live(source, spec) else _of_runs(source, spec, runs())
+    return list(islice(probes, _MOST_NODES))
+
+
+def _of_now(store: Store, spec: SeriesSpec) -> Iterator[Probe]:
+    metrics = [replace(metric, job_tag=None) for metric in stored_metrics(spec)]
+    start, end = time.time() - RECENT_SECONDS, time.time() + _FUTURE_SECONDS
+    nodes = list(filter(None, store.nodes_with(metrics[0], start, end)))
+    # A job's own metrics end with the job, so their age says nothing.
+    continuous = not all(metric.job_tag for metric in stored_metrics(spec))
+    for node in nodes[:: max(len(nodes) // _MOST_NODES, 1)]:
+        before = time.time()
+        periods, newest = _summary(store.read(Job("0", "0"), node, metrics, start, end))
+        ahead = None if newest is None else max(newest - time.time(), 0) + continuous * min(newest - before, 0)
+        yield Probe(node, None, periods, ahead)
+
+
+def _of_runs(source: Source, spec: SeriesSpec, runs: Sequence[Job]) -> Iterator[Probe]:
+    """The longest runs show the period best. Each gives one node, and another than before where it can."""
+    seen: set[str] = set()
+    for run in sorted(runs, key=lambda run: (run.start or 0) - (run.end or 0)):
+        if run.span is None or run.span[1] - run.span[0] < _SHORTEST_JOB:
+            continue
+        worked = [node for step in run.steps if step.name != "extern" for node in step.nodes] or run.nodes
+        seen.add(node := next((node for node in worked if node not in seen), worked[0]))
+        ends = [step.end for step in run.steps if step.end and step.name != "extern" and node in step.nodes]
+        end = max(ends, default=run.span[1])
+        # Slurm takes a last sample as a step ends, by the node's clock; accounting has that end by the controller's.
+        timed = isinstance(source, ProfileSource) and bool(ends) and run.state == "COMPLETED"
+        start = max(end - RECENT_SECONDS, run.span[0])
+        periods, newest = _summary(source.read(run, node, spec.metrics, start, end + RECENT_SECONDS * timed))
+        yield Probe(node, run.job_id, periods, newest - end if timed and newest is not None else None)
+
+
+def _summary(streams: Iterable[Stream]) -> tuple[dict[str, float], float | None]:
+    periods, newest = defaultdict(list), []
+    for stream in streams:
+        periods[stream.metric].append(stream.period)
+        newest.append(float(stream.times[-1]))
+    return {name: median_known(found) for name, found in periods.items()}, max(newest, default=None)
+
+
+def median_known(values: Iterable[float]) -> float:
+    known = [value for value in values if not np.isnan(value)]
+    return float(np.median(known)) if known else np.nan

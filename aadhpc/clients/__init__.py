@@ -1,0 +1,1 @@
+"""Reaching servers: addresses and credentials, HTTP and Cassandra."""

@@ -1,0 +1,1 @@
+"""Job records, from accounting, files, archives and ExaMon."""

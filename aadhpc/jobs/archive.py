@@ -1,0 +1,64 @@
+"""An archive's file of job records: a row for each run, with its steps nested in it."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet
+
+from aadhpc.core.job import Job, Step
+from aadhpc.tables.reader import read_errors
+
+_TEXT_FIELDS = ("job_id", "raw_id", "cluster", "user", "account", "partition", "qos", "state", "name")
+_TIME_FIELDS = ("submit", "start", "end")
+_MAP_FIELDS = ("comments", "extra")
+
+
+def _schema(time: Any) -> Any:
+    placement = [("nodes", pa.list_(pa.string())), ("start", time), ("end", time)]
+    step = pa.struct([("name", pa.string()), *placement, ("cpu_seconds", pa.float64())])
+    return pa.schema(
+        [
+            *((name, pa.string()) for name in _TEXT_FIELDS),
+            *((name, time) for name in _TIME_FIELDS),
+            ("nodes", pa.list_(pa.string())),
+            ("cpus", pa.int64()),
+            ("gpus", pa.int64()),
+            ("cpu_seconds", pa.float64()),
+            ("steps", pa.list_(step)),
+            *((name, pa.map_(pa.string(), pa.string())) for name in _MAP_FIELDS),
+        ]
+    )
+
+
+_STORED = _schema(pa.timestamp("us", "UTC"))
+_AS_NUMBERS = _schema(pa.int64())
+
+
+def as_table(jobs: Sequence[Job]) -> pa.Table:
+    return pa.Table.from_pylist([_row(job) | {"steps": [_row(step) for step in job.steps]} for job in jobs], _STORED)
+
+
+def write_jobs(path: Path, jobs: Sequence[Job]) -> None:
+    pyarrow.parquet.write_table(as_table(jobs), path, compression="zstd")
+
+
+def read_archived_jobs(path: Path) -> list[Job]:
+    with read_errors(path), pyarrow.parquet.ParquetFile(path) as file:
+        rows = file.read(_STORED.names).cast(_AS_NUMBERS).to_pylist()
+    for row in rows:
+        row |= {name: dict(row[name]) for name in _MAP_FIELDS}
+        row["steps"] = tuple(Step(**_fields(step)) for step in row["steps"])
+    return [Job(**_fields(row)) for row in rows]
+
+
+def _row(record: Job | Step) -> dict[str, Any]:
+    row = {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+    return row | {name: round(row[name] * 1e6) for name in _TIME_FIELDS if row.get(name) is not None}
+
+
+def _fields(row: dict[str, Any]) -> dict[str, Any]:
+    times = {name: row[name] / 1e6 for name in _TIME_FIELDS if row.get(name) is not None}
+    return row | times | {"nodes": tuple(row["nodes"])}

@@ -1,0 +1,93 @@
+"""Slurm's accounting through its commands: reading runs with sacct, and writing comments with sacctmgr."""
+
+import math
+import secrets
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from aadhpc.core.config import SlurmConfig
+from aadhpc.core.errors import UnavailableError
+from aadhpc.core.job import Job
+from aadhpc.core.pace import Pace
+from aadhpc.jobs.records import COLUMNS, jobs_from_rows
+from aadhpc.jobs.selection import time_covered
+from aadhpc.slurm.addressing import check_comment, comment_address, id_batches
+from aadhpc.slurm.commands import between, run_slurm
+from aadhpc.slurm.hostlist import fold_hosts
+
+_LONGEST_ARGUMENT = 100_000
+# Given these states, sacct picks runs by their end, and includes jobs that were cancelled while held.
+_ENDED_STATES = "BF,CA,CD,DL,F,NF,OOM,PR,RQ,RS,RV,TO"
+
+
+class CommandAccounting:
+    def __init__(self, config: SlurmConfig) -> None:
+        self._config, self.pace = config, Pace(config.calls_a_second)
+
+    def runs_of(self, job_ids: Sequence[str], cluster: str | None = None) -> list[Job]:
+        runs: dict[str, Job] = {}
+        for batch in id_batches(job_ids):
+            runs |= {run.key: run for run in self._sacct([f"--jobs={','.join(batch)}"], cluster)}
+        return list(runs.values())
+
+    def runs_between(self, since: float | None, until: float | None) -> list[Job]:
+        """Runs that overlap a stretch of time; by default, since midnight."""
+        runs = self._sacct(between(since, until), None)
+        midnight = datetime.now(UTC).astimezone().replace(hour=0, minute=0, second=0).timestamp()
+        first = midnight if since is None else since
+        # sacct leaves out the steps that lie outside the stretch, and their CPU time too.
+        cut = [run for run in runs if run.span and (run.span[0] < first or run.span[1] > (until or math.inf))]
+        whole = {
+            run.key: run
+            for cluster in {run.cluster for run in cut}
+            for run in self.runs_of([run.job_id for run in cut if run.cluster == cluster], cluster)
+        }
+        return [whole.get(run.key, run) for run in runs]
+
+    def runs_beside(self, jobs: Sequence[Job]) -> list[Job]:
+        runs = []
+        for cluster in {job.cluster for job in jobs if self._config.shared_nodes}:
+            own = [job for job in jobs if job.cluster == cluster]
+            nodes = fold_hosts(tuple({node for job in own for node in job.nodes}))
+            only_those = [f"--nodelist={nodes}"] * (len(nodes) < _LONGEST_ARGUMENT)
+            runs += self._sacct(["--allocations", *only_those, *between(*time_covered(own))], cluster)
+        return runs
+
+    def runs_ended(self, first: int, last: int) -> list[Job]:
+        return self._sacct(["--allocations", f"--state={_ENDED_STATES}", *between(first, last)], None)
+
+    def write_comment(self, runs: Sequence[Job], field: str, text: str) -> None:
+        check_comment(field, text)
+        if not runs:
+            return
+        where = [f"jobid={','.join(map(comment_address, runs))}"]
+        if cluster := runs[0].cluster:
+            where.append(f"cluster={cluster}")
+        self.pace.wait()
+        try:
+            run_slurm(self._config, "sacctmgr", ["-i", "modify", "job", "where", *where, "set", f"{field}={text}"])
+        except UnavailableError as error:
+            raise UnavailableError(f"{error} (writing a comment takes AdminLevel=Operator)") from error
+
+    def cells(self, fields: Sequence[str], selection: Sequence[str], cluster: str | None = None) -> list[str]:
+        """These fields of each row in turn."""
+        # sacct escapes nothing, so the delimiter must be one that no job's name could have guessed.
+        delimiter = f"<{secrets.token_hex(8)}>"
+        everybody = not any(flag.startswith("--user=") for flag in selection)
+        arguments = [*["--allusers"] * everybody, "--duplicates", "--noheader", "--noconvert", "--parsable"]
+        arguments += [f"--delimiter={delimiter}", f"--format={','.join(fields)}", *selection]
+        if cluster := cluster or self._config.cluster:
+            arguments.append(f"--clusters={cluster}")
+        self.pace.wait()
+        *cells, rest = run_slurm(self._config, "sacct", arguments).split(delimiter)
+        if len(cells) % len(fields) or rest.strip():
+            raise UnavailableError("sacct's output stops in the middle of a record; try again")
+        return cells
+
+    def _sacct(self, selection: Sequence[str], cluster: str | None) -> list[Job]:
+        cells = self.cells([names[0] for names in COLUMNS.values()], selection, cluster)
+        rows = (
+            dict(zip(COLUMNS, (cell.strip() for cell in cells[first : first + len(COLUMNS)]), strict=True))
+            for first in range(0, len(cells), len(COLUMNS))
+        )
+        return jobs_from_rows(((f"sacct, job {row['job_id']}", row) for row in rows), UTC, live=True)

@@ -1,0 +1,54 @@
+"""From what `--jobs` says to the job records: Slurm's accounting, a file, an archive or ExaMon's table."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from aadhpc.clients.access import split_address
+from aadhpc.core.config import Config
+from aadhpc.core.errors import InputError
+from aadhpc.core.job import Job
+from aadhpc.jobs.accounting import open_accounting
+from aadhpc.jobs.jobfile import read_jobs
+from aadhpc.jobs.selection import JobIndex
+from aadhpc.slurm.accounting import JobSource
+
+
+def open_jobs(config: Config, columns: Sequence[str] = ()) -> JobSource:
+    """A file must have `columns`."""
+    location = config.jobs.location
+    if location is None or is_live(location):
+        return open_accounting(config.slurm)
+    if "://" not in location:
+        return _SavedJobs(Path(location), config.jobs.timezone or config.timezone, columns, config.jobs.header_names)
+    url = split_address(location)
+    if url.scheme not in ("cassandra", "cassandra+tls"):
+        raise InputError(
+            f"job records cannot come from {url.scheme}://; give a file, or cassandra://host/keyspace/table"
+        )
+    from aadhpc.jobs.examon import ExamonJobs
+
+    return ExamonJobs(url, config.jobs, config.timezone)
+
+
+def is_live(location: str) -> bool:
+    return location == "sacct" and not Path(location).exists()
+
+
+class _SavedJobs:
+    def __init__(self, path: Path, timezone: str | None, columns: Sequence[str], header: Sequence[str]) -> None:
+        self._jobs = read_jobs(path, timezone, columns, header)
+
+    @cached_property
+    def _index(self) -> JobIndex:
+        return JobIndex(self._jobs)
+
+    def runs_of(self, job_ids: Sequence[str]) -> list[Job]:
+        wanted = {job for job_id in job_ids for job in self._index.find(job_id)}
+        return [job for job in self._jobs if job in wanted]
+
+    def runs_between(self, since: float | None, until: float | None) -> list[Job]:
+        return self._jobs
+
+    def runs_beside(self, jobs: Sequence[Job]) -> list[Job]:
+        return self._jobs

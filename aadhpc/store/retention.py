@@ -1,0 +1,109 @@
+"""Verdicts concern people, so they expire, and a person's can be exported or erased."""
+
+import gzip
+import hashlib
+import json
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from aadhpc.core.config import VerdictsConfig
+from aadhpc.core.errors import UnavailableError
+from aadhpc.core.files import rewritten
+from aadhpc.core.job import Job
+from aadhpc.core.verdict import COMMENT_PREFIX
+from aadhpc.slurm.accounting import Accounting
+from aadhpc.slurm.addressing import COMMENT_FIELDS
+from aadhpc.slurm.comment_writer import write_comments
+from aadhpc.slurm.comments import newest_run
+from aadhpc.store.journal import Journal
+from aadhpc.store.verdict_log import log_record
+from aadhpc.store.verdicts import VerdictStore
+
+# In one transaction, so that a first expiry of years of verdicts does not lock others out.
+_ROWS_AT_ONCE = 10_000
+_OTHER_TABLES_WITH_USERS = ("alerts", "watched")
+
+
+def expire(store: VerdictStore, days: float | None) -> None:
+    """A verdict goes when both it and its job are older than this."""
+    if days is None:
+        return
+    values = {"before": time.time() - days * 86_400, "most": _ROWS_AT_ONCE}
+    removed = _ROWS_AT_ONCE
+    while removed == _ROWS_AT_ONCE:
+        with store.quick_transaction() as database:
+            old = "SELECT id FROM verdicts WHERE ended < :before AND scored_at < :before LIMIT :most"
+            removed = database.execute(f"DELETE FROM verdicts WHERE id IN ({old})", values).rowcount
+            database.execute("DELETE FROM attempts WHERE first_at < :before", values)
+            for table in ("errors", *_OTHER_TABLES_WITH_USERS):
+                database.execute(f"DELETE FROM {table} WHERE at < :before", values)
+
+
+def export_user(store: VerdictStore, user: str) -> Iterator[dict[str, Any]]:
+    """Superseded verdicts too, as the log has them."""
+    for stored in store.select("user = ? ORDER BY id", user):
+        yield log_record(stored) | {"current": bool(stored.current)}
+
+
+def erase_user(store: VerdictStore, accounting: Accounting | None, config: VerdictsConfig, user: str) -> dict[str, int]:
+    """The store goes last: it says which comments to clear, so an erasure that fails can be run again."""
+    with store.exclusive():
+        comments = _clear_comments(store, accounting, user) if accounting else 0
+        log = Path(config.log)
+        rotated = [path for path in log.parent.glob(f"{log.name}[.-]*") if path.is_file()]
+        lines = sum(_erase_lines(path, user) for path in [log, *rotated] if path.exists())
+        Journal(store).set_mark(_erasure_mark(user))
+        with store.transaction() as database:
+            verdicts = database.execute("DELETE FROM verdicts WHERE user = ?", (user,)).rowcount
+            for table in _OTHER_TABLES_WITH_USERS:
+                database.execute(f"DELETE FROM {table} WHERE user = ?", (user,))
+            # The path of a profile names its owner.
+            database.execute("DELETE FROM errors WHERE instr(message, ?)", (f"/{user}/",))
+            database.execute("DELETE FROM attempts WHERE instr(error, ?)", (f"/{user}/",))
+        with store.transaction() as database:
+            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    return {"verdicts": verdicts, "log_lines": lines, "comments": comments}
+
+
+def is_erased(store: VerdictStore, run: Job) -> bool:
+    """Whether it had ended when its user's verdicts were erased. The worker and the sweep then leave it alone."""
+    mark = Journal(store).mark(_erasure_mark(run.user))
+    return mark is not None and (run.end or 0) <= mark.at
+
+
+def _erasure_mark(user: str) -> str:
+    return f"erased {hashlib.sha256(user.encode()).hexdigest()}"
+
+
+def _clear_comments(store: VerdictStore, accounting: Accounting, user: str) -> int:
+    raw_ids = defaultdict(set)
+    for stored in store.select("user = ?", user):
+        raw_ids[stored.record["cluster"]].add(stored.record["raw_id"])
+    cleared = 0
+    for cluster, ids in raw_ids.items():
+        rows = defaultdict(list)
+        for row in accounting.runs_of(sorted(ids), cluster):
+            rows[row.raw_id].append(row)
+        newest = [run for same_id in rows.values() if (run := newest_run(same_id[0], same_id)) and run.user == user]
+        for field in COMMENT_FIELDS:
+            ours: list[Job] = [run for run in newest if run.comments.get(field, "").startswith(COMMENT_PREFIX)]
+            if failures := write_comments(accounting, field, {"": ours}, writers=1):
+                raise UnavailableError(f"nothing else was erased, because {failures[0]}")
+            cleared += len(ours)
+    return cleared
+
+
+def _erase_lines(path: Path, user: str) -> int:
+    opener = gzip.open if path.suffix == ".gz" else open
+    # Quotes within a value are escaped, so only the key itself can match.
+    theirs, erased = json.dumps({"user": user})[1:-1].encode(), 0
+    with rewritten(path) as draft, opener(path, "rb") as old, opener(draft, "wb") as new:
+        for line in old:
+            if theirs in line:
+                erased += 1
+            else:
+                new.write(line)
+    return erased

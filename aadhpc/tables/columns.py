@@ -1,0 +1,288 @@
+"""Large tables, a batch of columns at a time. `reader` finds the header; this reads the body at Arrow's speed."""
+
+import contextlib
+import csv
+import functools
+import io
+import logging
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+from numpy.typing import NDArray
+
+from aadhpc.core.errors import InputError
+from aadhpc.core.series import Floats
+from aadhpc.core.times import LARGEST_EPOCH_SECONDS, Zone, iso, parse_time
+from aadhpc.tables.reader import REMARK, Table, open_body, read_errors, read_line
+
+_BATCH_CELLS = 1 << 19
+_BATCH_CHARACTERS = 4 << 20
+_NO_NUMBER = r"(?i)^(|na|n/a|#n/a|null|none|-)$"
+_NUMBER_START = r"(?i)^\s*([-+]?(\d|[.,]\d)|nan\s*$|[-+]?inf)"
+UNITS_A_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+# Every change of a zone's offset falls on a quarter of an hour.
+_QUARTER_HOUR = 900
+_DAY = 86_400
+_MARK_NAMES = {",": "comma", ".": "point"}
+
+log = logging.getLogger(__name__)
+
+
+class Batch:
+    """Some rows of a table. Columns are addressed by position."""
+
+    def __init__(self, table: Table, rows: Any) -> None:
+        self._table, self._rows = table, rows
+
+    def __len__(self) -> int:
+        return int(self._rows.num_rows)
+
+    def is_text(self, position: int) -> bool:
+        """Whether a column holds words, as opposed to numbers with a bad cell among them."""
+        column = self._column(position)
+        if not _is_string(column):
+            return bool(pa.types.is_temporal(column.type) or pa.types.is_nested(column.type))
+        filled = column.filter(pc.invert(pc.match_substring_regex(column, _NO_NUMBER)))
+        return bool(len(filled)) and not pc.any(pc.match_substring_regex(filled, _NUMBER_START)).as_py()
+
+    def numbers(self, position: int) -> Floats:
+        """NaN where a cell is blank."""
+        column = self._column(position)
+        if _is_string(column):
+            if self._table.delimiter == ";":
+                self._refuse_thousands(position)
+            try:
+                return _as_floats(column)
+            except pa.ArrowInvalid:
+                column = self._without_spellings(pc.utf8_trim_whitespace(column))
+        try:
+            return _as_floats(column)
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+            cause = str(error).removeprefix("Failed to parse string: ").removesuffix(" as a scalar of type double")
+            raise self._error(position, f"{cause} is not a number; write it as 1234.5, or leave it blank") from error
+
+    def times(self, position: int, zone: Zone) -> Floats:
+        """Unix seconds."""
+        column = self._column(position)
+        if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+            return seconds_from_epoch(_as_floats(column))
+        if pa.types.is_timestamp(column.type):
+            seconds = _as_floats(column.cast(pa.int64())) / UNITS_A_SECOND[column.type.unit]
+            return seconds if column.type.tz else self._from_wall_clock(seconds, zone)
+        column = column.cast(pa.string())
+        with contextlib.suppress(pa.ArrowInvalid):
+            return self._from_wall_clock(_as_floats(column.cast(pa.timestamp("us")).cast(pa.int64())) / 1e6, zone)
+        with contextlib.suppress(pa.ArrowInvalid):
+            return _as_floats(column.cast(pa.timestamp("us", "UTC")).cast(pa.int64())) / 1e6
+        # Times repeat for every node and metric, so there are few to parse one by one.
+        encoded = column.dictionary_encode()
+        texts = encoded.dictionary.to_pylist()
+        parse = functools.partial(parse_time, zone=zone, day_first=self._table.day_first)
+        try:
+            first, second = (np.array([parse(text, fold=fold) for text in texts], float) for fold in (0, 1))
+        except ValueError as error:
+            raise self._error(position, str(error)) from error
+        if np.isnan(first).any():
+            raise self._error(position, "a row has no time; remove it")
+        self._warn_if_ambiguous(first, second)
+        return first.take(_as_array(encoded.indices, np.int32))
+
+    def groups(
+        self, positions: Sequence[int], *, verbatim: bool = False
+    ) -> tuple[list[tuple[str, ...]], NDArray[np.int64]]:
+        """The distinct combinations of these columns, as text, and the one that each row has."""
+        columns = [self._encoded(position, verbatim) for position in positions]
+        # Rows mostly come in runs, so only the first of each is compared.
+        begins_run = np.arange(len(self)) == 0
+        for _, codes in columns:
+            begins_run[1:] |= codes[1:] != codes[:-1]
+        heads = np.flatnonzero(begins_run)
+        group_of_run, firsts = np.zeros(len(heads), np.int64), np.zeros(1, np.int64)
+        for labels, codes in columns:
+            combined = group_of_run * len(labels) + codes[heads]
+            _, firsts, group_of_run = np.unique(combined, return_index=True, return_inverse=True)
+        groups = [tuple(labels[codes[row]] for labels, codes in columns) for row in heads[firsts]]
+        return groups, np.repeat(group_of_run, np.diff(heads, append=len(self)))
+
+    def stored(self, position: int, dtype: type) -> tuple[NDArray[np.bool_], NDArray[Any]]:
+        """Which cells are filled, and the cells as they are stored."""
+        cells = self._column(position).to_pylist()
+        return np.array([cell is not None for cell in cells]), np.array(
+            [0 if cell is None else cell for cell in cells], dtype
+        )
+
+    def _encoded(self, position: int, verbatim: bool) -> tuple[list[str], NDArray[np.int32]]:
+        column = self._rows.column(position)
+        if not pa.types.is_dictionary(column.type) or column.null_count:
+            column = self._column(position).cast(pa.string()).dictionary_encode(null_encoding="encode")
+        texts = column.dictionary.cast(pa.string()).to_pylist()
+        labels = [text or "" for text in texts] if verbatim else list(map(_label, texts))
+        return labels, _as_array(column.indices.cast(pa.int32()), np.int32)
+
+    def _column(self, position: int) -> Any:
+        column = self._rows.column(position)
+        return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+
+    def _from_wall_clock(self, seconds: Floats, zone: Zone) -> Floats:
+        first, second = (from_wall_clock(seconds, zone, fold) for fold in (0, 1))
+        self._warn_if_ambiguous(first, second)
+        return first
+
+    def _warn_if_ambiguous(self, first: Floats, second: Floats) -> None:
+        if len(repeated := first[second > first]):
+            log.warning(
+                "%s has times without a zone from the hour that repeats when the clocks go back, and all are read "
+                "as its first pass (%s); save times with their offset",
+                self._table.path,
+                iso(repeated[0]),
+            )
+
+    def _without_spellings(self, column: Any) -> Any:
+        column = pc.replace_substring_regex(column, _NO_NUMBER, "nan")
+        column = pc.replace_substring(column, "\N{MINUS SIGN}", "-")
+        # Semicolons are what spreadsheets save with where the comma is the decimal mark.
+        if self._table.delimiter == ";" or _has_decimal_mark(column, ","):
+            return pc.replace_substring(column, ",", ".")
+        return column
+
+    def _refuse_thousands(self, position: int) -> None:
+        """Beside 12,5 the number 6.100 is no fraction, and neither is 6,100 beside 12.5."""
+        column = self._column(position)
+        for mark, other in (",.", ".,"):
+            grouped = column.filter(pc.match_substring_regex(column, _thousands(mark)))
+            if len(grouped) and not _has_decimal_mark(column, mark) and other in self._decimal_marks:
+                problem = f"the {_MARK_NAMES[mark]} in {grouped[0].as_py()!r} may mark thousands or decimals"
+                raise self._error(position, f"{problem}; save the numbers without thousands separators")
+
+    @functools.cached_property
+    def _decimal_marks(self) -> set[str]:
+        columns = list(filter(_is_string, self._rows.columns))
+        return {mark for mark in _MARK_NAMES if any(_has_decimal_mark(column, mark) for column in columns)}
+
+    def _error(self, position: int, problem: str) -> InputError:
+        return InputError(f"{self._table.path}, column {self._table.header[position]!r}: {problem}")
+
+
+def read_batches(
+    table: Table, needed: int, row_groups: Sequence[int] | None = None, metadata: Any = None
+) -> Iterator[Batch]:
+    """Rows in which the column at `needed` is blank, a REMARK or the header again are passed over.
+
+    Of a Parquet file, only some `row_groups` can be asked for, and its `metadata` given if already read.
+    """
+    with read_errors(table.path):
+        for rows in _parquet_batches(table, row_groups, metadata) if table.parquet else _csv_batches(table):
+            column = rows.column(needed)
+            keep = pc.is_valid(column)
+            if _is_string(column):
+                nothing = rf"^\s*(\Q{table.header[needed]}\E|{REMARK})?\s*$"
+                keep = pc.and_kleene(keep, pc.invert(pc.match_substring_regex(column, nothing)))
+            if (rows := rows if pc.all(keep).as_py() else rows.filter(keep)).num_rows:
+                yield Batch(table, rows)
+
+
+def _parquet_batches(table: Table, row_groups: Sequence[int] | None, metadata: Any) -> Iterator[Any]:
+    with pyarrow.parquet.ParquetFile(table.path, metadata=metadata, pre_buffer=False, buffer_size=1 << 20) as file:
+        yield from file.iter_batches(max(_BATCH_CELLS // len(table.header), 1024), row_groups, use_threads=False)
+
+
+def _csv_batches(table: Table) -> Iterator[Any]:
+    names = [str(position) for position in range(len(table.header))]
+    with open_body(table) as body:
+        while text := body.read(_BATCH_CHARACTERS) + read_line(table, body):
+            text = text[: text.rfind("\n") + 1] if table.growing else text
+            try:
+                yield from _parse_csv(text, names, table.delimiter)
+            except pa.ArrowInvalid:
+                yield from _parse_csv(_evened_out(table, text), names, table.delimiter)
+
+
+def _parse_csv(text: str, names: list[str], delimiter: str) -> list[Any]:
+    if not text.strip():
+        return []
+    content = text.encode()
+    rows = pyarrow.csv.read_csv(
+        pa.BufferReader(content),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
+        pyarrow.csv.ParseOptions(delimiter=delimiter),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
+    return list(rows.to_batches())
+
+
+def _evened_out(table: Table, text: str) -> str:
+    """The slow way, for rows of other widths. A last row that was cut short by a running writer is dropped."""
+    width, evened = len(table.header), io.StringIO()
+    writer = csv.writer(evened, delimiter=table.delimiter)
+    rows = list(csv.reader(io.StringIO(text), delimiter=table.delimiter, skipinitialspace=True))
+    if not text.endswith("\n") and len(rows[-1]) < width:
+        rows.pop()
+    for row in rows:
+        if any(cell.strip() for cell in row[width:]):
+            shown = table.delimiter.join(row)[:80]
+            raise InputError(f"{table.path}: the row {shown!r} has {len(row)} values for {width} columns")
+        writer.writerow((row + [""] * width)[:width])
+    return evened.getvalue()
+
+
+def _thousands(mark: str) -> str:
+    return rf"^\s*[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}\s*$"
+
+
+def _has_decimal_mark(column: Any, mark: str) -> bool:
+    """Whether a number has this mark where it cannot be one of thousands."""
+    marked = column.filter(pc.match_substring_regex(column, rf"^\s*[-+]?\d+[{mark}]\d+\s*$"))
+    return bool(len(marked)) and not pc.all(pc.match_substring_regex(marked, _thousands(mark))).as_py()
+
+
+def _is_string(column: Any) -> bool:
+    return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
+
+
+def _as_array(column: Any, dtype: type[np.generic]) -> NDArray[Any]:
+    """A view of the column's buffer. Arrow's own `to_numpy` imports pandas, where that is installed."""
+    return np.frombuffer(column.buffers()[1], dtype)[column.offset : column.offset + len(column)]
+
+
+def _as_floats(column: Any) -> Floats:
+    column = column.cast(pa.float64(), safe=False)
+    values = _as_array(column, np.float64)
+    if column.null_count:
+        return np.where(_as_array(column.is_null().cast(pa.uint8()), np.uint8), np.nan, values)
+    return values
+
+
+def _label(text: str | None) -> str:
+    """pandas writes a column of whole numbers with blanks in it as 1.0, 2.0."""
+    text = (text or "").strip()
+    return text.removesuffix(".0") if text.removesuffix(".0").isdigit() else text
+
+
+def seconds_from_epoch(numbers: Floats) -> Floats:
+    """Seconds, milliseconds, microseconds or nanoseconds, told apart by size."""
+    return numbers / 1000.0 ** np.searchsorted(LARGEST_EPOCH_SECONDS * np.array([1, 1e3, 1e6]), numbers)
+
+
+def from_wall_clock(walls: Floats, zone: Zone, fold: int = 0) -> Floats:
+    """Unix seconds, from what the clocks in `zone` showed. `fold=1` is the second pass through a repeated hour."""
+
+    def offsets(moments: Floats) -> Floats:
+        shown = (datetime.fromtimestamp(0, UTC) + timedelta(seconds=moment) for moment in moments.tolist())
+        return np.asarray([wall.replace(tzinfo=zone, fold=fold).timestamp() for wall in shown] - moments)
+
+    bounded = np.fmin(np.fmax(walls, -2e9), LARGEST_EPOCH_SECONDS)
+    day_of_row = np.floor(bounded / _DAY) * _DAY
+    days = np.unique(day_of_row)
+    day_of_row = np.searchsorted(days, day_of_row)
+    of_days = offsets(days)
+    of_rows = of_days[day_of_row]
+    if (changing := (of_days != offsets(days + _DAY))[day_of_row]).any():
+        quarters, quarter_of_row = np.unique(bounded[changing] // _QUARTER_HOUR * _QUARTER_HOUR, return_inverse=True)
+        of_rows[changing] = offsets(quarters)[quarter_of_row]
+    return np.asarray(walls + of_rows)

@@ -1,0 +1,262 @@
+"""The one reader for tables that users bring: CSV as spreadsheets and editors save it, and Parquet."""
+
+import csv
+import re
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import IO
+
+from aadhpc.core.errors import InputError, first_line, listing
+from aadhpc.core.times import DATE_IN_A_CELL
+from aadhpc.tables.unpacking import check_expansion, open_text
+
+MAX_LINE = 16 << 20
+MAX_COLUMNS = 100_000
+# Of a table that is read row by row, as job records and labels are. Telemetry has no such limit.
+MAX_ROWS = 50_000_000
+LINES_BEFORE_HEADER = 50
+# Where a row's id or time belongs: a spreadsheet's total, a comment, or the fence of a pasted code block.
+REMARK = r"(?i:(?:grand |sub)?totals?:?|sum:?|# .*|```\w*)"
+
+_ALWAYS_UNPACKED_GROUP = 128 << 20  # Parquet packs a steady metric far better than gzip can
+_DELIMITERS = ",|;\t"
+_JSON_START = re.compile(r'\s*+(\[\s*+)?(\{\s*("|$)|\[\s*$)')
+_IS_REMARK = re.compile(REMARK).fullmatch
+_LONGEST_HEADER = 1 << 20
+_LINES_WITHOUT_A_DATE = 300
+
+# For each column that a reader wants, the names that it goes by, best first.
+Aliases = Mapping[str, Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Where a file's header is and what it says. `found` maps each wanted column to its position."""
+
+    path: Path
+    header: tuple[str, ...]
+    found: Mapping[str, int]
+    parquet: bool = False
+    delimiter: str = ","
+    header_line: int = 0
+    growing: bool = False  # a last line without its newline is still being written
+    day_first: bool | None = None  # in dates such as 01/02/2026, if another date in the file shows it
+
+    def where(self, number: int) -> str:
+        return f"{self.path}, {'row' if self.parquet else 'line'} {number}"
+
+
+def open_table(path: Path, aliases: Aliases, required: Sequence[str]) -> Table:
+    """Find the header: the first line with every required column, whatever its delimiter and letter case."""
+    with read_errors(path):
+        candidates = [_parquet_table(path, aliases)] if is_parquet(path) else _text_tables(path, aliases)
+        closest = None
+        for table in candidates:
+            if all(column in table.found for column in required):
+                refuse_repeated_columns(table)
+                return with_date_order(table)
+            if closest is None or (len(table.found), len(table.header)) > (len(closest.found), len(closest.header)):
+                closest = table
+    if closest is None:
+        raise InputError(f"{path} is empty; it needs a header with {', '.join(required)}")
+    missing = [column for column in required if column not in closest.found]
+    raise InputError(
+        f"{path} has no {' or '.join(missing)} column; its header must name {', '.join(required)}, "
+        f"and has {listing(repr(name[:30]) for name in closest.header)}"
+    )
+
+
+def read_rows(table: Table, key: str | None = None) -> Iterator[tuple[int, list[str]]]:
+    """Each row as text, with its line number.
+
+    Blank rows and repeats of the header are passed over, as are those with a REMARK in the column `key`, or alone.
+    """
+    with read_errors(table.path):
+        for number, row in _parquet_rows(table) if table.parquet else _csv_rows(table):
+            check_row_count(table, number)
+            cells = [cell.strip() for cell in row]
+            width = len(table.header)
+            if any(cells[width:]):
+                raise InputError(
+                    f"{table.where(number)} has {len(cells)} values for {width} columns; "
+                    f"put quotes around a value that holds {table.delimiter!r}"
+                )
+            cells = (cells + [""] * width)[:width]
+            remark = key and is_remark(cells[table.found[key] if any(cells[1:]) else 0])
+            if any(cells) and not remark and tuple(cells) != table.header:
+                yield number, cells
+
+
+@contextmanager
+def open_body(table: Table) -> Iterator[IO[str]]:
+    """The text of a file from just after its header."""
+    with open_text(table.path) as text:
+        for _ in range(table.header_line):
+            text.readline()
+        yield text
+
+
+def read_line(table: Table, text: IO[str]) -> str:
+    """The next line of `open_body`'s text, or what is left of it; empty at the end."""
+    if len(line := text.readline(MAX_LINE + 1)) > MAX_LINE:
+        raise InputError(f"{table.path} has a line of over {MAX_LINE:,} characters; check that it is a table")
+    return line
+
+
+def read_lines(table: Table) -> Iterator[str]:
+    """Those after the header."""
+    with open_body(table) as text:
+        while line := read_line(table, text):
+            yield line
+
+
+@contextmanager
+def read_errors(path: Path) -> Iterator[None]:
+    """Report a file that cannot be read as the user's input being wrong."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or first_line(error)}") from error
+    except (EOFError, ValueError, csv.Error, zlib.error, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} is damaged, or is neither CSV nor Parquet: {first_line(error)}") from error
+
+
+def plain_name(name: str) -> str:
+    """A column's name without the case, spaces and punctuation that people vary."""
+    return re.sub(r"[\W_]+", "", name).lower()
+
+
+def is_row_number(name: str) -> bool:
+    """Whether a column is the index that pandas leaves behind."""
+    return bool(re.fullmatch(r"|index|indexlevel\d+|unnamed\d+", plain_name(name)))
+
+
+def is_remark(cell: str) -> bool:
+    return bool(_IS_REMARK(cell))
+
+
+def is_parquet(path: Path) -> bool:
+    if path.is_fifo():
+        raise InputError(f"{path} is a pipe, which can be read only once; save it to a file first")
+    with path.open("rb") as file:
+        return file.read(4) == b"PAR1"
+
+
+def is_json(line: str) -> bool:
+    return bool(_JSON_START.match(line))
+
+
+def first_lines(path: Path, most: int) -> list[str]:
+    """Enough to recognise a file by."""
+    lines: list[str] = []
+    with open_text(path) as text:
+        while len(lines) < most and sum(map(len, lines)) < _LONGEST_HEADER and (line := text.readline(_LONGEST_HEADER)):
+            lines.append(line)
+    if any("\0" in line for line in lines[:1]):
+        raise ValueError("it holds binary data; save it as CSV")
+    if lines and len(lines[0]) == _LONGEST_HEADER and not is_json(lines[0]):
+        raise InputError(f"{path} has a header of over {_LONGEST_HEADER:,} characters; check that it is a table")
+    return [line for line in lines if len(line) < _LONGEST_HEADER or is_json(line)]
+
+
+def with_date_order(table: Table) -> Table:
+    """Settle whether 01/02/2026 is in February, going by a date in the file that can be read in only one way."""
+    seen, read = False, 0
+    with read_errors(table.path):
+        for number, line in enumerate(() if table.parquet else read_lines(table)):
+            for first, second in DATE_IN_A_CELL.findall(line):
+                if (int(first) > 12) != (int(second) > 12):
+                    return replace(table, day_first=int(first) > 12)
+                seen = True
+            read += len(line)
+            if not seen and (number > _LINES_WITHOUT_A_DATE or read > _LONGEST_HEADER):
+                break
+    return table
+
+
+def check_row_count(table: Table, rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise InputError(f"{table.path} has over {MAX_ROWS:,} rows; split it")
+
+
+def check_column_count(path: Path, header: Sequence[str]) -> None:
+    if len(header) > MAX_COLUMNS:
+        raise InputError(f"{path} has over {MAX_COLUMNS:,} columns; check that it is a table")
+
+
+def _text_tables(path: Path, aliases: Aliases) -> Iterator[Table]:
+    for number, line in enumerate(first_lines(path, LINES_BEFORE_HEADER), 1):
+        if number == 1 and is_json(line):
+            raise InputError(f"{path} is JSON; save it as CSV or Parquet")
+        for delimiter in _DELIMITERS if line.strip() else "":
+            header = tuple(
+                cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            )
+            check_column_count(path, header)
+            yield Table(path, header, _find(header, aliases), delimiter=delimiter, header_line=number)
+
+
+def _find(header: Sequence[str], aliases: Aliases) -> dict[str, int]:
+    positions = {plain_name(name): position for position, name in enumerate(header)}
+    found = {}
+    for column, names in aliases.items():
+        if present := [positions[plain] for plain in map(plain_name, names) if plain in positions]:
+            found[column] = present[0]
+    return found
+
+
+def refuse_repeated_columns(table: Table) -> None:
+    names = [plain_name(name) for name in table.header]
+    wanted = {names[position] for position in table.found.values()}
+    for name, count in Counter(
+        plain if plain in wanted else name for name, plain in zip(table.header, names, strict=True)
+    ).items():
+        if name and count > 1:
+            raise InputError(f"{table.path} has two columns named {name!r}; remove one")
+
+
+def _csv_rows(table: Table) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(read_lines(table), delimiter=table.delimiter, skipinitialspace=True)
+    for row in reader:
+        yield table.header_line + reader.line_num, row
+
+
+def _parquet_table(path: Path, aliases: Aliases) -> Table:
+    import pyarrow.parquet  # slow to import, and scoring from profiles does without it
+
+    with pyarrow.parquet.ParquetFile(path) as file:
+        header, groups = tuple(file.schema_arrow.names), map(file.metadata.row_group, range(file.num_row_groups))
+        largest = max((group.total_byte_size for group in groups), default=0)
+    if largest > _ALWAYS_UNPACKED_GROUP:
+        check_expansion(path, packed=path.stat().st_size, unpacked=largest)
+    return Table(path, header, _find(header, aliases), parquet=True)
+
+
+def _parquet_rows(table: Table) -> Iterator[tuple[int, list[str]]]:
+    import pyarrow.parquet
+
+    with pyarrow.parquet.ParquetFile(table.path) as file:
+        check_row_count(table, file.metadata.num_rows)
+        rows = (row for batch in file.iter_batches() for row in zip(*batch.to_pydict().values(), strict=True))
+        for number, row in enumerate(rows, 1):
+            yield number, [_as_text(value) for value in row]
+
+
+def _as_text(value: object) -> str:
+    match value:
+        case None:
+            return ""
+        case datetime():
+            return value.isoformat()
+        case list():
+            return ",".join(map(_as_text, value))
+        case float() if value.is_integer():
+            return str(int(value))
+        case _:
+            return str(value)

@@ -1,0 +1,1 @@
+"""Telemetry in files: tables, LDMS's output and archives."""

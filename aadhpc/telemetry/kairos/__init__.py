@@ -1,0 +1,1 @@
+"""KairosDB: over REST, behind Grafana, or straight from Cassandra."""

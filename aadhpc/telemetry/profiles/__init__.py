@@ -1,0 +1,1 @@
+"""Slurm's HDF5 profiles, which are parsed only in a confined child process."""

@@ -1,0 +1,205 @@
+"""The folder that Slurm's acct_gather_profile/hdf5 plugin writes to."""
+
+import contextlib
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from aadhpc.core.errors import UnavailableError
+from aadhpc.core.job import Job, Step
+from aadhpc.core.metrics import Metric, SeriesSpec
+from aadhpc.tables.reader import read_errors
+from aadhpc.telemetry.presets import PROFILE_METRICS
+from aadhpc.telemetry.profiles.messages import ListFiles, UnusableProfileError
+from aadhpc.telemetry.profiles.reader import shared_reader
+from aadhpc.telemetry.profiles.rows import TASK_COLUMNS, describe_column, mend
+from aadhpc.telemetry.profiles.run import PATIENCE_SECONDS, RunProfiles
+from aadhpc.telemetry.profiles.tally import (
+    SKEW_SECONDS,
+    Tallies,
+    Tally,
+    disagreement,
+    hide_little,
+    is_too_short_to_sample,
+)
+from aadhpc.telemetry.source import BlindSpot, Source, Stream, tags_match
+
+_FILE_NAME = re.compile(r"(\d+)_(batch|-?[0-9]{1,10})_(.+)\.h5")
+_STEP_NUMBERS = {"extern": "4294967292", "interactive": "4294967290"}
+_STEP_NAMES = {number: name for name, number in _STEP_NUMBERS.items()}
+
+# Of one job on one node, where accounting lists none and the names of files must do.
+MAX_UNLISTED_STEPS = 1000
+# An extern step that used less than this held only Slurm's placeholder, and no adopted ssh session.
+_IDLE_CORES = 0.01
+
+_StepsAndSpots = list[tuple[Step, BlindSpot]]
+
+
+class ProfileSource(Source):
+    """Files are `<folder>/<user>/<raw job id>_<step>_<node>.h5`, or lie in the folder itself."""
+
+    def __init__(self, folder: Path) -> None:
+        self.location = str(folder)
+        self.folder = folder
+        self._has_had_files = not self._is_empty()
+        self._real_folder = folder.resolve()  # the site may have made it a link, which no user's folder may be
+        self._listings: dict[Path, tuple[int, dict[tuple[str, str], list[str]]]] = {}
+        self._run: tuple[Job, RunProfiles] | None = None
+        # What is left of the time of each run that has used some up, so that looking again does not renew it.
+        self._patience: dict[str, float] = {}
+        shared_reader()
+
+    def metric_names(self) -> Sequence[str]:
+        return TASK_COLUMNS
+
+    def default_metrics(self) -> tuple[Metric, ...]:
+        return PROFILE_METRICS
+
+    def describe(self, name: str) -> Metric:
+        return describe_column(name)
+
+    def is_per_job(self, metric: Metric) -> bool:
+        return True
+
+    def read(self, job: Job, node: str, metrics: Sequence[Metric], start: float, end: float) -> Iterator[Stream]:
+        for step, path in self.files(job, node):
+            if (step.start or start) - SKEW_SECONDS >= end or (step.end or end) + SKEW_SECONDS < start:
+                continue
+            with contextlib.suppress(UnusableProfileError):  # reported as a blind spot
+                for rows in self.profiles_of(job).tasks_between(path, node, start, end):
+                    tags, is_head = {"step": step.name, "task": rows.table}, rows.first == 0
+                    for metric in metrics:
+                        if metric.name in rows.columns and tags_match(tags, metric.filters()):
+                            points = mend(
+                                metric.name, rows.times, rows.column(metric.name), is_head=is_head, cpus=job.cpus
+                            )
+                            yield Stream(metric.name, tags, *points)
+
+    def nodes(self, job: Job) -> Sequence[str]:
+        """A node on which the job ran nothing has no file, and that is no fault of the job's."""
+        worked = {node for step in job.steps if step.name != "extern" for node in step.nodes}
+        if not worked:
+            return job.nodes
+        return [node for node in job.nodes if node in worked or self._adopted_work(job, node)]
+
+    def blind_spots(self, job: Job, node: str) -> Sequence[BlindSpot]:
+        missed, too_short = self._unusable(job, node)
+        if not hide_little(job, [step for step, _ in too_short]):
+            missed += too_short
+        return [spot for _, spot in missed]
+
+    def disagreement(self, job: Job) -> str | None:
+        return disagreement(job, self.tallies(job))
+
+    def tallies(self, job: Job) -> Tallies:
+        tallies: dict[str, dict[str, Tally]] = defaultdict(dict)
+        for node in job.nodes:
+            for step, path in self.files(job, node):
+                with contextlib.suppress(UnusableProfileError):
+                    tallies[step.name][node] = self._tally(job, step, path, node)
+        return tallies
+
+    def has_arrived(self, job: Job, spec: SeriesSpec) -> bool:
+        """A file is whole once it opens, because Slurm writes it out only when the step ends."""
+        whole = all(self.files(job, node) and not self._unusable(job, node)[0] for node in self.nodes(job))
+        return whole or self.profiles_of(job).patience <= 0
+
+    def profiles_of(self, job: Job) -> RunProfiles:
+        """Only the latest run's are kept."""
+        if self._run is None or (self._run[0].key, self._run[0].end) != (job.key, job.end):
+            if self._run and self._run[1].patience < PATIENCE_SECONDS / 2:
+                self._patience[self._run[0].key] = self._run[1].patience
+            self._run = job, RunProfiles(job.span or (0, 0), self._patience.pop(job.key, PATIENCE_SECONDS))
+        return self._run[1]
+
+    def files(self, job: Job, node: str) -> list[tuple[Step, Path]]:
+        """Accounting's steps name the files, which spares listing folders that are never cleaned."""
+        folders = self._folders(job)
+        if "/" in job.raw_id + node or "\0" in job.raw_id:
+            return []
+        if job.steps and len(folders) == 1:
+            steps = [(step, folders[0]) for step in job.steps if node in step.nodes]
+        else:
+            steps = [
+                (Step(name, (node,), None, None), folder)
+                for folder in folders
+                for name in self._listed_steps(folder, job, node)
+            ]
+        return [
+            (step, folder / f"{job.raw_id}_{_STEP_NUMBERS.get(step.name, step.name)}_{node}.h5")
+            for step, folder in steps
+        ]
+
+    def name_of(self, path: Path) -> str:
+        """A file's path within the folder."""
+        return str(path.relative_to(self._real_folder))
+
+    def _unusable(self, job: Job, node: str) -> tuple[_StepsAndSpots, _StepsAndSpots]:
+        """The steps that should have a good profile and do not, and those that were over before their first sample."""
+        if job.span is None:
+            return [], []
+        found, period = [], 0.0
+        for step, path in self.files(job, node):
+            start, end = step.start or job.span[0], step.end or job.span[1]
+            try:
+                period = max(period, self._tally(job, step, path, node).period)
+            except UnusableProfileError as problem:
+                if step.name != "extern" and end > start:
+                    found.append((step, BlindSpot(start, end, f"the profile of step {step.name} on {node} {problem}")))
+        short = {step for step, _ in found if period and is_too_short_to_sample(step, period)}
+        return [pair for pair in found if pair[0] not in short], [pair for pair in found if pair[0] in short]
+
+    def _tally(self, job: Job, step: Step, path: Path, node: str) -> Tally:
+        tally = self.profiles_of(job).profile(path, node).tally
+        start, end = step.start or job.start or 0, step.end or job.end or 0
+        # A requeue overwrites the file. Without steps to go by, one from another run is just ignored.
+        if job.steps and (tally.first > end + SKEW_SECONDS or tally.last < start - SKEW_SECONDS):
+            raise UnusableProfileError("is from another run")
+        return tally
+
+    def _adopted_work(self, job: Job, node: str) -> bool:
+        start, end = job.span or (0, 0)
+        for step, path in self.files(job, node):
+            with contextlib.suppress(UnusableProfileError):
+                if self._tally(job, step, path, node).cpu_seconds > _IDLE_CORES * (end - start):
+                    return True
+        return False
+
+    def _folders(self, job: Job) -> list[Path]:
+        """Only the owner's folder, where that is known: anyone can put a file of any name in their own."""
+        top = self._real_folder
+        named = job.user.strip(".") and not job.user.isdigit() and "/" not in job.user
+        if named and os.path.isdir(top / job.user):  # noqa: PTH112 - Path's raises for a link to a closed place
+            self._has_had_files = True
+            return [top / job.user]
+        if self._is_empty() and self._has_had_files:
+            raise UnavailableError(f"{self.folder} has become empty; check that it is mounted")
+        if named:
+            return [top]
+        with read_errors(top), os.scandir(top) as entries:
+            return [top, *sorted(Path(entry) for entry in entries if entry.is_dir(follow_symlinks=False))]
+
+    def _is_empty(self) -> bool:
+        try:
+            with os.scandir(self.folder) as entries:
+                return not any(entries)
+        except PermissionError:
+            return False  # it may be entered although it cannot be listed
+        except OSError as error:
+            raise UnavailableError(f"cannot read {self.folder}: {error.strerror}; check that it is mounted") from error
+
+    def _listed_steps(self, folder: Path, job: Job, node: str) -> list[str]:
+        """None at all where the owner has made the folder unreadable, or has filled it."""
+        changed = folder.lstat().st_ctime_ns
+        if folder not in self._listings or self._listings[folder][0] != changed:
+            steps = defaultdict(list)
+            with contextlib.suppress(UnusableProfileError):
+                reply, _ = shared_reader().ask(folder, ListFiles(), PATIENCE_SECONDS)
+                for found in filter(None, map(_FILE_NAME.fullmatch, sorted(reply.files))):
+                    steps[found[1], found[3]].append(_STEP_NAMES.get(found[2], found[2]))
+            self._listings[folder] = changed, steps
+        names = self._listings[folder][1].get((job.raw_id, node), [])
+        return names if len(names) <= MAX_UNLISTED_STEPS else []

@@ -1,0 +1,1 @@
+"""Generated telemetry, job records and verdicts."""

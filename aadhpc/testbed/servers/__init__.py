@@ -1,0 +1,1 @@
+"""Real servers, each on loopback or in a network namespace of its own."""

@@ -1,0 +1,348 @@
+"""`aad doctor` on the real Slurm and Prometheus, with each link broken once.
+
+The shared cluster is not restarted: where a link is a line of its configuration, the commands' output is edited.
+The samples in Prometheus are generated.
+"""
+
+import json
+import os
+import pwd
+import shutil
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import h5py
+import msgspec
+import numpy as np
+import pytest
+import yaml
+
+from aadhpc.admin.doctor import examination
+from aadhpc.core.config import load_config
+from aadhpc.core.files import bundled
+from aadhpc.core.metrics import Metric, SeriesSpec
+from aadhpc.scoring.model import NETWORK, save_model
+from aadhpc.store.attempts import Attempts
+from aadhpc.store.journal import Journal
+from aadhpc.store.verdicts import VerdictStore
+from aadhpc.telemetry.prometheus.api import PrometheusApi
+from aadhpc.telemetry.source import Stream
+from aadhpc.testbed.servers.launch import free_port
+from aadhpc.testbed.servers.prometheus import start_prometheus
+from tests.admin.slurm_stand_in import edited_commands, setting
+from tests.support import aad
+
+ME = pwd.getpwuid(os.geteuid()).pw_name
+NAMES = ("doctor_a", "doctor_b", "doctor_c", "doctor_d")
+
+
+@dataclass
+class Site:
+    """What `aad init` wrote, with its hook registered and with signs of life."""
+
+    prefix: Path
+    slurm: object
+    job_id: str
+
+    @property
+    def config(self):
+        return self.prefix / "etc/aadhpc/aadhpc.yaml"
+
+    @property
+    def hook(self):
+        return self.prefix / "etc/slurm/aad-epilog"
+
+    @property
+    def spool(self):
+        return self.prefix / "var/spool/aadhpc"
+
+    def edit(self, **edits):
+        """Other tests' jobs are left out of the sample."""
+        own = {"scontrol": setting("EpilogSlurmctld", self.hook), "sacct": f"/^[0-9_+]+$/{{/^{self.job_id}$/!d}};"}
+        merged = own | {name: edit and own.get(name, "") + edit for name, edit in edits.items()}
+        return edited_commands(self.prefix / "bin", self.slurm, **merged)
+
+    def configure(self, **sections):
+        settings = yaml.safe_load(self.config.read_text())
+        for name, value in sections.items():
+            settings[name] = (settings.get(name) or {}) | value if isinstance(value, dict) else value
+        self.config.write_text(yaml.safe_dump(settings))
+
+    def store(self):
+        return VerdictStore.of(load_config(self.config).verdicts)
+
+    def seen(self, mark, ago):
+        with self.store() as store:
+            Journal(store).set_mark(mark, "1a2b3c4d", at=time.time() - ago)
+
+    def hand_to(self, user):
+        for folder in ("var/lib/aadhpc", "var/log/aadhpc", "var/lib/aadhpc-metrics", "var/spool/aadhpc"):
+            for path in (self.prefix / folder, *(self.prefix / folder).iterdir()):
+                shutil.chown(path, user)
+
+    def doctor(self, *checks, flags=()):
+        """The findings by name; only of `checks`, if they are given, which spares Slurm's commands."""
+        with pytest.MonkeyPatch.context() as patch:
+            if checks:
+                chosen = [entry for entry in examination._CHECKS if entry[0].__name__.replace("_", "-") in checks]
+                patch.setattr(examination, "_CHECKS", chosen)
+            outcome = aad("doctor", "--config", self.config, "--format", "json", *flags)
+        findings = {record["check"]: record for record in map(json.loads, outcome.out.splitlines())}
+        assert outcome.status == any(one["status"] == "fail" for one in findings.values()), outcome.err
+        assert all(bool(one["fix"]) == (one["status"] != "ok") for one in findings.values())
+        return findings
+
+    def finds(self, check, status, words):
+        finding = self.doctor(check)[check]
+        assert finding["status"] == status, finding
+        assert words in f"{finding['detail']} {finding['fix']}"
+
+
+@pytest.fixture
+def site(slurm, finished_job, open_folder):
+    site = Site(open_folder, slurm, finished_job)
+    bin_dir = site.edit(scontrol=setting("EpilogSlurmctld", "(null)"))
+    assert aad("init", "--prefix", site.prefix, "--slurm-bin", bin_dir).status == 0
+    site.edit()
+    site.seen("worker", 1)
+    site.seen("sweep", 1)
+    return site
+
+
+def not_ok(findings):
+    return {name: finding["status"] for name, finding in findings.items() if finding["status"] != "ok"}
+
+
+def write_model(folder, starter, period=30, **of_each_metric):
+    """The starter's network under other metric names."""
+    series = SeriesSpec(tuple(Metric(name, **of_each_metric) for name in NAMES), period)
+    settings = msgspec.structs.replace(starter.settings, series=series, periods=(period,) * 4, coarsest_step=None)
+    folder.mkdir(exist_ok=True)
+    save_model(folder, settings, (bundled("model") / NETWORK).read_bytes(), {})
+    return str(folder)
+
+
+def test_a_sound_site_has_only_the_two_warnings_that_defaults_deserve(site):
+    assert not_ok(site.doctor()) == {"starter": "warn", "comment-privacy": "warn"}
+    site.configure(verdicts={"comment_style": "checked"})
+    site.finds("comment-privacy", "ok", "checked")
+    site.configure(verdicts={"comment_style": "full"})
+    site.edit(sacctmgr=setting("PrivateData", "jobs,usage"))
+    site.finds("comment-privacy", "ok", "PrivateData=jobs")
+
+
+def test_with_nothing_installed_every_check_still_answers(tmp_path):
+    (tmp_path / "aadhpc.yaml").write_text("slurm: {bin_dir: /nonexistent}\n")
+    outcome = aad(
+        "doctor", "--config", tmp_path / "aadhpc.yaml", "--store", "/nonexistent/v", "--spool", "/nonexistent"
+    )
+    assert outcome.status == 1
+    assert sum(not line.startswith(" ") for line in outcome.out.splitlines()) == len(examination._CHECKS)
+    assert "fix: set source.location" in outcome.out
+
+
+def test_each_way_for_the_hook_to_be_broken(site):
+    conf = Path(f"{site.hook}.conf")
+    site.hook.write_text(site.hook.read_text() + "# older\n")
+    site.finds("hook", "warn", "aad init --force")
+    conf.write_text(conf.read_text() + "AADHPC_SITE_EPILOG=/nonexistent\n")
+    site.finds("hook", "fail", "the site's own epilog")
+    conf.write_text(conf.read_text() + "AADHPC_SITE_EPILOG=/bin/true\n")
+    site.edit(scontrol=setting("EpilogSlurmctld", "/bin/true", site.hook))
+    site.finds("hook", "fail", "twice for a job")
+    conf.write_text("AADHPC_SPOOL='/else where'\n")
+    site.finds("hook", "fail", "writes to /else where,")
+    site.hook.chmod(0o644)
+    site.finds("hook", "fail", "chmod 755")
+    site.hook.unlink()
+    site.finds("hook", "fail", "does not exist")
+    site.edit(scontrol=r"s/^(SlurmctldHost\[0\]).*/\1 = elsewhere/")
+    site.finds("hook", "warn", "check it on elsewhere")
+    site.edit(scontrol=setting("EpilogSlurmctld", "(null)"))
+    site.finds("hook", "fail", "is not set")
+
+
+def test_the_spool_is_tried_as_slurmuser(site, as_root):
+    site.edit(scontrol=setting("SlurmUser", "nobody(65534)"))
+    site.finds("spool", "fail", "chown nobody")
+    shutil.chown(site.spool, "nobody")
+    site.finds("spool", "ok", "nobody")
+    site.spool.parent.chmod(0o700)
+    site.finds("spool", "fail", "folders above")
+    site.spool.rmdir()
+    site.finds("spool", "fail", "does not exist")
+
+
+@pytest.mark.parametrize(
+    "name", ["var/spool/aadhpc", "var/lib/aadhpc/verdicts.db", "var/log/aadhpc/verdicts.jsonl", "archive"]
+)
+def test_what_ordinary_users_can_get_at_is_named(site, name):
+    (site.prefix / "archive").mkdir(0o750)
+    (site.prefix / "var/log/aadhpc/verdicts.jsonl").touch(0o640)
+    site.configure(backup={"archive": str(site.prefix / "archive")})
+    site.finds("permissions", "ok", "")
+    for path in (site.prefix / name, (site.prefix / name).parent):
+        path.chmod(0o755)
+    site.finds("permissions", "warn", f"chmod go-rwx {site.prefix / name}")
+
+
+def test_the_worker_and_the_sweep_must_give_signs_of_life(site):
+    with site.store() as store:
+        Attempts(store).begin("lab/5/1", "5")
+        Attempts(store).fail("lab/5/1", "no permission to read its profile")
+    site.finds("worker", "warn", "job 5 fails: no permission")
+    for ago, status in ((100, "warn"), (3000, "fail")):
+        site.seen("worker", ago)
+        site.finds("worker", status, "last seen")
+    site.seen("sweep", 7200)
+    site.finds("sweep", "warn", "2 h ago")
+
+
+def test_sweep_only_needs_a_sweep_and_no_controller(site):
+    site.spool.rmdir()
+    site.edit(scontrol=None)
+    site.seen("worker", 10**6)
+    assert not_ok(site.doctor()) == {"controller": "warn", "starter": "warn", "comment-privacy": "warn"}
+    site.seen("sweep", 7200)
+    site.finds("sweep", "fail", "timer")
+
+
+def test_the_right_to_comment_is_the_service_users_and_the_fix_works(site, slurm, as_root, monkeypatch):
+    site.hand_to("daemon")
+    (password := site.prefix / "password").touch(0o600)
+    site.configure(source={"password_file": str(password)})
+    site.finds("store", "fail", f"daemon cannot read {password}")
+    password.chmod(0o644)
+    shutil.chown(site.spool, "nobody")
+    site.finds("store", "fail", f"chmod g+rwx {site.spool}")
+    shutil.chown(site.spool, "daemon")
+    (python := site.prefix / "python").touch(0o700)
+    monkeypatch.setattr("sys.executable", str(python))
+    site.finds("store", "fail", f"daemon cannot run {python}")
+    site.edit(sacctmgr=setting("PrivateData", "jobs"))
+    site.finds("accounting", "fail", "sees no other user's jobs")
+    finding = site.doctor("comment-right")["comment-right"]
+    assert finding["status"] == "fail"
+    slurm.run("sacctmgr", "-i", *finding["fix"].partition(";")[0].split()[1:])
+    try:
+        assert not not_ok(site.doctor("comment-right", "accounting"))
+    finally:
+        slurm.run("sacctmgr", "-i", "delete", "user", "daemon")
+
+
+def test_jobstats_is_seen_by_doctor_and_by_init(site, slurm, tmp_path):
+    def comment(text):
+        slurm.run("sacctmgr", "-i", "modify", "job", "where", f"jobid={site.job_id}", "set", f"AdminComment={text}")
+
+    try:
+        comment("ticket 5")
+        site.finds("comment-field", "warn", "holds other text")
+        comment("JS1:H4sI")
+        site.finds("comment-field", "fail", "SystemComment")
+        assert aad("init", "--prefix", tmp_path, "--slurm-bin", site.prefix / "bin").status == 0
+        assert load_config(tmp_path / "etc/aadhpc/aadhpc.yaml").verdicts.comment_field == "SystemComment"
+        site.configure(verdicts={"comment_field": "SystemComment"})
+        site.finds("comment-field", "ok", "SystemComment")
+    finally:
+        comment("aad:checked")
+
+
+@pytest.mark.parametrize(("program", "failing"), [("scontrol", "controller"), ("sacctmgr", "accounting")])
+def test_a_daemon_that_is_down_fails_one_check_and_the_others_go_on(site, program, failing):
+    site.edit(**{program: None})
+    findings = site.doctor()
+    assert [name for name, status in not_ok(findings).items() if status == "fail"] == [failing]
+    assert {findings[name]["status"] for name in ("worker", "source", "model", "clock")} == {"ok"}
+
+
+def test_the_controllers_clock(site):
+    site.edit(scontrol=f"s/as of .*/as of {time.time() + 600:.0f}/")
+    site.finds("clock", "warn", "controller's clock is 10 min ahead")
+
+
+def test_a_profile_that_is_skewed_or_missing(site, slurm):
+    (original,) = slurm.profiles.glob(f"*/{site.job_id}_batch_*")
+    (folder := site.prefix / "profiles" / ME).mkdir(parents=True)
+    site.configure(source={"location": str(folder.parent)})
+    site.finds("nodes", "fail", f"job {site.job_id} on n")
+    with h5py.File(shutil.copy(original, folder), "r+") as profile:
+        (node,) = profile.values()
+        rows = node["Tasks/0"][:]
+        rows["EpochTime"] += 60
+        node["Tasks/0"][:] = rows
+    site.finds("clock", "warn", f"ahead of the end of job {site.job_id}")
+
+
+@pytest.fixture(scope="module")
+def prometheus(tmp_path_factory):
+    """A sample every 30 s, until a while from now, under a `case` label for each way of being wrong."""
+    now, recording = time.time(), []
+    for case, nodes, until in (("whole", "123", 0), ("gap", "12", 0), ("ahead", "123", 3600), ("late", "123", -400)):
+        times = now + np.arange(until - 300, until + 1, 30.0)
+        for name in NAMES:
+            on = nodes if name == "doctor_b" else "123"
+            recording += [(f"n{n}.example.org:9100", Stream(name, {"case": case}, times, times * 0)) for n in on]
+    with start_prometheus(tmp_path_factory.mktemp("prometheus"), recording) as server:
+        yield server, now
+
+
+@pytest.fixture
+def monitored(site, prometheus, starter, monkeypatch):
+    """With the clock of the probes held at the newest samples, however long the tests take."""
+    server, now = prometheus
+    held = type("Clock", (), {"time": staticmethod(lambda: now + 1)})
+    for module in ("probes", "telemetry_checks"):
+        monkeypatch.setattr(f"aadhpc.admin.doctor.{module}.time", held)
+    model = write_model(site.prefix / "model", starter)
+    site.configure(source={"location": server.location, "tags": {"case": "whole"}}, model=model)
+    return site
+
+
+def test_each_way_for_prometheus_to_be_wrong(monitored, starter):
+    site = monitored
+    assert not_ok(site.doctor()) == {"comment-privacy": "warn"}
+    for case, *finding in (
+        ("gap", "nodes", "warn", "no recent samples of doctor_b on n3 "),
+        ("absent", "nodes", "fail", "on n[1-3]"),
+        ("ahead", "clock", "warn", "60 min ahead of"),
+        ("late", "clock", "warn", "7 min behind"),
+    ):
+        site.configure(source={"tags": {"case": case}})
+        site.finds(*finding)
+    for period, status in ((20, "warn"), (5, "fail")):
+        write_model(site.prefix / "model", starter, period)
+        site.finds("period", status, "a sample every 30 s")
+    site.configure(model=None)
+    site.finds("model", "fail", "has no metric")
+    site.configure(source={"location": f"prometheus://127.0.0.1:{free_port()}"})
+    findings = site.doctor("source", "model")
+    assert not_ok(findings) == {"source": "fail", "model": "warn"}
+
+
+def test_a_jobs_own_metrics_are_expected_only_on_busy_nodes(monitored, starter):
+    write_model(monitored.prefix / "model", starter, job_tag="jobid")
+    monitored.configure(source={"tags": {"case": "gap"}})
+    monitored.edit(sinfo=r"s/.*/mix n[1-2]\nidle n3/")
+    monitored.finds("nodes", "ok", "all 2 nodes")
+
+
+def test_ten_thousand_nodes_take_no_more_queries_and_one_line(monitored, monkeypatch):
+    queries, get = [], PrometheusApi._get
+    monkeypatch.setattr(PrometheusApi, "_get", lambda *given, **more: queries.append(1) or get(*given, **more))
+    monitored.finds("nodes", "ok", "all 3 nodes")
+    for_three = len(queries)
+    monitored.edit(sinfo=r"s/.*/idle n[1-10000]\nidle~ n10001\ndown* n10002/")
+    monitored.finds("nodes", "warn", "on n[4-10000] ")
+    assert len(queries) == 2 * for_three
+
+
+@pytest.mark.full
+def test_nodes_period_and_clock_on_kairosdb(site, starter, kairosdb):
+    times = time.time() + 3600 + np.arange(-3900, 1, 30.0)
+    tags = {"case": "doctor"}
+    kairosdb.load([(node, Stream(name, tags, times, times * 0)) for node in ("n1", "n2") for name in NAMES])
+    site.configure(source={"location": kairosdb.location, "tags": tags}, model=write_model(site.prefix / "m", starter))
+    site.finds("nodes", "warn", "on n3 ")
+    site.finds("period", "ok", "every 30 s")
+    site.finds("clock", "warn", "ahead of")
