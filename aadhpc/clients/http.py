@@ -13,6 +13,8 @@ from aadhpc.core.errors import InputError, UnavailableError, first_line
 from aadhpc.core.pace import Pace
 
 MAX_ANSWER_BYTES = 128 << 20
+# ExaMon's, and not KairosDB's own default.
+KAIROSDB_PORT = 8083
 
 Answer = TypeVar("Answer")
 
@@ -48,16 +50,7 @@ class HttpClient:
 
     def request(self, path: str, answer_type: type[Answer], body: object = None) -> Answer:
         """GET, or POST if there is a body."""
-        try:
-            try:
-                status, content = self._exchange(path, body)
-            except urllib3.exceptions.ProtocolError:
-                # The server may have closed an idle connection just as it was reused. Queries change nothing.
-                status, content = self._exchange(path, body)
-        except urllib3.exceptions.HTTPError as error:
-            raise UnavailableError(self._explain(error)) from error
-        if status != 200:
-            raise self._refusal(status, content[:2000].decode(errors="replace"))
+        content = self.send(path, body)
         try:
             return msgspec.json.decode(content, type=answer_type)
         except msgspec.DecodeError as error:
@@ -65,6 +58,19 @@ class HttpClient:
                 f"{self.location} gave an answer that is not this kind of store's ({first_line(error)}); "
                 "check the port and the path"
             ) from error
+
+    def send(self, path: str, body: object) -> bytearray:
+        try:
+            try:
+                status, content = self._exchange(path, body)
+            except urllib3.exceptions.ProtocolError:
+                # The server may have closed an idle connection just as it was reused. Asking twice does no harm.
+                status, content = self._exchange(path, body)
+        except urllib3.exceptions.HTTPError as error:
+            raise UnavailableError(self._explain(error)) from error
+        if status not in (200, 204):
+            raise self._refusal(status, content[:2000].decode(errors="replace"))
+        return content
 
     def _exchange(self, path: str, body: object) -> tuple[int, bytearray]:
         self._pace.wait()
