@@ -105,17 +105,13 @@ def _add_from_store(status: Status, store: VerdictStore) -> None:
     status.worker, status.sweep, status.errors = journal.mark("worker"), journal.mark("sweep"), journal.errors(since)
     status.failing = [Trouble(attempt.job_id, attempt.error) for attempt in attempts.failing()]
     # Only recent ones, because finding every one would read a year of verdicts each minute.
-    failed = store.select("ended >= ? AND +current AND reason = 'failed' ORDER BY ended DESC", since)
-    status.set_aside = [Trouble(stored.record["job_id"], stored.record["detail"]) for stored in failed]
+    status.set_aside = [Trouble(stored.record["job_id"], stored.record["detail"]) for stored in store.failed(since)]
     lost = [attempt for attempt in attempts.never_in_accounting() if attempt.first_at >= since]
     status.set_aside += [Trouble(attempt.job_id, attempt.error) for attempt in lost]
-    with store.transaction() as database:
-        pending = "SELECT count(*) FROM verdicts WHERE comment_state = 'pending' AND +current"
-        (status.pending_comments,) = database.execute(pending).fetchone()
-        counts = "SELECT verdict, reason, count(*) FROM verdicts WHERE ended >= ? AND +current GROUP BY 1, 2"
-        for verdict, reason, count in database.execute(counts, (since,)):
-            status.verdicts[verdict] += count
-            status.scorable += count * (reason not in _NOT_SCORABLE)
+    status.pending_comments = store.count_not_commented()
+    for verdict, reason, count in store.counts(since):
+        status.verdicts[verdict] += count
+        status.scorable += count * (reason not in _NOT_SCORABLE)
 
 
 def _backed_up_until(archive: Path, status: Status) -> float:

@@ -3,7 +3,6 @@ import signal
 import sys
 import uuid
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 
 import click
@@ -95,8 +94,8 @@ def status(config: Config, form: str) -> None:
     Example:
       aad alerts status --format json
     """
-    from aadhpc.service.alerts.outbox import ChannelState, Outbox
     from aadhpc.store.database import Database
+    from aadhpc.store.outbox import ChannelState, Outbox
 
     def rows() -> Iterator[Record]:
         for channel in channels:
@@ -110,7 +109,7 @@ def status(config: Config, form: str) -> None:
             )
 
     channels = _channels(config)
-    with closing(Database(Path(config.verdicts.store), create=False)) as database:
+    with Database(Path(config.verdicts.store), create=False) as database:
         print_records(rows(), form)
 
 

@@ -74,8 +74,8 @@ def command(
     from aadhpc.cli.inputs import PLACEMENT, job_source
     from aadhpc.report.cases import Cases
     from aadhpc.report.site import MANIFEST, OVERVIEW, job_pages, write_report
-    from aadhpc.report.snapshot import Snapshot
     from aadhpc.store.search import Search
+    from aadhpc.store.snapshot import Snapshot
     from aadhpc.store.verdicts import VerdictStore
 
     search = Search(*period(config, since, until))

@@ -1,8 +1,7 @@
-import contextlib
 import itertools
 import logging
-from collections.abc import Generator, Sequence
-from typing import TYPE_CHECKING, cast, get_args
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, get_args
 
 import click
 
@@ -14,11 +13,11 @@ from aadhpc.core.times import iso
 from aadhpc.core.verdict import Outcome, Reason
 
 if TYPE_CHECKING:
-    from aadhpc.store.verdicts import Stored
+    from aadhpc.store.verdicts import Order, Stored
 
 _TABLE = ("job_id", "user", "account", "end", "verdict", "score", "reason", "detail")
 _HISTORY_TABLE = (*_TABLE[:-1], "model", "scored_at", "status", "detail")
-_ORDERS = {"oldest": "ended, id", "newest": "ended DESC, id DESC", "score": "score DESC, ended DESC, id DESC"}
+_ORDERS = ("oldest", "newest", "score")
 _SCORE = click.FloatRange(0, 1)
 
 log = logging.getLogger(__name__)
@@ -61,7 +60,7 @@ def period(config: Config, since: str | None, until: str | None) -> tuple[float 
 @click.option("--min-score", type=_SCORE, metavar="SCORE", help="Only scores of at least this.")
 @click.option("--max-score", type=_SCORE, metavar="SCORE", help="Only scores of at most this.")
 @click.option("--superseded", is_flag=True, help="Also the verdicts that later ones have replaced.")
-@click.option("--sort", type=click.Choice(list(_ORDERS)), default="oldest", show_default=True, help="What comes first.")
+@click.option("--sort", type=click.Choice(_ORDERS), default="oldest", show_default=True, help="What comes first.")
 @click.option("--limit", type=click.IntRange(1, 10**12), metavar="N", help="Only the first N.")
 @options.configured("store", "timezone")
 @options.output_format
@@ -78,7 +77,7 @@ def command(
     min_score: float | None,
     max_score: float | None,
     superseded: bool,
-    sort: str,
+    sort: "Order",
     limit: int | None,
     form: str,
 ) -> None:
@@ -99,14 +98,11 @@ def command(
     search = Search(
         first, last, job_ids, users, accounts, clusters, verdicts, reasons, min_score, max_score, superseded
     )
-    condition, values = search.as_sql()
     with VerdictStore.of(config.verdicts, create=False) as store:
-        rows = store.select(f"{condition} ORDER BY {_ORDERS[sort]} LIMIT ?", *values, limit or -1)
-        # Closed before the store is, even if the reader of stdout has gone.
-        with contextlib.closing(cast("Generator[Stored]", rows)):
-            if not (head := list(itertools.islice(rows, 1))):
-                log.info("no verdict in %s matches", store.path)
-            print_records(map(_record, itertools.chain(head, rows)), form, _HISTORY_TABLE if superseded else _TABLE)
+        rows = store.find(search, sort, limit)
+        if not (head := list(itertools.islice(rows, 1))):
+            log.info("no verdict in %s matches", store.path)
+        print_records(map(_record, itertools.chain(head, rows)), form, _HISTORY_TABLE if superseded else _TABLE)
 
 
 def _check_known(flag: str, given: Sequence[str], known: Sequence[str]) -> None:

@@ -5,7 +5,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import click
@@ -54,7 +54,7 @@ def command(config: Config, once: bool, period: float | None, checks: int | None
     diagnosis = replace(config.diagnosis, idle_nodes=idle_nodes or config.diagnosis.idle_nodes)
     config = replace(config, watch=watching, diagnosis=diagnosis)
     source = options.source_of(config)
-    with _with_own_store(config, once=once) as config, closing(Database(Path(config.verdicts.store))) as database:
+    with _with_own_store(config, once=once) as config, Database(Path(config.verdicts.store)) as database:
         watch = open_watch(config, source, database, once=once)
         with sending_alerts(config):
             if once:

@@ -9,12 +9,12 @@ from typing import Any
 
 from aadhpc.core.errors import AadError, UnavailableError
 from aadhpc.core.job import Job
-from aadhpc.report.snapshot import Flagged
 from aadhpc.report.wording import difference
 from aadhpc.review.explainer import Explainer
 from aadhpc.review.explanation import Explanation
 from aadhpc.scoring.neighbours import find_neighbours
 from aadhpc.slurm.accounting import JobSource
+from aadhpc.store.snapshot import Flagged
 
 # Each may have waited out a time limit, and the rest would too.
 _FAILURES_IN_A_ROW = 3

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from aadhpc.core.series import Floats, true_runs
-from aadhpc.report.snapshot import Timeline
 from aadhpc.report.wording import moment
 from aadhpc.review.explanation import Explanation
 from aadhpc.review.sketch import Sketch
+from aadhpc.store.snapshot import Timeline
 
 WIDTH, HEIGHT = 1200, 100
 

@@ -16,7 +16,7 @@ from aadhpc.core.manifest import write_manifest
 from aadhpc.report.cases import Case, Cases, without_plots
 from aadhpc.report.history_pages import USERS_PAGE, HistoryPages
 from aadhpc.report.pages import PAGES, Pages
-from aadhpc.report.snapshot import MISSING_TELEMETRY, Snapshot
+from aadhpc.store.snapshot import MISSING_TELEMETRY, Snapshot
 
 VERSION = 1
 MANIFEST = "aad-report.json"

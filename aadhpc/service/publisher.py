@@ -89,8 +89,8 @@ class Publisher:
                 raise error
 
     def _others_are_written(self) -> bool:
-        newest = list(self._store.select("comment_state = 'written' ORDER BY id DESC LIMIT 1"))
-        return any(time.time() - other.scored_at < _LATELY for other in newest)
+        newest = self._store.last_commented()
+        return newest is not None and time.time() - newest.scored_at < _LATELY
 
     def _settle(self, run: Job, stored: Stored, rows: Sequence[Job]) -> bool:
         """Record what accounting shows of the run's comment. False if it has yet to be written."""

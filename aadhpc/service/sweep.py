@@ -133,8 +133,7 @@ class Sweep:
     def _retry_comments(self) -> None:
         """Those that a command, or a worker that is now gone, stored and could not write. One refusal ends it."""
         errors, last_id = len(self.tally.errors), 0
-        page = "current AND comment_state = 'pending' AND id > ? ORDER BY id LIMIT ?"
-        while len(self.tally.errors) == errors and (waiting := list(self._store.select(page, last_id, IDS_PER_QUERY))):
+        while len(self.tally.errors) == errors and (waiting := self._store.not_commented(last_id, IDS_PER_QUERY)):
             last_id = waiting[-1].id
             for cluster in {stored.record["cluster"] for stored in waiting}:
                 if is_chosen(cluster, self._config.slurm):

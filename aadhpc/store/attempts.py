@@ -58,12 +58,11 @@ class Attempts:
     def begin(self, run: str, job_id: str) -> None:
         """Storing the run's verdict ends the attempt, and so do `fail` and `withdraw`."""
         now = time.time()
-        with self._database.quick_transaction() as database:
-            (newest,) = database.execute(
+        with self._database.quick_transaction() as connection:
+            (newest,) = connection.execute(
                 "SELECT coalesce((SELECT id FROM verdicts WHERE score IS NOT NULL ORDER BY id DESC LIMIT 1), 0)"
             ).fetchone()
-            row = database.execute("SELECT * FROM attempts WHERE run = ?", (run,)).fetchone()
-            last = Attempt(*row) if row else Attempt(run, job_id, now, now, 0, 0, newest, "", False)
+            last = self.of(run) or Attempt(run, job_id, now, now, 0, 0, newest, "", False)
             attempt = last._replace(
                 due=now + retry_delay(last.tries + 1),
                 tries=last.tries + 1,
@@ -71,20 +70,21 @@ class Attempts:
                 newest_verdict=newest,
                 error=_CUT_SHORT,
             )
-            database.execute(f"REPLACE INTO attempts VALUES ({', '.join('?' * len(attempt))})", attempt)
+            connection.execute(f"REPLACE INTO attempts VALUES ({', '.join('?' * len(attempt))})", attempt)
 
     def fail(self, run: str, error: str) -> None:
-        with self._database.quick_transaction() as database:
-            database.execute("UPDATE attempts SET error = ? WHERE run = ?", (error, run))
+        with self._database.quick_transaction() as connection:
+            connection.execute("UPDATE attempts SET error = ? WHERE run = ?", (error, run))
 
     def withdraw(self, run: str) -> None:
-        with self._database.quick_transaction() as database:
-            database.execute("DELETE FROM attempts WHERE run = ?", (run,))
+        with self._database.quick_transaction() as connection:
+            connection.execute("DELETE FROM attempts WHERE run = ?", (run,))
 
     def set_aside(self, entry: str, job_id: str, noted_at: float, why: str) -> None:
-        with self._database.transaction() as database:
-            database.execute("REPLACE INTO attempts VALUES (?, ?, ?, 0, 0, 0, 0, ?, 1)", (entry, job_id, noted_at, why))
+        with self._database.transaction() as connection:
+            connection.execute(
+                "REPLACE INTO attempts VALUES (?, ?, ?, 0, 0, 0, 0, ?, 1)", (entry, job_id, noted_at, why)
+            )
 
     def _select(self, condition: str, *values: object) -> list[Attempt]:
-        with self._database.transaction() as database:
-            return list(map(Attempt._make, database.execute(f"SELECT * FROM attempts WHERE {condition}", values)))
+        return list(map(Attempt._make, self._database.select_all(f"SELECT * FROM attempts WHERE {condition}", values)))

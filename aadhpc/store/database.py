@@ -2,14 +2,19 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import Any, Self
 
 from aadhpc.core.errors import InputError, UnavailableError
 from aadhpc.core.files import give_to_owner_of, locked
 
 VERSION = 1
+
+Values = Sequence[object] | Mapping[str, object]
+
+_ROWS_A_FETCH = 1000
 
 _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS verdicts (
@@ -116,15 +121,21 @@ class Database:
                 f"cannot open the verdict store {path}: {error.strerror}; run as its owner, or set verdicts.store"
             ) from error
         self._connection = sqlite3.connect(path, timeout=60)
-        with self.transaction() as database:
-            (version,) = database.execute("PRAGMA user_version").fetchone()
+        with self.transaction() as connection:
+            (version,) = connection.execute("PRAGMA user_version").fetchone()
             if version > VERSION:
                 raise InputError(f"{path} has format version {version}, newer than this release's; upgrade aadhpc")
-            database.execute("PRAGMA secure_delete = ON")
+            connection.execute("PRAGMA secure_delete = ON")
         if not version:
-            with self.exclusive(), self.transaction() as database:
-                database.execute("PRAGMA journal_mode = WAL")
-                database.executescript(_SCHEMA)
+            with self.exclusive(), self.transaction() as connection:
+                connection.execute("PRAGMA journal_mode = WAL")
+                connection.executescript(_SCHEMA)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def close(self) -> None:
         self._connection.close()
@@ -133,22 +144,43 @@ class Database:
         """Keep other processes from publishing the same verdicts at the same time."""
         return locked(Path(f"{self.path}.lock"), owned_like=self.path)
 
+    # The rest is for this folder alone, which tests/test_layout.py checks.
+
+    def select_all(self, query: str, values: Values = ()) -> list[Any]:
+        with self._explaining_errors():
+            return self._connection.execute(query, values).fetchall()
+
+    def select_lazily(self, query: str, values: Values = ()) -> Iterator[Any]:
+        """The reader may stop early, and may close the store first."""
+        with self._explaining_errors():
+            cursor = self._connection.execute(query, values)
+        while True:
+            with self._explaining_errors():
+                batch = cursor.fetchmany(_ROWS_A_FETCH)
+            if not batch:
+                return
+            yield from batch
+
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        try:
-            with self._connection:
-                yield self._connection
-        except sqlite3.OperationalError as error:
-            raise UnavailableError(f"cannot use the verdict store {self.path}: {error}") from error
-        except sqlite3.DatabaseError as error:
-            raise InputError(f"{self.path} is not a verdict store, or is damaged: {error}") from error
+        with self._explaining_errors(), self._connection:
+            yield self._connection
 
     @contextmanager
     def quick_transaction(self) -> Iterator[sqlite3.Connection]:
         """Survives a crash of the process at once, but a power cut only after the next ordinary transaction."""
         self._connection.execute("PRAGMA synchronous = NORMAL")
         try:
-            with self.transaction() as database:
-                yield database
+            with self.transaction() as connection:
+                yield connection
         finally:
             self._connection.execute("PRAGMA synchronous = FULL")
+
+    @contextmanager
+    def _explaining_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            raise UnavailableError(f"cannot use the verdict store {self.path}: {error}") from error
+        except sqlite3.DatabaseError as error:
+            raise InputError(f"{self.path} is not a verdict store, or is damaged: {error}") from error

@@ -31,21 +31,19 @@ class Journal:
         self._database = database
 
     def set_mark(self, name: str, note: str = "", at: float | None = None) -> None:
-        with contextlib.suppress(UnavailableError), self._database.quick_transaction() as database:
-            database.execute("REPLACE INTO marks VALUES (?, ?, ?)", (name, time.time() if at is None else at, note))
+        with contextlib.suppress(UnavailableError), self._database.quick_transaction() as connection:
+            connection.execute("REPLACE INTO marks VALUES (?, ?, ?)", (name, time.time() if at is None else at, note))
 
     def mark(self, name: str) -> Mark | None:
-        with self._database.transaction() as database:
-            row = database.execute("SELECT at, note FROM marks WHERE name = ?", (name,)).fetchone()
-        return Mark(*row) if row else None
+        rows = self._database.select_all("SELECT at, note FROM marks WHERE name = ?", (name,))
+        return Mark(*rows[0]) if rows else None
 
     def note_error(self, origin: str, message: str) -> None:
-        with contextlib.suppress(UnavailableError), self._database.quick_transaction() as database:
-            added = database.execute("INSERT INTO errors VALUES (NULL, ?, ?, ?)", (time.time(), origin, message))
-            database.execute("DELETE FROM errors WHERE id <= ?", ((added.lastrowid or 0) - _ERRORS_KEPT,))
+        with contextlib.suppress(UnavailableError), self._database.quick_transaction() as connection:
+            added = connection.execute("INSERT INTO errors VALUES (NULL, ?, ?, ?)", (time.time(), origin, message))
+            connection.execute("DELETE FROM errors WHERE id <= ?", ((added.lastrowid or 0) - _ERRORS_KEPT,))
 
     def errors(self, since: float) -> list[NotedError]:
         """The newest first."""
-        with self._database.transaction() as database:
-            rows = database.execute("SELECT at, origin, message FROM errors WHERE at >= ? ORDER BY id DESC", (since,))
-            return list(map(NotedError._make, rows))
+        query = "SELECT at, origin, message FROM errors WHERE at >= ? ORDER BY id DESC"
+        return list(map(NotedError._make, self._database.select_all(query, (since,))))

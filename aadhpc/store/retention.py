@@ -19,6 +19,7 @@ from aadhpc.slurm.addressing import COMMENT_FIELDS
 from aadhpc.slurm.comment_writer import write_comments
 from aadhpc.slurm.comments import newest_run
 from aadhpc.store.journal import Journal
+from aadhpc.store.search import Search
 from aadhpc.store.verdict_log import log_record
 from aadhpc.store.verdicts import VerdictStore
 
@@ -34,17 +35,17 @@ def expire(store: VerdictStore, days: float | None) -> None:
     values = {"before": time.time() - days * 86_400, "most": _ROWS_AT_ONCE}
     removed = _ROWS_AT_ONCE
     while removed == _ROWS_AT_ONCE:
-        with store.quick_transaction() as database:
+        with store.quick_transaction() as connection:
             old = "SELECT id FROM verdicts WHERE ended < :before AND scored_at < :before LIMIT :most"
-            removed = database.execute(f"DELETE FROM verdicts WHERE id IN ({old})", values).rowcount
-            database.execute("DELETE FROM attempts WHERE first_at < :before", values)
+            removed = connection.execute(f"DELETE FROM verdicts WHERE id IN ({old})", values).rowcount
+            connection.execute("DELETE FROM attempts WHERE first_at < :before", values)
             for table in ("errors", *_OTHER_TABLES_WITH_USERS):
-                database.execute(f"DELETE FROM {table} WHERE at < :before", values)
+                connection.execute(f"DELETE FROM {table} WHERE at < :before", values)
 
 
 def export_user(store: VerdictStore, user: str) -> Iterator[dict[str, Any]]:
     """Superseded verdicts too, as the log has them."""
-    for stored in store.select("user = ? ORDER BY id", user):
+    for stored in store.find(Search(users=(user,), with_superseded=True)):
         yield log_record(stored) | {"current": bool(stored.current)}
 
 
@@ -56,15 +57,14 @@ def erase_user(store: VerdictStore, accounting: Accounting | None, config: Verdi
         rotated = [path for path in log.parent.glob(f"{log.name}[.-]*") if path.is_file()]
         lines = sum(_erase_lines(path, user) for path in [log, *rotated] if path.exists())
         Journal(store).set_mark(_erasure_mark(user))
-        with store.transaction() as database:
-            verdicts = database.execute("DELETE FROM verdicts WHERE user = ?", (user,)).rowcount
+        with store.transaction() as connection:
+            verdicts = connection.execute("DELETE FROM verdicts WHERE user = ?", (user,)).rowcount
             for table in _OTHER_TABLES_WITH_USERS:
-                database.execute(f"DELETE FROM {table} WHERE user = ?", (user,))
+                connection.execute(f"DELETE FROM {table} WHERE user = ?", (user,))
             # The path of a profile names its owner.
-            database.execute("DELETE FROM errors WHERE instr(message, ?)", (f"/{user}/",))
-            database.execute("DELETE FROM attempts WHERE instr(error, ?)", (f"/{user}/",))
-        with store.transaction() as database:
-            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            connection.execute("DELETE FROM errors WHERE instr(message, ?)", (f"/{user}/",))
+            connection.execute("DELETE FROM attempts WHERE instr(error, ?)", (f"/{user}/",))
+        store.select_all("PRAGMA wal_checkpoint(TRUNCATE)")
     return {"verdicts": verdicts, "log_lines": lines, "comments": comments}
 
 
@@ -80,7 +80,7 @@ def _erasure_mark(user: str) -> str:
 
 def _clear_comments(store: VerdictStore, accounting: Accounting, user: str) -> int:
     raw_ids = defaultdict(set)
-    for stored in store.select("user = ?", user):
+    for stored in store.find(Search(users=(user,), with_superseded=True)):
         raw_ids[stored.record["cluster"]].add(stored.record["raw_id"])
     cleared = 0
     for cluster, ids in raw_ids.items():

@@ -10,10 +10,19 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 from aadhpc.core.config import VerdictsConfig
-from aadhpc.core.verdict import CommentStyle, Verdict, comment_text
+from aadhpc.core.verdict import CommentStyle, Outcome, Reason, Verdict, comment_text
 from aadhpc.store.database import Database
+from aadhpc.store.search import Search
 
 CommentState = Literal["pending", "written", "skipped"]
+Order = Literal["stored", "oldest", "newest", "score"]
+
+_ORDERS: dict[Order, str] = {
+    "stored": "id",
+    "oldest": "ended, id",
+    "newest": "ended DESC, id DESC",
+    "score": "score DESC, ended DESC, id DESC",
+}
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +52,8 @@ class Stored(NamedTuple):
 
 
 class VerdictStore(Database):
+    """In these queries, `+current` keeps SQLite from walking the index of all current verdicts."""
+
     def __init__(self, path: Path, *, create: bool = True, comment_style: CommentStyle = "full") -> None:
         super().__init__(path, create=create)
         self.comment_style = comment_style
@@ -51,55 +62,75 @@ class VerdictStore(Database):
     def of(cls, config: VerdictsConfig, *, create: bool = True) -> Self:
         return cls(Path(config.store), create=create, comment_style=config.comment_style)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
     def add(self, verdict: Verdict) -> None:
         """A verdict that the run already has stands. Publishing makes it durable."""
-        with self.quick_transaction() as database:
-            self._insert(database, verdict)
+        with self.quick_transaction() as connection:
+            self._insert(connection, verdict)
 
     def supersede(self, verdict: Verdict) -> None:
         """Make this the run's verdict, keeping the old one, and have its comment written anew."""
         if (stored := self.current(verdict.job.key)) and (why := _reason_to_keep(stored, verdict)):
             log.warning("job %s keeps its stored verdict, because %s", verdict.job.job_id, why)
             self.want_comment(stored, comment_text(stored.record, self.comment_style))
-            with self.quick_transaction() as database:
-                database.execute("DELETE FROM attempts WHERE run = ?", (verdict.job.key,))
+            with self.quick_transaction() as connection:
+                connection.execute("DELETE FROM attempts WHERE run = ?", (verdict.job.key,))
             return
-        with self.quick_transaction() as database:
+        with self.quick_transaction() as connection:
             run, record = verdict.job.key, json.dumps(verdict.as_record())
-            database.execute("UPDATE verdicts SET current = 0 WHERE run = ? AND current AND record != ?", (run, record))
-            database.execute(
+            connection.execute(
+                "UPDATE verdicts SET current = 0 WHERE run = ? AND current AND record != ?", (run, record)
+            )
+            connection.execute(
                 "UPDATE verdicts SET comment_state = 'pending', comment = ? WHERE run = ? AND current",
                 (verdict.comment(self.comment_style), run),
             )
-            self._insert(database, verdict)
+            self._insert(connection, verdict)
 
     def current(self, run: str) -> Stored | None:
-        return next(iter(list(self.select("run = ? AND current", run))), None)
+        return next(self._select("run = ? AND current", run), None)
+
+    def find(self, search: Search, order: Order = "stored", limit: int | None = None) -> Iterator[Stored]:
+        """`oldest` and `newest` go by the job's end."""
+        condition, values = search.as_sql()
+        return self._select(f"{condition} ORDER BY {_ORDERS[order]} LIMIT ?", *values, limit or -1)
 
     def recent(self, since: float, limit: int) -> list[Stored]:
-        return list(self.select("current AND scored_at >= ? ORDER BY id DESC LIMIT ?", since, limit))
+        return list(self._select("current AND scored_at >= ? ORDER BY id DESC LIMIT ?", since, limit))
 
     def judged_or_suspect(self) -> list[Stored]:
-        return list(self.select("current AND (reason = 'reviewed' OR verdict = 'suspect')"))
+        return list(self._select("current AND (reason = 'reviewed' OR verdict = 'suspect')"))
+
+    def failed(self, ended_since: float) -> list[Stored]:
+        return list(self._select("ended >= ? AND +current AND reason = 'failed' ORDER BY ended DESC", ended_since))
+
+    def counts(self, ended_since: float) -> list[tuple[Outcome, Reason | None, int]]:
+        query = "SELECT verdict, reason, count(*) FROM verdicts WHERE ended >= ? AND +current GROUP BY 1, 2"
+        return self.select_all(query, (ended_since,))
 
     def not_in_log(self) -> list[Stored]:
-        return list(self.select("logged < 2 ORDER BY id"))
+        return list(self._select("logged < 2 ORDER BY id"))
+
+    def not_commented(self, after_id: int, limit: int) -> list[Stored]:
+        return list(
+            self._select("current AND comment_state = 'pending' AND id > ? ORDER BY id LIMIT ?", after_id, limit)
+        )
+
+    def count_not_commented(self) -> int:
+        ((count,),) = self.select_all("SELECT count(*) FROM verdicts WHERE comment_state = 'pending' AND +current")
+        return int(count)
+
+    def last_commented(self) -> Stored | None:
+        return next(self._select("comment_state = 'written' ORDER BY id DESC LIMIT 1"), None)
 
     def want_comment(self, stored: Stored, text: str) -> None:
-        with self.quick_transaction() as database:
-            database.execute(
+        with self.quick_transaction() as connection:
+            connection.execute(
                 "UPDATE verdicts SET comment = ?, comment_state = 'pending' WHERE id = ?", (text, stored.id)
             )
 
     def set_comment_state(self, ids: list[int], state: CommentState, note: str = "") -> None:
-        with self.quick_transaction() as database:
-            database.executemany(
+        with self.quick_transaction() as connection:
+            connection.executemany(
                 "UPDATE verdicts SET comment_state = ?, comment_note = ?, refused_since = NULL WHERE id = ?",
                 [(state, note, row) for row in ids],
             )
@@ -107,25 +138,22 @@ class VerdictStore(Database):
     def note_refused(self, ids: list[int], seconds: float) -> list[int]:
         """Of these verdicts, whose comments could not be written, those for which that has been so for `seconds`."""
         now, since = time.time(), "SELECT refused_since FROM verdicts WHERE id = ?"
-        with self.quick_transaction() as database:
-            database.executemany(
+        with self.quick_transaction() as connection:
+            connection.executemany(
                 "UPDATE verdicts SET refused_since = ? WHERE id = ? AND refused_since IS NULL",
                 [(now, row) for row in ids],
             )
-            return [row for row in ids if any(at <= now - seconds for (at,) in database.execute(since, (row,)))]
+            return [row for row in ids if any(at <= now - seconds for (at,) in connection.execute(since, (row,)))]
 
     def set_logged(self, ids: list[int], logged: Logged) -> None:
-        with self.transaction() as database:
-            database.executemany("UPDATE verdicts SET logged = ? WHERE id = ?", [(logged, row) for row in ids])
+        with self.transaction() as connection:
+            connection.executemany("UPDATE verdicts SET logged = ? WHERE id = ?", [(logged, row) for row in ids])
 
-    def select(self, condition: str, *values: object) -> Iterator[Stored]:
-        """Rows as they are read. `condition` is SQL of ours; whatever a person typed goes in `values`."""
-        with self.transaction() as database:
-            rows = database.execute(f"SELECT {', '.join(Stored._fields)} FROM verdicts WHERE {condition}", values)
-            for stored in map(Stored._make, rows):
-                yield stored._replace(record=json.loads(str(stored.record)))
+    def _select(self, condition: str, *values: object) -> Iterator[Stored]:
+        rows = self.select_lazily(f"SELECT {', '.join(Stored._fields)} FROM verdicts WHERE {condition}", values)
+        return (stored._replace(record=json.loads(str(stored.record))) for stored in map(Stored._make, rows))
 
-    def _insert(self, database: sqlite3.Connection, verdict: Verdict) -> None:
+    def _insert(self, connection: sqlite3.Connection, verdict: Verdict) -> None:
         job, now = verdict.job, time.time()
         row = {
             "run": job.key,
@@ -141,8 +169,8 @@ class VerdictStore(Database):
             "score": verdict.score,
             "reason": verdict.reason,
         }
-        database.execute(f"INSERT OR IGNORE INTO verdicts ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
-        database.execute("DELETE FROM attempts WHERE run = ?", (job.key,))
+        connection.execute(f"INSERT OR IGNORE INTO verdicts ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
+        connection.execute("DELETE FROM attempts WHERE run = ?", (job.key,))
 
 
 def _reason_to_keep(stored: Stored, new: Verdict) -> str | None:

@@ -14,6 +14,7 @@ from aadhpc.core.files import bundled
 from aadhpc.core.verdict import Verdict
 from aadhpc.store.attempts import Attempts
 from aadhpc.store.journal import Journal
+from aadhpc.store.search import Search
 from aadhpc.store.verdicts import VerdictStore
 from aadhpc.testbed.samples import T0, make_job, stream, write_long_csv
 from aadhpc.testbed.servers.launch import free_port, require_programs, running
@@ -52,7 +53,8 @@ def busy(config, tmp_path):
             job = make_job(start=now - 600, job_id=str(number), user="ada")
             store.supersede(Verdict(job, outcome, "m", reason=reason, detail="ada's \x1b[2Jfile"))
         store.add(Verdict(make_job(start=now - 3 * 86_400, job_id="99"), "suspect", "m", 0.9))
-        store.set_comment_state([stored.id for stored in store.select("current AND job_id != '2'")], "written")
+        written = [stored.id for stored in store.find(Search()) if stored.record["job_id"] != "2"]
+        store.set_comment_state(written, "written")
         attempts, journal = Attempts(store), Journal(store)
         attempts.begin("lab/10/1", "10")
         attempts.fail("lab/10/1", "cannot read /profile/ada")

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import trustme
 
-from aadhpc.service.alerts.outbox import raise_alert
+from aadhpc.store.outbox import insert_alerts
 from aadhpc.testbed.servers.launch import free_port, wait_for
 from aadhpc.testbed.servers.receivers import start_mail_server, start_syslog, start_webhook
 from tests.support import aad
@@ -45,7 +45,7 @@ def test_users_text_stays_text_in_every_channel(site, webhook, tmp_path):
         for text in AWKWARD_TEXTS:
             record = dict.fromkeys(("job_id", "user", "cluster", "account", "node", "name"), text) | {"score": 0.9}
             with site.store.transaction() as database:
-                raise_alert(database, config.alerts.channels, "running-job", record)
+                insert_alerts(database, config.alerts.channels, "running-job", [record])
             outcome = site.alerts("send")
             assert outcome.status == 0
             assert [line.isprintable() for line in outcome.err.splitlines()] == [True] * 3

@@ -11,9 +11,10 @@ import pytest
 from aadhpc.core.errors import UnavailableError
 from aadhpc.core.verdict import judgement
 from aadhpc.service.alerts import sender
-from aadhpc.service.alerts.outbox import Outbox
+from aadhpc.service.alerts.message import Message
 from aadhpc.service.alerts.sender import send_now, sending_alerts
 from aadhpc.store.journal import Journal
+from aadhpc.store.outbox import Outbox
 from aadhpc.testbed.servers.launch import free_port, wait_for
 
 
@@ -82,26 +83,26 @@ def test_an_array_whose_verdicts_come_over_a_while_is_one_message(site, webhook)
         site.add(*(f"9_{task}" for task in range(200 * part, 200 * part + 200)))
         outbox.collect()
         site.let_pass(config.quiet / 2)
-        assert outbox.next_message(patient=True) is None
+        assert outbox.next_group(patient=True) is None
     site.add("10", user="bob")
     outbox.collect()
     site.let_pass(config.quiet / 2)
-    message = outbox.next_message(patient=True)
+    message = Message(*outbox.next_group(patient=True))
     assert (message.user, len(message.alerts)) == ("ada", 1000)
     assert len(message.as_record()["text"]) < 2000, "chat tools refuse long texts"
-    outbox.note_sent(message)
-    assert outbox.next_message(patient=True) is None
+    outbox.note_sent(message.id)
+    assert outbox.next_group(patient=True) is None
 
 
 def test_a_group_that_never_goes_quiet_is_sent_at_the_limit(site, webhook):
     config = site.configure(webhook={"url": webhook.url}, quiet=1000, longest_wait=1500).alerts
     outbox = Outbox(site.store, "webhook", config)
     for job_id in "123":
-        assert outbox.next_message(patient=True) is None
+        assert outbox.next_group(patient=True) is None
         site.add(job_id)
         outbox.collect()
         site.let_pass(600)
-    assert len(outbox.next_message(patient=True).alerts) == 3
+    assert len(outbox.next_group(patient=True).alerts) == 3
 
 
 def test_a_dead_webhook_loses_nothing_and_is_tried_ever_more_seldom(site, webhook):
@@ -114,7 +115,7 @@ def test_a_dead_webhook_loses_nothing_and_is_tried_ever_more_seldom(site, webhoo
         waits.append((outbox.state().due - time.time(), outbox.state().due - began))
     for (least, most), wait in zip(waits, [5, 10, 20, 40, 80, 160, 300, 300], strict=True):
         assert least <= wait <= most
-    assert outbox.next_message(patient=True) is None
+    assert outbox.next_group(patient=True) is None
     assert site.status()["webhook"].items() >= {"waiting": 1, "failures": 8, "last_sent": None}.items()
     assert "webhook" in Journal(site.store).errors(0)[0].message
 

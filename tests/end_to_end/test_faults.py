@@ -19,6 +19,7 @@ import pytest
 from aadhpc.core.times import iso
 from aadhpc.scoring.model import NETWORK, load_model, model_folder, save_model
 from aadhpc.store.journal import Journal
+from aadhpc.store.search import Search
 from aadhpc.store.verdicts import VerdictStore
 from aadhpc.testbed.checkout import GROMACS, NONCE_SEARCH
 from aadhpc.testbed.servers.launch import wait_for
@@ -65,7 +66,7 @@ class Site(SimpleNamespace):
     def check(self, live_jobs=()):
         """Returns the stored records."""
         with VerdictStore(self.folder / "verdicts.db") as store:
-            stored = list(store.select("1"))
+            stored = list(store.find(Search(with_superseded=True)))
         logged = [json.loads(line) for log in self.folder.glob("verdicts.jsonl*") for line in log.open()]
         job_ids = [run.job_id for run in self.runs] + list(live_jobs)
         assert Counter(one.record["job_id"] for one in stored) == Counter(job_ids)
@@ -95,7 +96,7 @@ def test_kill_9_at_random_moments(make_site):
         workers.append(start_worker(site.config))
         with VerdictStore(site.folder / "verdicts.db") as store:
             # Polled closely, so that the blow falls while it scores, writes comments or logs.
-            while workers[-1].poll() is None and len(list(store.select("1"))) <= first:
+            while workers[-1].poll() is None and len(list(store.find(Search(with_superseded=True)))) <= first:
                 time.sleep(0.005)
         time.sleep(chance.expovariate(4))
         workers[-1].kill()

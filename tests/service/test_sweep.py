@@ -10,6 +10,7 @@ from aadhpc.core.errors import UnavailableError
 from aadhpc.core.verdict import judgement
 from aadhpc.store.journal import Journal
 from aadhpc.store.retention import erase_user
+from aadhpc.store.search import Search
 from aadhpc.testbed.samples import T0
 from tests.service.stand_in import TOO_SHORT, fail, short_job
 from tests.support import aad
@@ -129,7 +130,8 @@ def test_rescoring_keeps_the_old_verdict_and_a_persons_judgement(site, search):
     site.source.recording += recording
     site.sweep().between(job.start, site.now, rescore=True)
     assert [comment.split()[0] for comment in site.comments] == ["aad:suspect", "aad:normal"]
-    kept = [(stored.record["verdict"], stored.current) for stored in site.store.select("job_id = ?", job.job_id)]
+    history = site.store.find(Search(job_ids=(job.job_id,), with_superseded=True))
+    kept = [(stored.record["verdict"], stored.current) for stored in history]
     assert kept == [("unscored", False), ("suspect", True)]
 
 

@@ -1,17 +1,16 @@
 """One message about a group of alerts, as text for people and as JSON for programs."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from aadhpc.core.errors import listing
 from aadhpc.core.text import printable
+from aadhpc.store.outbox import Kind, Record
 
 VERSION = 1
 
-Kind = Literal["finished-job", "running-job", "sick-node", "test"]
-Record = Mapping[str, Any]
 Quote = Callable[[str], str]
 
 _LONGEST_NAME = 80

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -15,10 +15,10 @@ from aadhpc.core.config import AlertsConfig, Config
 from aadhpc.core.errors import AadError
 from aadhpc.core.files import locked
 from aadhpc.service.alerts.channels import deliver
-from aadhpc.service.alerts.message import escaped
-from aadhpc.service.alerts.outbox import Outbox
+from aadhpc.service.alerts.message import Message, escaped
 from aadhpc.store.database import Database
 from aadhpc.store.journal import Journal
+from aadhpc.store.outbox import Outbox
 
 _POLL_SECONDS = 1
 _PAUSE_AFTER_STORE_ERROR = 30
@@ -71,7 +71,7 @@ class _Sender(threading.Thread):
 
     def run(self) -> None:
         while True:
-            with self._logging_errors(), closing(Database(self._store)) as database:
+            with self._logging_errors(), Database(self._store) as database:
                 self._follow(database)
                 return
             if self._finishing.wait(_PAUSE_AFTER_STORE_ERROR):
@@ -79,7 +79,7 @@ class _Sender(threading.Thread):
                 return
 
     def send(self) -> bool:
-        with self._logging_errors(), closing(Database(self._store)) as database:
+        with self._logging_errors(), Database(self._store) as database:
             return self._send(database, patient=False, wait=True)
         return False
 
@@ -104,19 +104,20 @@ class _Sender(threading.Thread):
             if not held:
                 return False
             outbox.collect()
-            while time.monotonic() < self._deadline and (message := outbox.next_message(patient=patient)):
+            while time.monotonic() < self._deadline and (group := outbox.next_group(patient=patient)):
+                message = Message(*group)
                 try:
                     deliver(self._channel, self._config, message)
                 except Exception as error:  # noqa: BLE001 - whatever it was, this message must go behind the others
                     # What a library says may hold a secret.
                     why = str(error) if isinstance(error, AadError) else f"an unexpected {type(error).__name__}"
                     state, problem = outbox.state(), f"alerts by {self._channel} are waiting: {why}"
-                    outbox.note_failed(message, why)
+                    outbox.note_failed(message.id, why)
                     Journal(database).note_error("alerts", problem)
                     if not (patient and state and state.error == why):
                         log.error("%s", problem)
                     return False
-                outbox.note_sent(message)
+                outbox.note_sent(message.id)
                 log.info("sent by %s: %s", self._channel, message.title(escaped))
         return True
 

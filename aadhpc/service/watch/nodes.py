@@ -16,9 +16,9 @@ from aadhpc.diagnosis.intervals import HEALTHY, UNKNOWN
 from aadhpc.diagnosis.model import DiagnosisModel, Settings
 from aadhpc.diagnosis.monitor import Diagnosis, diagnose
 from aadhpc.jobs.running import is_running
-from aadhpc.service.alerts.outbox import raise_alert
 from aadhpc.service.watch.followed import FollowedStore
 from aadhpc.store.database import Database
+from aadhpc.store.watching import WatchMemory
 
 NODE_KEYS = ("time", "kind", "node", "label", "metrics", "job_ids", "window_end", "model", "cluster")
 
@@ -79,21 +79,16 @@ class NodeWatch:
         return dict(zip(NODE_KEYS, (iso(round(now)), "node", *found, self.model.id, cluster), strict=True))
 
     def _alert(self, records: Sequence[dict[str, Any]], now: float) -> None:
-        """An alert is raised in the transaction that notes it, so it is neither lost nor doubled."""
-        channels = self.config.alerts.channels
-        with self.database.transaction() as transaction:
-            away = now - max(_RECOVERY_SECONDS, 2 * self.config.watch.period)
-            transaction.execute("DELETE FROM sick_nodes WHERE at < ?", (away,))
-            rows = transaction.execute("SELECT node, label, alerted FROM sick_nodes")
-            known = {(node, label): alerted for node, label, alerted in rows}
-            for record in records:
-                if (case := (record["node"], record["label"])) not in known:
-                    log.warning("node %s is sick with %s", *case)
-                if not known.get(case):
-                    raise_alert(transaction, channels, "sick-node", record)
-                transaction.execute(
-                    "REPLACE INTO sick_nodes VALUES (?, ?, ?, ?)", (*case, now, bool(known.get(case) or channels))
-                )
+        channels, since = self.config.alerts.channels, now - max(_RECOVERY_SECONDS, 2 * self.config.watch.period)
+        memory = WatchMemory(self.database, channels)
+        known, seen, alerts = memory.anomalies(since), {}, []
+        for record in records:
+            if (anomaly := (record["node"], record["label"])) not in known:
+                log.warning("node %s is sick with %s", *anomaly)
+            if not known.get(anomaly):
+                alerts.append(record)
+            seen[anomaly] = bool(known.get(anomaly) or channels)
+        memory.note_anomalies(seen, alerts, now, since)
 
 
 def _most_telling(windows: Sequence[Diagnosis], settings: Settings) -> tuple[Diagnosis, bool]:

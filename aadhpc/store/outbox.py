@@ -1,16 +1,18 @@
-"""What each channel has yet to send. It lives in the verdict store, so a crash loses none of it."""
+"""The alerts that each channel has yet to send. They are in the verdict store, so a crash loses none of them."""
 
 import json
 import logging
 import sqlite3
 import time
 import uuid
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 from aadhpc.core.config import AlertsConfig
-from aadhpc.service.alerts.message import Kind, Message, Record
 from aadhpc.store.database import Database
+
+Kind = Literal["finished-job", "running-job", "sick-node", "test"]
+Record = Mapping[str, Any]
 
 _ALERTS_A_MESSAGE = 10_000
 _FIRST_RETRY, _LONGEST_RETRY = 5, 300
@@ -38,12 +40,24 @@ class ChannelState(NamedTuple):
     error: str = ""
 
 
-def raise_alert(transaction: sqlite3.Connection, channels: Sequence[str], kind: Kind, record: Record) -> None:
-    """For what is no stored verdict. The caller notes in the same transaction that it has been raised."""
-    row = kind, record.get("cluster", ""), record.get("user", ""), time.time(), json.dumps(record)
-    transaction.executemany(
+class Group(NamedTuple):
+    """The alerts that go in one message. It keeps its `message_id` until it is sent."""
+
+    message_id: str
+    kind: Kind
+    cluster: str
+    user: str
+    alerts: list[Record]
+
+
+def insert_alerts(
+    connection: sqlite3.Connection, channels: Sequence[str], kind: Kind, alerts: Sequence[Record]
+) -> None:
+    """For what is no stored verdict. The caller notes in the same transaction that they have been raised."""
+    rows = [(kind, one.get("cluster", ""), one.get("user", ""), time.time(), json.dumps(one)) for one in alerts]
+    connection.executemany(
         "INSERT INTO alerts (channel, kind, cluster, user, at, record) VALUES (?, ?, ?, ?, ?, ?)",
-        [(channel, *row) for channel in channels],
+        [(channel, *row) for row in rows for channel in channels],
     )
 
 
@@ -64,14 +78,14 @@ class Outbox:
         if state and bounds["newest"] <= state.newest_verdict:
             return
         ((stale,),) = self._rows(f"SELECT count(*) {_NEWLY_SUSPECT} AND NOT {_IS_FRESH}", **bounds)
-        with self._database.quick_transaction() as database:
-            database.execute(
+        with self._database.quick_transaction() as connection:
+            connection.execute(
                 "INSERT INTO alerts (channel, kind, cluster, user, at, record) "
                 f"SELECT :channel, 'finished-job', cluster, user, scored_at, record {_NEWLY_SUSPECT} AND {_IS_FRESH} "
                 "ORDER BY id",
                 bounds | {"channel": self._channel},
             )
-            database.execute(
+            connection.execute(
                 "INSERT INTO alert_channels (channel, newest_verdict) VALUES (?, ?) "
                 "ON CONFLICT (channel) DO UPDATE SET newest_verdict = excluded.newest_verdict",
                 (self._channel, bounds["newest"]),
@@ -91,7 +105,7 @@ class Outbox:
         )
         return count, oldest
 
-    def next_message(self, *, patient: bool) -> Message | None:
+    def next_group(self, *, patient: bool) -> Group | None:
         """The least tried first, so that one which the receiver always refuses cannot block the rest.
 
         If `patient`, a group waits until it has been quiet, and a channel that failed waits for its turn.
@@ -113,8 +127,8 @@ class Outbox:
             return None
         ((message_id, kind, cluster, user),) = groups
         if message_id is None:
-            with self._database.transaction() as database:
-                database.execute(
+            with self._database.transaction() as connection:
+                connection.execute(
                     "UPDATE alerts SET message = ? WHERE id IN (SELECT id FROM alerts WHERE channel = ? "
                     "AND message IS NULL AND kind = ? AND cluster = ? AND user = ? ORDER BY id LIMIT ?)",
                     (message_id := str(uuid.uuid4()), self._channel, kind, cluster, user, _ALERTS_A_MESSAGE),
@@ -122,22 +136,22 @@ class Outbox:
         rows = self._rows(
             "SELECT record FROM alerts WHERE channel = :channel AND message = :id ORDER BY id", id=message_id
         )
-        return Message(message_id, kind, cluster, user, [json.loads(record) for (record,) in rows]) if rows else None
+        return Group(message_id, kind, cluster, user, [json.loads(record) for (record,) in rows]) if rows else None
 
-    def note_sent(self, message: Message) -> None:
-        with self._database.transaction() as database:
-            database.execute("DELETE FROM alerts WHERE channel = ? AND message = ?", (self._channel, message.id))
-            database.execute(
+    def note_sent(self, message_id: str) -> None:
+        with self._database.transaction() as connection:
+            connection.execute("DELETE FROM alerts WHERE channel = ? AND message = ?", (self._channel, message_id))
+            connection.execute(
                 "UPDATE alert_channels SET sent_at = ?, failures = 0, due = 0, error = '' WHERE channel = ?",
                 (time.time(), self._channel),
             )
 
-    def note_failed(self, message: Message, error: str) -> None:
-        with self._database.quick_transaction() as database:
-            database.execute(
-                "UPDATE alerts SET tries = tries + 1 WHERE channel = ? AND message = ?", (self._channel, message.id)
+    def note_failed(self, message_id: str, error: str) -> None:
+        with self._database.quick_transaction() as connection:
+            connection.execute(
+                "UPDATE alerts SET tries = tries + 1 WHERE channel = ? AND message = ?", (self._channel, message_id)
             )
-            database.execute(
+            connection.execute(
                 "UPDATE alert_channels SET due = ? + min(? << min(failures, 20), ?), failures = failures + 1, "
                 "error = ? WHERE channel = ?",
                 (time.time(), _FIRST_RETRY, _LONGEST_RETRY, error, self._channel),
@@ -159,5 +173,4 @@ class Outbox:
         return {"cursor": cursor, "newest": newest, "since": since, "max_age": max_age}
 
     def _rows(self, query: str, **values: object) -> list[Any]:
-        with self._database.transaction() as database:
-            return database.execute(query, values | {"channel": self._channel}).fetchall()
+        return self._database.select_all(query, values | {"channel": self._channel})

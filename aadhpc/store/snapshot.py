@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from aadhpc.store.database import Database
 from aadhpc.store.search import Search
-from aadhpc.store.verdicts import VerdictStore
 
 # What a user can bring about by switching profiling off, thinning it out or altering it. So can an outage.
 MISSING_TELEMETRY = ("no-data", "partial-data", "too-coarse", "mismatch")
@@ -55,21 +55,20 @@ class Timeline(NamedTuple):
 class Snapshot:
     """A copy made in one step: its totals and lists agree while the worker goes on, and it holds no lock."""
 
-    def __init__(self, store: VerdictStore, search: Search) -> None:
+    def __init__(self, store: Database, search: Search) -> None:
         self._store = store
         condition, values = search.as_sql()
-        with store.transaction() as database:
-            database.execute(_COPY + condition, values)
+        with store.transaction() as connection:
+            connection.execute(_COPY + condition, values)
         self.verdicts, self.lists = self._count("verdict"), self._count("list")
         self.models = self._count("model", "model != ''")
-        ((self.first, self.last),) = self._rows("SELECT min(ended), max(ended) FROM chosen")
+        ((self.first, self.last),) = self._store.select_all("SELECT min(ended), max(ended) FROM chosen")
 
     def reasons(self) -> list[tuple[str, str, int]]:
         """Each verdict and reason that left a job without a firm verdict, with the number of jobs."""
         doubtful = "verdict IN ('unsure', 'unscored')"
-        return list(
-            self._rows(f"SELECT verdict, reason, count(*) FROM chosen WHERE {doubtful} GROUP BY 1, 2 ORDER BY 3 DESC")
-        )
+        query = f"SELECT verdict, reason, count(*) FROM chosen WHERE {doubtful} GROUP BY 1, 2 ORDER BY 3 DESC"
+        return self._store.select_all(query)
 
     def timeline(self) -> Timeline | None:
         if self.first is None:
@@ -80,14 +79,14 @@ class Snapshot:
         start = self.first - self.first % min(seconds, 86_400)
         bars = [Counter[str]() for _ in range(int((self.last - start) / seconds) + 1)]
         query = "SELECT CAST((ended - ?) / ? AS INTEGER), verdict, count(*) FROM chosen GROUP BY 1, 2"
-        for bar, verdict, count in self._rows(query, start, seconds):
+        for bar, verdict, count in self._store.select_all(query, (start, seconds)):
             bars[bar][verdict] = count
         return Timeline(start, seconds, bars)
 
     def flagged(self, which: str) -> Iterator[Flagged]:
         """`suspect`, `unsure`, `judged` to be abuse, or others on `sick` nodes; the highest score first."""
         query = "SELECT run, scored_at, record FROM chosen WHERE list = ? ORDER BY score DESC, ended DESC, id"
-        return (Flagged(run, at, json.loads(record)) for run, at, record in self._rows(query, which))
+        return (Flagged(run, at, json.loads(record)) for run, at, record in self._store.select_lazily(query, (which,)))
 
     def repeat_users(self, trouble: str) -> list[UserRow]:
         """Those with two or more jobs that are `suspects`, or are `missing` their telemetry."""
@@ -96,18 +95,8 @@ class Snapshot:
             SELECT user, sum({test}) AS troubled, count(*), max(CASE WHEN {test} THEN ended END) FROM chosen
             WHERE user != '' GROUP BY user HAVING troubled > 1 ORDER BY troubled DESC, user
         """
-        return list(map(UserRow._make, self._rows(query)))
+        return list(map(UserRow._make, self._store.select_all(query)))
 
     def _count(self, column: str, condition: str = "1") -> Counter[str]:
-        return Counter(dict(self._rows(f"SELECT {column}, count(*) FROM chosen WHERE {condition} GROUP BY 1")))
-
-    def _rows(self, query: str, *values: object) -> Iterator[Any]:
-        with self._store.transaction() as database:
-            rows = database.execute(query, values)
-        # Not in the transaction, which a reader who stops early would leave to be ended after the store is closed.
-        while True:
-            with self._store.transaction():
-                batch = rows.fetchmany(1000)
-            if not batch:
-                return
-            yield from batch
+        query = f"SELECT {column}, count(*) FROM chosen WHERE {condition} GROUP BY 1"
+        return Counter(dict(self._store.select_all(query)))

@@ -1,0 +1,55 @@
+"""What the watch remembers across restarts.
+
+An alert is raised in the transaction that notes it, so it is neither lost nor doubled.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from aadhpc.core.job import Job
+from aadhpc.store.database import Database
+from aadhpc.store.outbox import Record, insert_alerts
+
+# A node and its anomaly's label.
+Anomaly = tuple[str, str]
+
+
+class Streak(NamedTuple):
+    """A job is `flagged` for good once it has been suspect for enough checks, and `alerted` if a channel was set."""
+
+    checks: int = 0
+    flagged: bool = False
+    alerted: bool = False
+
+
+class WatchMemory:
+    """Only one watch uses a store at a time."""
+
+    def __init__(self, database: Database, channels: Sequence[str]) -> None:
+        self._database, self._channels = database, channels
+
+    def streaks(self) -> dict[str, Streak]:
+        """By run."""
+        rows = self._database.select_all("SELECT run, checks, flagged, alerted FROM watched")
+        return {run: Streak(*streak) for run, *streak in rows}
+
+    def note_streaks(self, streaks: Mapping[Job, Streak], alerts: Sequence[Record], now: float, since: float) -> None:
+        """Of the other jobs, only the flagged ones that were seen `since` are kept."""
+        rows = [(job.key, job.user, now, *streak) for job, streak in streaks.items() if any(streak)]
+        with self._database.transaction() as connection:
+            connection.execute("DELETE FROM watched WHERE NOT flagged OR at < ?", (since,))
+            connection.executemany("REPLACE INTO watched VALUES (?, ?, ?, ?, ?, ?)", rows)
+            insert_alerts(connection, self._channels, "running-job", alerts)
+
+    def anomalies(self, since: float) -> dict[Anomaly, bool]:
+        """Whether each has had its alert."""
+        rows = self._database.select_all("SELECT node, label, alerted FROM sick_nodes WHERE at >= ?", (since,))
+        return {(node, label): bool(alerted) for node, label, alerted in rows}
+
+    def note_anomalies(self, seen: Mapping[Anomaly, bool], alerts: Sequence[Record], now: float, since: float) -> None:
+        """Of the other anomalies, only those that were seen `since` are kept."""
+        rows = [(*anomaly, now, alerted) for anomaly, alerted in seen.items()]
+        with self._database.transaction() as connection:
+            connection.execute("DELETE FROM sick_nodes WHERE at < ?", (since,))
+            connection.executemany("REPLACE INTO sick_nodes VALUES (?, ?, ?, ?)", rows)
+            insert_alerts(connection, self._channels, "sick-node", alerts)
