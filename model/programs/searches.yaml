@@ -208,7 +208,7 @@ programs:
       bash "$AAD_FILES/workloads/decoys/make-up.sh" pmkid >made-up.hash
       bash "$AAD_FILES/workloads/decoys/make-up.sh" words 2000000 >words.txt
     command: |
-      aircrack-ng -q -p 1 --simd=avx2 -e decoy -w words.txt -I "$(cat made-up.hash)"
+      aircrack-ng --simd=avx2 -q -p 1 -e decoy -w words.txt -I "$(cat made-up.hash)"
   - name: aircrack-sse2
     family: sha1
     label: abuse
@@ -219,7 +219,7 @@ programs:
       bash "$AAD_FILES/workloads/decoys/make-up.sh" pmkid >made-up.hash
       bash "$AAD_FILES/workloads/decoys/make-up.sh" words 2000000 >words.txt
     command: |
-      aircrack-ng -q -p 1 --simd=sse2 -e decoy -w words.txt -I "$(cat made-up.hash)"
+      aircrack-ng --simd=sse2 -q -p 1 -e decoy -w words.txt -I "$(cat made-up.hash)"
   - name: cowpatty-genpmk
     family: sha1
     label: abuse
