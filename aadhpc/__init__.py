@@ -16,7 +16,7 @@ _HOMES = {
     "load_model": "scoring.model",
     "open_source": "telemetry.sources",
     "read_jobs": "jobs.jobfile",
-    "score_job": "scoring.scorer",
+    "score_job": "scoring.judging",
 }
 __all__ = ["AadError", "Job", "Verdict", "load_model", "open_source", "read_jobs", "score_job"]
 

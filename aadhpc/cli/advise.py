@@ -126,13 +126,14 @@ def _field(history: "History", chosen: str | None, flags: Options) -> str:
 def _plan(
     config: Config, since: str | None, until: str | None, field: str | None, script: Path | None, flags: Options
 ) -> "Plan":
-    from aadhpc.cli.inputs import jobs_location, load_history
+    from aadhpc.cli.inputs import load_history
     from aadhpc.jobs.history.recent import default_account, recent_history
     from aadhpc.jobs.sources import is_live
+    from aadhpc.site import Site
     from aadhpc.usage.advice.planned import plan_job
 
     request, user, now = read_request(script, os.environ, flags), flags.get("user") or getpass.getuser(), time.time()
-    live = is_live(jobs_location(config) or "sacct") and not until
+    live = is_live(Site(config).jobs_location or "sacct") and not until
     if live and not since:
         history = recent_history(config, user, now, _DAYS_OF_ACCOUNTING)
     else:

@@ -85,13 +85,14 @@ def command(
 def _prepare(config: Config, archive: Path, no_jobs: bool, shard: tuple[int, int], accept_empty: bool) -> "Backup":
     from aadhpc.backup.run import Backup, prepare_archive
     from aadhpc.backup.selection import check_source, select
-    from aadhpc.cli.inputs import job_source
+    from aadhpc.site import Site
 
     flags = click.get_current_context().params
-    source = options.source_of(config)
+    site = Site(config)
+    source = site.source
     selection = select(flags["metrics"] or (() if flags["preset"] else config.backup.metrics), flags["preset"])
     check_source(source, selection, config.backup, with_jobs=not no_jobs)
-    jobs = None if no_jobs else job_source(config, columns=["end"])
+    jobs = None if no_jobs else site.job_records(["end"])
     prepare_archive(archive)
     return Backup(source, jobs, archive, zone_named(config.timezone), selection, shard, accept_empty)
 

@@ -14,6 +14,7 @@ from aadhpc.core.errors import InputError, listing
 from aadhpc.core.job import Job
 
 if TYPE_CHECKING:
+    from aadhpc.site import Site
     from aadhpc.training.labels import Label
 
 log = logging.getLogger(__name__)
@@ -52,20 +53,22 @@ def command(
     Example:
       aad-dataset --source /shared/profile --labels labels.csv --out site.dataset
     """
-    from aadhpc.cli.inputs import PLACEMENT, find_jobs, series_spec
+    from aadhpc.cli.inputs import series_spec, time_flags
+    from aadhpc.site import Site
     from aadhpc.training.dataset import write_dataset
     from aadhpc.training.labels import label_by_field, read_labels
     from aadhpc.training.sampler import unbroken_runs
 
     if label_by and (labels or unlabelled_normal):
         raise InputError("--label-by gives every job its label; leave out --labels and --unlabelled-normal")
-    source = options.source_of(config)
-    history = find_jobs(config, (), since, until, PLACEMENT) if label_by or unlabelled_normal else []
+    site = Site(config)
+    source = site.source
+    history = site.find_jobs((), *time_flags(config, since, until)) if label_by or unlabelled_normal else []
     if label_by:
         runs = label_by_field(history, label_by)
     else:
-        runs = _labelled_runs(config, read_labels(labels, group_column) if labels else {}, history)
-    spec = series_spec(config, source, [job for job, _ in runs])
+        runs = _labelled_runs(site, read_labels(labels, group_column) if labels else {}, history)
+    spec = series_spec(site, [job for job, _ in runs])
     with progress_bar("Assembling", len(runs)) as bar:
 
         def counted() -> Iterator[tuple[Job, "Label"]]:
@@ -83,19 +86,18 @@ def command(
     print_records(rows, form)
 
 
-def _labelled_runs(config: Config, of_file: dict[str, "Label"], history: list[Job]) -> list[tuple[Job, "Label"]]:
-    from aadhpc.cli.inputs import PLACEMENT, job_source
+def _labelled_runs(site: "Site", of_file: dict[str, "Label"], history: list[Job]) -> list[tuple[Job, "Label"]]:
     from aadhpc.scoring.model import DETECTOR_LABELS
     from aadhpc.store.verdicts import VerdictStore
     from aadhpc.training.labels import label_runs, with_judgements, with_unlabelled_normal
 
-    noted, store_path = [], config.verdicts.store
+    noted, store_path = [], site.config.verdicts.store
     for_detector = all(label.name in DETECTOR_LABELS for label in of_file.values())
     if for_detector and (os.access(store_path, os.R_OK) or options.was_given("store")):
-        with VerdictStore.of(config.verdicts, create=False) as store:
+        with VerdictStore.of(site.config.verdicts, create=False) as store:
             noted = [stored.record for stored in store.judged_or_suspect()]
     judged = [record for record in noted if record["reviewer"]]
-    jobs = job_source(config, PLACEMENT).runs_of([*of_file, *(record["raw_id"] for record in judged)])
+    jobs = site.job_records().runs_of([*of_file, *(record["raw_id"] for record in judged)])
     runs = with_judgements(label_runs(of_file, jobs), jobs, judged)
     runs = with_unlabelled_normal(runs, history, suspects=[record for record in noted if not record["reviewer"]])
     if not runs:

@@ -18,6 +18,7 @@ from aadhpc.core.times import iso, zone_named
 if TYPE_CHECKING:
     from aadhpc.diagnosis.recordings import Recordings
     from aadhpc.diagnosis.runs import Run
+    from aadhpc.site import Site
     from aadhpc.telemetry.source import Source
 
 _TREE_METHODS = ("stumps", "forest", "tree", "adaboost")
@@ -135,10 +136,12 @@ def run(config: Config, folder: Path, since: str | None, until: str | None, node
     from aadhpc.diagnosis.intervals import UNKNOWN
     from aadhpc.diagnosis.model import load_diagnosis_model
     from aadhpc.diagnosis.monitor import diagnose
+    from aadhpc.site import Site
 
-    model, source = load_diagnosis_model(folder), options.source_of(config)
+    site = Site(config)
+    model, source = load_diagnosis_model(folder), site.source
     model.check_source(source)
-    runs = _runs(config, source, model.settings.series, since, until, nodes)
+    runs = _runs(site, model.settings.series, since, until, nodes)
     labels, diagnosed = Counter[str](), set[int]()
 
     def records() -> Iterator[Record]:
@@ -241,28 +244,28 @@ def _goes_by_job(source: "Source", metrics: Sequence[Metric]) -> bool:
 def _recordings(config: Config, path: Path, trim: float) -> "Recordings":
     from msgspec.structs import replace
 
-    from aadhpc.cli.inputs import PLACEMENT, job_source
     from aadhpc.diagnosis.intervals import read_intervals
     from aadhpc.diagnosis.recordings import load_recordings
+    from aadhpc.site import Site
     from aadhpc.telemetry.choice import choose_spec
 
-    intervals, source, jobs = read_intervals(path, zone_named(config.timezone)), options.source_of(config), None
+    site = Site(config)
+    intervals, source, jobs = read_intervals(path, zone_named(config.timezone)), site.source, None
     # Any step will do here, and giving one spares the search for it.
     if _goes_by_job(source, choose_spec(source, replace(config.series, step=1), []).metrics):
         span = min(one.start for one in intervals), max(one.end for one in intervals)
-        jobs = [job for job in job_source(config, PLACEMENT).runs_between(*span) if job.finished]
+        jobs = [job for job in site.job_records().runs_between(*span) if job.finished]
     with progress_bar("Reading", None) as bar:
         return load_recordings(source, config.series, intervals, jobs, trim, bar.show)
 
 
-def _runs(
-    config: Config, source: "Source", spec: SeriesSpec, since: str | None, until: str | None, hosts: str
-) -> list["Run"]:
-    from aadhpc.cli.inputs import PLACEMENT, find_jobs, time_flag
+def _runs(site: "Site", spec: SeriesSpec, since: str | None, until: str | None, hosts: str) -> list["Run"]:
+    from aadhpc.cli.inputs import finished_jobs, time_flag
     from aadhpc.diagnosis.runs import Run, find_runs
     from aadhpc.slurm.hostlist import expand_hosts
     from aadhpc.telemetry.source import Store
 
+    config, source = site.config, site.source
     try:
         nodes = expand_hosts(hosts)
     except ValueError as error:
@@ -277,7 +280,7 @@ def _runs(
             log.warning("windows may span a job's start or end, and be labelled wrongly; --jobs sacct cuts them out")
         runs = find_runs(source, spec, nodes, first, last)
     else:
-        jobs = [job for job in find_jobs(config, (), since, until, PLACEMENT) if job.finished]
+        jobs = finished_jobs(site, (), since, until)
         runs = [Run(job, node, *job.span) for job in jobs if job.span for node in source.nodes(job)]
         runs = [one for one in runs if not nodes or one.node in nodes]
     if not runs:

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 import click
 
 from aadhpc.cli import options
+from aadhpc.cli.inputs import finished_jobs
 from aadhpc.cli.output import Record, print_records
 from aadhpc.core.config import Config
-from aadhpc.core.errors import AadError, InputError
+from aadhpc.core.errors import AadError
 from aadhpc.core.job import Job
 from aadhpc.core.text import printable
 
 if TYPE_CHECKING:
-    from aadhpc.review.explainer import Explainer
     from aadhpc.review.explanation import Explanation
 
 _IN_EVERY_CSV_ROW = ("job_id", "job_start", "verdict", "score", "reason", "model", "threshold", "node", "start", "end")
@@ -36,16 +36,17 @@ def command(config: Config, job_id: str, form: str) -> None:
     Example:
       aad explain 1234 --source /shared/profile
     """
-    from aadhpc.cli.inputs import PLACEMENT, find_jobs, finished_only, job_source
     from aadhpc.report.wording import difference
+    from aadhpc.review.explainer import Explainer
     from aadhpc.scoring.neighbours import find_neighbours
+    from aadhpc.site import Site
 
-    if not job_id.strip(", "):
-        raise InputError("JOB is blank; give a job id such as 1234")
-    explainer = explainer_of(config)
-    jobs = finished_only(find_jobs(config, [job_id], columns=PLACEMENT), asked_for=True)
+    site = Site(config)
+    scorer = site.scorer()
+    scorer.check()
+    jobs = finished_jobs(site, [job_id])
     stored = _stored_verdicts(config, jobs)
-    neighbours = find_neighbours(jobs, job_source(config, PLACEMENT), explainer.source, explainer.model.settings.series)
+    explainer, neighbours = Explainer(scorer), find_neighbours(jobs, site.job_records())
 
     def explanations() -> Iterator["Explanation"]:
         for job in jobs:
@@ -60,19 +61,6 @@ def command(config: Config, job_id: str, form: str) -> None:
         print_records((row for one in explanations() for row in _csv_rows(one)), form)
     else:
         _print_text(explanations())
-
-
-def explainer_of(config: Config) -> "Explainer":
-    from aadhpc.review.explainer import Explainer
-    from aadhpc.scoring.scorer import check_source
-    from aadhpc.scoring.starter import folder_for_source
-    from aadhpc.service.annotation import Annotator
-
-    source = options.source_of(config)
-    folder = folder_for_source(config.model, source)
-    explainer = Explainer(source, folder, config.exempt, Annotator(config, source).annotate)
-    check_source(source, explainer.model)
-    return explainer
 
 
 def expects_store(config: Config) -> bool:
@@ -100,12 +88,12 @@ def _stored_verdicts(config: Config, jobs: Sequence[Job]) -> dict[str, Record]:
 
 def _csv_rows(explanation: "Explanation") -> Iterator[Record]:
     """A row for each metric, or one without a metric if no telemetry was read."""
-    from aadhpc.review.explanation import Finding
+    from aadhpc.review.explanation import Channel
 
     record = explanation.as_record()
     for note in explanation.notes:
         log.info("job %s: %s", record["job_id"], note)
-    for metric in record["metrics"] or [dict.fromkeys(Finding("", "", 0).as_record())]:
+    for metric in record["metrics"] or [dict.fromkeys(Channel("", "", 0).as_record())]:
         yield {key: record[key] for key in _IN_EVERY_CSV_ROW} | {"metric": metric.pop("name")} | metric
 
 

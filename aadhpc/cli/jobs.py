@@ -32,10 +32,11 @@ def command(
       aad jobs --jobs sacct.txt --timezone Europe/Rome
       aad jobs --jobs noheader.txt --columns JobID,User,Start,End,State
     """
-    from aadhpc.cli.inputs import find_jobs
+    from aadhpc.cli.inputs import listed_ids, time_flags
+    from aadhpc.site import Site
     from aadhpc.slurm.hostlist import fold_hosts
 
-    jobs = find_jobs(config, job_ids, since, until)
+    jobs = Site(config).find_jobs(listed_ids(job_ids), *time_flags(config, since, until), columns=())
     nodes = fold_hosts if form == "table" else list
     others = list(dict.fromkeys(name for job in jobs for name in (*job.comments, *job.extra)))
     filled = [key for key in (*_TABLE, *_record(Job("", ""), others)) if any(_has(job, key) for job in jobs)]

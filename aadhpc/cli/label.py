@@ -31,13 +31,14 @@ def command(
     Example:
       aad label 1234 normal --why "a lattice code; its owner showed the input"
     """
-    from aadhpc.cli.inputs import PLACEMENT, find_jobs, finished_only
+    from aadhpc.cli.inputs import finished_jobs
     from aadhpc.service.publisher import record_verdicts
+    from aadhpc.site import Site
 
     if not why.strip():
         raise InputError("--why is blank; say what the judgement rests on")
     reviewer = reviewer or os.environ.get("SUDO_USER") or getpass.getuser()
-    jobs = finished_only(find_jobs(config, [job_id], columns=PLACEMENT), asked_for=True)
+    jobs = finished_jobs(Site(config), [job_id])
     verdicts = [judgement(job, label, reviewer, why) for job in jobs]
     record_verdicts(config, verdicts)
     print_records((verdict.as_record() for verdict in verdicts), form, _TABLE)

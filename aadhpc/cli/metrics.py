@@ -16,7 +16,7 @@ from aadhpc.core.errors import InputError, listing
 from aadhpc.core.metrics import Metric
 
 if TYPE_CHECKING:
-    from aadhpc.telemetry.source import Source
+    from aadhpc.site import Site
     from aadhpc.training.metric_ranking import Ranking
     from aadhpc.training.stretches import Sampling, Stretch
 
@@ -64,6 +64,7 @@ def command(
     Example:
       aad metrics --source kairosdb://examon:8083 --since 2026-03-02 --until 2026-03-06 --plot metrics.png
     """
+    from aadhpc.site import Site
     from aadhpc.training.metric_block import configuration_block
     from aadhpc.training.metric_plot import check_plottable, write_plot
     from aadhpc.training.metric_ranking import candidates, rank_metrics
@@ -73,13 +74,14 @@ def command(
         raise InputError("the block is YAML; give either --block or --format")
     if plot:
         check_plottable(plot)
-    source = options.source_of(config)
+    site = Site(config)
+    source = site.source
     narrowed = options.was_given("metrics") or options.was_given("preset")
     metrics = candidates(source, config.series, narrowed=narrowed)
     seconds = max(_STRETCH_SECONDS, _FEWEST_STEPS * (config.series.step or 0))
     needs_jobs = sacct or (narrowed and any(metric.job_tag for metric in metrics))
     sampling = Sampling(sample, seconds, seed, since=0, until=_FAR_FUTURE)
-    stretches = _draw(config, source, metrics, sampling, since, until, needs_jobs=needs_jobs)
+    stretches = _draw(site, metrics, sampling, since, until, needs_jobs=needs_jobs)
     with progress_bar("Surveying", len(stretches)) as bar:
         ranking = rank_metrics(source, metrics, config.series, stretches, suggest, bar.show)
 
@@ -96,8 +98,7 @@ def command(
 
 
 def _draw(
-    config: Config,
-    source: "Source",
+    site: "Site",
     metrics: Sequence[Metric],
     sampling: "Sampling",
     since: str | None,
@@ -105,19 +106,19 @@ def _draw(
     *,
     needs_jobs: bool,
 ) -> list["Stretch"]:
-    from aadhpc.cli.inputs import PLACEMENT, find_jobs, finished_only, jobs_location, time_flag
+    from aadhpc.cli.inputs import time_flags
     from aadhpc.telemetry.source import Store
 
-    first, last = time_flag("--since", since, config), time_flag("--until", until, config)
+    source, (first, last) = site.source, time_flags(site.config, since, until)
     sampling = replace(sampling, since=first or sampling.since, until=last or sampling.until)
     if sampling.since >= sampling.until:
         raise InputError("--since must be before --until")
-    if needs_jobs or jobs_location(config) or not isinstance(source, Store):
-        jobs = finished_only(find_jobs(config, (), since, until, PLACEMENT), asked_for=False)
+    if needs_jobs or site.jobs_location or not isinstance(source, Store):
+        jobs = site.finished_jobs((), first, last)
         if not (stretches := sampling.of_jobs(source, jobs)):
             raise InputError("no finished job ran in that time; check --jobs, --since and --until")
         return stretches
-    if "://" not in str(config.source.location):
+    if "://" not in str(site.config.source.location):
         return sampling.of_files(source, metrics)
     last = last or time.time()
     if first and first >= last:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from aadhpc.cli import options
 from aadhpc.cli.output import Record, print_records, progress_bar
@@ -38,22 +39,20 @@ def compare(config: Config, new: Path, days: float, limit: int, form: str) -> No
     Example:
       aad model compare site.model --days 30
     """
-    from aadhpc.cli.inputs import PLACEMENT, job_source
-    from aadhpc.cli.judging import verdicts_on
-    from aadhpc.scoring.model import load_model
-    from aadhpc.scoring.scorer import check_detector, check_source
+    from aadhpc.site import Site
     from aadhpc.store.verdicts import VerdictStore
 
-    model, source = load_model(new), options.source_of(config)
-    check_detector(model)
-    check_source(source, model)
+    site = Site(replace(config, model=str(new)))
+    scorer = site.scorer()
+    scorer.check_detectors()
+    scorer.check()
     with VerdictStore.of(config.verdicts, create=False) as store:
         recent = {stored.run: stored.record for stored in store.recent(time.time() - days * 86_400, limit)}
-    runs = job_source(config, PLACEMENT).runs_of(sorted({record["raw_id"] for record in recent.values()}))
+    runs = site.job_records().runs_of(sorted({record["raw_id"] for record in recent.values()}))
     runs = [run for run in runs if run.key in recent and run.finished]
 
     def changes() -> Iterator[Record]:
-        for run, verdict in zip(runs, verdicts_on(runs, config, source, model), strict=True):
+        for run, verdict in zip(runs, scorer.verdicts(runs, site.job_records()), strict=True):
             old = recent[run.key]
             bar.advance()
             if verdict.verdict != old["verdict"]:
@@ -66,7 +65,7 @@ def compare(config: Config, new: Path, days: float, limit: int, form: str) -> No
     with progress_bar("Scoring", len(runs)) as bar:
         changed = list(changes())
     print_records(changed, form)
-    log.info("model %s would change %d of %d verdicts", model.id, len(changed), len(runs))
+    log.info("model %s would change %d of %d verdicts", site.pair.model.id, len(changed), len(runs))
     if len(runs) < len(recent):
         log.warning("%d more were not compared, because their jobs are not in the job records", len(recent) - len(runs))
 

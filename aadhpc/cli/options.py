@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
 
 import click
 from click.shell_completion import CompletionItem
@@ -12,9 +12,6 @@ from msgspec.structs import replace
 from aadhpc.cli.output import FORMATS
 from aadhpc.core.config import CommentField, Config, load_config
 from aadhpc.core.errors import InputError
-
-if TYPE_CHECKING:
-    from aadhpc.telemetry.source import Source
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -162,11 +159,3 @@ def _with_flags(config: Config, given: dict[str, Any]) -> Config:
 def _with_key(section: Any, key: str, value: object) -> Any:
     name, _, rest = key.partition(".")
     return replace(section, **{name: _with_key(getattr(section, name), rest, value) if rest else value})
-
-
-def source_of(config: Config) -> "Source":
-    from aadhpc.telemetry.sources import open_source
-
-    if not config.source.location:
-        raise InputError("no telemetry source; give --source, or set source.location in the configuration")
-    return open_source(config.source.location, config.timezone, config.source)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import click
 
+from aadhpc.core.errors import InputError
 from aadhpc.core.text import printable
 
 Record = Mapping[str, Any]
@@ -73,6 +74,12 @@ def _table_cell(value: Any) -> str:
     if isinstance(value, list):
         value = ",".join(map(str, value))
     return "-" if value is None or value == "" else printable(str(value))
+
+
+def exit_for(errors: Iterable[Exception]) -> None:
+    """They have been logged already."""
+    if errors := list(errors):
+        click.get_current_context().exit(2 if all(isinstance(error, InputError) for error in errors) else 1)
 
 
 class StderrHandler(logging.Handler):

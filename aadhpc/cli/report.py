@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-from msgspec.structs import replace
 
 from aadhpc.cli import options
-from aadhpc.cli.explain import expects_store, explainer_of
+from aadhpc.cli.explain import expects_store
 from aadhpc.cli.output import print_records, progress_bar
 from aadhpc.cli.verdicts import ended_between, period
-from aadhpc.core.config import Config, DiagnosisConfig
+from aadhpc.core.config import Config
 from aadhpc.core.errors import AadError, InputError
 from aadhpc.core.files import check_replaceable
 from aadhpc.core.job import Job
@@ -25,6 +24,7 @@ if TYPE_CHECKING:
     from aadhpc.core.history import History
     from aadhpc.report.history_pages import HistoryPages
     from aadhpc.review.explainer import Explainer
+    from aadhpc.site import Site
     from aadhpc.store.verdicts import VerdictStore
 
 log = logging.getLogger(__name__)
@@ -71,14 +71,14 @@ def command(
     Example:
       aad report --out /root/review --since 2026-01-01
     """
-    from aadhpc.cli.inputs import PLACEMENT, job_source
     from aadhpc.report.cases import Cases
     from aadhpc.report.site import MANIFEST, OVERVIEW, job_pages, write_report
+    from aadhpc.site import PLACEMENT, Site
     from aadhpc.store.search import Search
     from aadhpc.store.snapshot import Snapshot
     from aadhpc.store.verdicts import VerdictStore
 
-    search = Search(*period(config, since, until))
+    site, search = Site(config), Search(*period(config, since, until))
     check_replaceable(out, MANIFEST)
     if no_store and options.was_given("store"):
         raise InputError("give either --store or --no-store")
@@ -86,12 +86,12 @@ def command(
     with contextlib.ExitStack() as stack:
         if is_stored:
             store = stack.enter_context(VerdictStore.of(config.verdicts, create=False))
-            explainer, no_plots = _optional_explainer(config)
-            cases = Cases(job_source(config, PLACEMENT if explainer else ()), explainer, no_plots)
+            explainer, no_plots = _optional_explainer(site)
+            cases = Cases(site.job_records(PLACEMENT if explainer else ()), explainer, no_plots)
         elif no_store or config.source.location or options.was_given("model"):
-            explainer, store = _explainer(config), stack.enter_context(_empty_store())
-            _score(config, explainer, since, until, store)
-            cases = Cases(job_source(config, PLACEMENT), explainer)
+            explainer, store = _explainer(site), stack.enter_context(_empty_store())
+            _score(site, since, until, store)
+            cases = Cases(site.job_records(), explainer)
         else:
             cases, store = None, stack.enter_context(_empty_store())
         snapshot = Snapshot(store, search)
@@ -107,19 +107,20 @@ def command(
     print_records([{"overview": str(out / OVERVIEW), **counts}], form)
 
 
-def _explainer(config: Config) -> "Explainer":
-    from aadhpc.scoring.scorer import check_detector
+def _explainer(site: "Site") -> "Explainer":
+    from aadhpc.review.explainer import Explainer
 
     # A page takes its sick nodes from the verdict.
-    explainer = explainer_of(replace(config, diagnosis=DiagnosisConfig()))
-    check_detector(explainer.model)
-    return explainer
+    scorer = site.scorer(diagnose=False)
+    scorer.check_pairs()
+    scorer.check_detectors()
+    return Explainer(scorer)
 
 
-def _optional_explainer(config: Config) -> tuple["Explainer | None", str]:
+def _optional_explainer(site: "Site") -> tuple["Explainer | None", str]:
     """Or why there is none. Verdicts can be reviewed while the telemetry is away, but a wrong flag is refused."""
     try:
-        return _explainer(config), ""
+        return _explainer(site), ""
     except AadError as error:
         if isinstance(error, InputError) and (options.was_given("source") or options.was_given("model")):
             raise
@@ -135,14 +136,14 @@ def _empty_store() -> Iterator["VerdictStore"]:
         yield store
 
 
-def _score(config: Config, explainer: "Explainer", since: str | None, until: str | None, store: "VerdictStore") -> None:
-    from aadhpc.cli.inputs import PLACEMENT, find_jobs, finished_only
-    from aadhpc.cli.judging import verdicts_on
+def _score(site: "Site", since: str | None, until: str | None, store: "VerdictStore") -> None:
+    from aadhpc.cli.inputs import finished_jobs
 
-    jobs = finished_only(find_jobs(config, (), since, until, PLACEMENT), asked_for=False)
+    jobs, scorer = finished_jobs(site, (), since, until), site.scorer()
+    scorer.check()
     log.info("no verdict store is used, so the jobs are scored for this report alone")
     with progress_bar("Scoring", len(jobs)) as bar:
-        for verdict in verdicts_on(jobs, config, explainer.source, explainer.model):
+        for verdict in scorer.verdicts(jobs, site.job_records()):
             store.add(verdict)
             bar.advance()
 
@@ -180,9 +181,10 @@ def _history_pages(config: Config, store: "VerdictStore | None", until: float | 
 
 def _history(config: Config, until: float | None, days: int) -> "History":
     """Read once for all pages. Accounting is not asked for more days than verdicts are kept."""
-    from aadhpc.cli.inputs import jobs_location, load_history
+    from aadhpc.cli.inputs import load_history
+    from aadhpc.site import Site
 
-    location, now = jobs_location(config), time.time()
+    location, now = Site(config).jobs_location, time.time()
     if location and Path(location).exists():
         return load_history(config, None, iso(until), default_days=days)
     last = min(until or now, now)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 import click
 
 from aadhpc.cli import options
+from aadhpc.cli.inputs import finished_jobs
 from aadhpc.cli.output import print_records
 from aadhpc.core.config import Config
 from aadhpc.core.verdict import Verdict
@@ -34,23 +35,19 @@ def command(
     Example:
       aad score 1234 1240_7 --source /shared/profile
     """
-    from aadhpc.cli.inputs import PLACEMENT, find_jobs, finished_only
-    from aadhpc.cli.judging import verdicts_on
-    from aadhpc.scoring.scorer import check_detector, check_source
-    from aadhpc.scoring.starter import model_for_source
-    from aadhpc.service.publisher import record_verdicts
+    from aadhpc.site import Site
 
-    source = options.source_of(config)
-    model = model_for_source(config.model, source)
-    jobs = finished_only(find_jobs(config, job_ids, since, until, PLACEMENT), asked_for=bool(job_ids))
-    if not jobs:
+    site = Site(config)
+    scorer = site.scorer()
+    if write:
+        scorer.check_detectors()
+    scorer.check()
+    if not (jobs := finished_jobs(site, job_ids, since, until)):
         log.warning("no finished job to score; give job ids, or --since")
+    verdicts: Iterable[Verdict] = scorer.verdicts(jobs, site.job_records())
     if write:
-        check_detector(model)
-    check_source(source, model)
-    verdicts: Iterable[Verdict] = verdicts_on(jobs, config, source, model)
-    if write:
+        from aadhpc.service.publisher import record_verdicts
+
         record_verdicts(config, verdicts := list(verdicts))
-    print_records(
-        (verdict.as_record() for verdict in verdicts), form, _TABLE if model.settings.is_detector else _CLASSIFIER_TABLE
-    )
+    are_detectors = all(pair.model.settings.is_detector for pair in scorer.pairs)
+    print_records((verdict.as_record() for verdict in verdicts), form, _TABLE if are_detectors else _CLASSIFIER_TABLE)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import click
 
 from aadhpc.cli import options
+from aadhpc.cli.inputs import finished_jobs, series_spec
 from aadhpc.cli.output import Record, print_records
 from aadhpc.core.config import Config
 from aadhpc.core.times import iso
@@ -25,13 +26,13 @@ def command(config: Config, job_id: str, form: str) -> None:
     Example:
       aad series 1234 --source kairosdb://examon:8083 --preset davide
     """
-    from aadhpc.cli.inputs import PLACEMENT, find_jobs, finished_only, series_spec
     from aadhpc.scoring.coverage import Coverage
+    from aadhpc.site import Site
     from aadhpc.telemetry.assembly import assemble
 
-    source = options.source_of(config)
-    jobs = finished_only(find_jobs(config, [job_id], columns=PLACEMENT), asked_for=True)
-    spec = series_spec(config, source, jobs)
+    site = Site(config)
+    source, jobs = site.source, finished_jobs(site, [job_id])
+    spec = series_spec(site, jobs)
     channels = spec.channel_names
 
     def rows() -> Iterator[Record]:

@@ -3,7 +3,8 @@ import time
 import click
 
 from aadhpc.cli import options
-from aadhpc.cli.output import print_records, progress_bar
+from aadhpc.cli.inputs import time_flag
+from aadhpc.cli.output import exit_for, print_records, progress_bar
 from aadhpc.core.config import Config
 from aadhpc.core.errors import InputError
 
@@ -24,8 +25,7 @@ def command(config: Config, since: str | None, until: str | None, rescore: bool,
     Example:
       aad sweep --since 2026-12-01 --rescore
     """
-    from aadhpc.cli.inputs import time_flag
-    from aadhpc.cli.service import exit_for, scoring_service
+    from aadhpc.service.assessor import scoring_service
     from aadhpc.service.sweep import COUNTS, Sweep
 
     first, last = time_flag("--since", since, config), time_flag("--until", until, config) or time.time()

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from aadhpc.cli import options
 from aadhpc.cli.output import Record, print_records
 from aadhpc.core.config import AlertsConfig, Config
-from aadhpc.core.errors import InputError
+from aadhpc.core.errors import InputError, listing
 from aadhpc.core.files import locked
 
 _JOB_TABLE = ("time", "job_id", "user", "verdict", "score", "checks", "flagged", "reason", "detail")
@@ -44,6 +44,7 @@ def command(config: Config, once: bool, period: float | None, checks: int | None
     """
     from aadhpc.service.alerts.sender import sending_alerts
     from aadhpc.service.watch.setup import open_watch
+    from aadhpc.site import Site
     from aadhpc.store.database import Database
 
     if period is not None and not period >= 1:  # NaN passes click's range
@@ -53,17 +54,17 @@ def command(config: Config, once: bool, period: float | None, checks: int | None
     watching = replace(config.watch, period=period or config.watch.period, checks=checks or config.watch.checks)
     diagnosis = replace(config.diagnosis, idle_nodes=idle_nodes or config.diagnosis.idle_nodes)
     config = replace(config, watch=watching, diagnosis=diagnosis)
-    source = options.source_of(config)
     with _with_own_store(config, once=once) as config, Database(Path(config.verdicts.store)) as database:
-        watch = open_watch(config, source, database, once=once)
+        site = Site(config, follow_models=True)
+        watch = open_watch(site, database, once=once)
         with sending_alerts(config):
             if once:
                 if not (records := watch.round(time.time())):
-                    log.info("no job is running" if watch.model else "no node has run a job long enough for a window")
+                    log.info("no job is running" if watch.feeds else "no node has run a job long enough for a window")
                 _print_rounds([records], form)
                 return
             signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-            log.info("checking %s every %g s", source.location, watching.period)
+            log.info("checking %s every %g s", listing(pair.source.location for pair in site.pairs), watching.period)
             _print_rounds(watch.rounds(), form)
 
 

@@ -5,7 +5,9 @@ from pathlib import Path
 import click
 
 from aadhpc.cli import options
+from aadhpc.cli.output import exit_for
 from aadhpc.core.config import Config
+from aadhpc.core.errors import listing
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +25,7 @@ def command(config: Config, once: bool) -> None:
     Example:
       aad worker --source /shared/profile --field none
     """
-    from aadhpc.cli.service import exit_for, scoring_service
+    from aadhpc.service.assessor import scoring_service
     from aadhpc.service.spool import Spool
     from aadhpc.service.worker import Worker
     from aadhpc.slurm.accounting import is_chosen
@@ -35,5 +37,6 @@ def command(config: Config, once: bool) -> None:
         if once:
             exit_for(worker.drain())
         else:
-            log.info("watching %s, for telemetry in %s", config.worker.spool, assessor.source.location)
+            sources = listing(pair.source.location for pair in assessor.scorer.pairs)
+            log.info("watching %s, for telemetry in %s", config.worker.spool, sources)
             worker.serve()

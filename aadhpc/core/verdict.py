@@ -8,6 +8,8 @@ from aadhpc.core.job import Job
 from aadhpc.core.times import iso
 
 COMMENT_PREFIX = "aad:"
+# The newer fields come last in a record, where they move none of its columns.
+_SET_APART = ("job", "findings", "program")
 
 CommentStyle = Literal["full", "no-score", "checked"]
 Outcome = Literal["normal", "suspect", "unsure", "unscored"]
@@ -16,6 +18,29 @@ Reason = Literal[
     "unfamiliar", "inconclusive", "shared-node", "gpu-job", "disagreement",  # unsure
     "reviewed",  # a person has judged it
 ]  # fmt: skip
+FindingKind = Literal["second-opinion", "sick-node"]
+
+
+class Finding(NamedTuple):
+    """What an examiner found, with a sentence for a person."""
+
+    kind: FindingKind
+    text: str
+
+
+class Program(NamedTuple):
+    """The executable that did most of a job's work."""
+
+    path: str
+    sha256: str
+
+
+class Judgement(NamedTuple):
+    """What a person made of the job."""
+
+    label: Literal["normal", "abuse"]
+    reviewer: str
+    why: str
 
 
 class Opinion(NamedTuple):
@@ -66,9 +91,14 @@ class Verdict:
     second_opinion: Opinion | None = None
     nodes_diagnosed: int | None = None
     sick_nodes: tuple[Sickness, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    program: Program | None = None
 
     def remarking(self, remark: str) -> "Verdict":
         return replace(self, detail=f"{self.detail}; {remark}" if self.detail else remark)
+
+    def with_findings(self, *findings: Finding) -> "Verdict":
+        return replace(self, findings=(*self.findings, *findings))
 
     def comment(self, style: CommentStyle = "full") -> str:
         return comment_text({name: getattr(self, name) for name in ("verdict", "score", "model", "reason")}, style)
@@ -78,7 +108,7 @@ class Verdict:
         job = self.job
         return {
             "job_id": job.job_id,
-            **{field.name: getattr(self, field.name) for field in fields(self) if field.name != "job"},
+            **{field.name: getattr(self, field.name) for field in fields(self) if field.name not in _SET_APART},
             "window_start": iso(self.window_start),
             "window_end": iso(self.window_end),
             "second_opinion": self.second_opinion and self.second_opinion._asdict(),
@@ -89,7 +119,14 @@ class Verdict:
             "account": job.account,
             "start": iso(job.start),
             "end": iso(job.end),
+            "findings": [finding._asdict() for finding in self.findings],
+            "program": self.program and self.program._asdict(),
         }
+
+
+def whole_record(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """A record of any release, with today's keys in today's order."""
+    return {**stored, "findings": stored.get("findings", []), "program": stored.get("program")}
 
 
 def comment_text(record: Mapping[str, Any], style: CommentStyle) -> str:
@@ -104,7 +141,18 @@ def comment_text(record: Mapping[str, Any], style: CommentStyle) -> str:
     return " ".join(words)
 
 
+def conclude(verdict: Verdict, judgement: Judgement | None = None) -> Verdict:
+    """The outcome, from a model's verdict with its findings. The first rule that applies decides."""
+    if judgement:
+        label, reviewer, why = judgement
+        outcome: Outcome = "suspect" if label == "abuse" else "normal"
+        judged = Verdict(verdict.job, outcome, model="", reason="reviewed", detail=why, label=label, reviewer=reviewer)
+        return replace(judged, findings=verdict.findings, program=verdict.program)
+    if any(finding.kind == "second-opinion" for finding in verdict.findings):
+        return replace(verdict, verdict="unsure", reason="disagreement")
+    return verdict
+
+
 def judgement(job: Job, label: Literal["normal", "abuse"], reviewer: str, why: str) -> Verdict:
-    """A person's verdict. It has no model and no score."""
-    outcome: Outcome = "suspect" if label == "abuse" else "normal"
-    return Verdict(job, outcome, model="", reason="reviewed", detail=why, label=label, reviewer=reviewer)
+    """A person's verdict on a job alone. It has no model and no score."""
+    return conclude(Verdict(job, "unscored", model=""), Judgement(label, reviewer, why))

@@ -1,22 +1,55 @@
 """Whether a finished job ran on a sick node. It adds to the job's verdict, and never changes the outcome."""
 
+import logging
 import math
 import time
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from aadhpc.core.errors import listing
+from aadhpc.core.errors import UnavailableError, first_line, listing
 from aadhpc.core.job import Job
-from aadhpc.core.verdict import Sickness, Verdict
+from aadhpc.core.verdict import Finding, Sickness, Verdict
 from aadhpc.diagnosis.intervals import HEALTHY, UNKNOWN
 from aadhpc.diagnosis.model import METRICS_NAMED, DiagnosisModel
 from aadhpc.diagnosis.monitor import Diagnosis, diagnose
 from aadhpc.scoring.coverage import MIN_COVERAGE
+from aadhpc.scoring.neighbours import Neighbours
+from aadhpc.scoring.pair import Pair
 from aadhpc.telemetry.source import Source
 
 # A verdict is one line of the log, however wide its job.
 _MOST_LISTED = 100
+# After an outage, later jobs go undiagnosed for this long, so that each does not wait out the time limit.
+_PAUSE_SECONDS = 60
+
+log = logging.getLogger(__name__)
+
+
+class SickNodes:
+    """An examiner. Its model and source are opened on first use, and no verdict waits for a source that is down."""
+
+    failure = "its nodes were not diagnosed"
+
+    def __init__(self, model: Callable[[], DiagnosisModel], source: Callable[[], Source], seconds: float) -> None:
+        self._model, self._source, self._seconds = model, source, seconds
+        self._is_checked, self._paused_until, self._outage = False, 0.0, ""
+
+    def check(self) -> None:
+        self._model()
+
+    def examine(self, verdict: Verdict, pair: Pair, neighbours: Neighbours) -> Verdict:
+        if time.monotonic() >= self._paused_until:
+            try:
+                if not self._is_checked:
+                    self._model().check_source(self._source())
+                    self._is_checked = True
+                return with_node_health(verdict, self._source(), self._model(), self._seconds)
+            except UnavailableError as error:
+                log.warning("job %s: %s: %s", verdict.job.job_id, self.failure, error)
+                self._paused_until, self._outage = time.monotonic() + _PAUSE_SECONDS, first_line(error)
+        return verdict.remarking(f"{self.failure}: {self._outage}")
 
 
 @dataclass
@@ -71,4 +104,5 @@ def with_node_health(verdict: Verdict, source: Source, model: DiagnosisModel, se
     if not sick:
         return verdict
     nodes, cases = len({one.node for one in sick}), listing((f"{one.node} ({one.label})" for one in sick), 3)
-    return verdict.remarking(f"it ran on {'a sick node' if nodes == 1 else f'{nodes} sick nodes'}: {cases}")
+    said = f"it ran on {'a sick node' if nodes == 1 else f'{nodes} sick nodes'}: {cases}"
+    return verdict.with_findings(Finding("sick-node", said)).remarking(said)

@@ -5,14 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from aadhpc.core.series import Floats, Series, true_runs
 
 
 class Windows(NamedTuple):
-    """`values` is windows × steps × channels, and `starts` holds each window's time."""
+    """`values` is windows × steps × channels, and each window covers [start, end)."""
 
     starts: Floats
+    ends: Floats
     values: Floats
 
 
@@ -51,11 +53,15 @@ class _Run:
         firsts = np.arange(stride * self._had_window, len(self._tail) - self._length + 1, stride)
         if len(firsts):
             views = sliding_window_view(self._tail, self._length, axis=0)[firsts[0] :: stride]
-            yield Windows(self._start + firsts * self._step, views.transpose(0, 2, 1))
+            yield self._windows(firsts, views.transpose(0, 2, 1))
             self._start += firsts[-1] * self._step
             self._tail, self._had_window = self._tail[firsts[-1] :], True
 
     def close(self, shortest: int) -> Iterator[Windows]:
         if len(self._tail) > self._length if self._had_window else len(self._tail) >= shortest:
             first = max(len(self._tail) - self._length, 0)
-            yield Windows(np.array([self._start + first * self._step]), self._tail[None, first:])
+            yield self._windows(np.array([first]), self._tail[None, first:])
+
+    def _windows(self, firsts: NDArray[np.intp], values: Floats) -> Windows:
+        starts = self._start + firsts * self._step
+        return Windows(starts, starts + values.shape[1] * self._step, values)

@@ -63,10 +63,8 @@ class Cases:
             return without_plots(case, self._no_plots)
         if case.job is None or not case.job.finished:
             return without_plots(case, self._no_records or "this run is not in the job records")
-        explainer = self._explainer
         try:
-            neighbours = find_neighbours([case.job], self._records, explainer.source, explainer.model.settings.series)
-            explanation = explainer.explain(case.job, neighbours)
+            explanation = self._explainer.explain(case.job, find_neighbours([case.job], self._records))
         except (AadError, OSError) as error:
             log.warning("job %s gets no plots: %s", case.job.job_id, error)
             self._failures += isinstance(error, UnavailableError)

@@ -18,7 +18,7 @@ class Usual(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Finding:
+class Channel:
     """One channel on the explained node. `samples` is for the whole run, and the rest for the stretch.
 
     `swapped_score` is the stretch's score with this channel taken from jobs with the opposite label. `effect` is how
@@ -46,7 +46,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Stretch:
-    """`score` is that of its typical window, and windows lie `stride` seconds apart."""
+    """`score` is that of its typical window. Windows overlap by half, and so lie `stride` seconds apart."""
 
     start: float
     end: float
@@ -68,7 +68,7 @@ class Explanation:
     stretch: Stretch | None = None
     nodes_scored: int = 0
     nodes_over_threshold: int = 0
-    metrics: tuple[Finding, ...] = ()
+    metrics: tuple[Channel, ...] = ()
     swapped_with: tuple[str, ...] = ()
     similar: tuple[Similar, ...] = ()
     sketches: tuple[Sketch, ...] = ()

@@ -34,7 +34,7 @@ def draw_sketch(trace: Trace, label: int, step: float, start: float, end: float)
     bins = min(max(math.floor((end - start) / step), 1), _BINS)
     width, shape = (end - start) / bins, (bins, len(trace.coverage.samples))
     low, high, sums, counts = np.full(shape, np.nan), np.full(shape, np.nan), np.zeros(shape), np.zeros(shape)
-    for piece in trace.tape:
+    for piece in trace.pieces():
         inside = slice(*piece.times.searchsorted([start, end]))
         places = np.minimum((piece.times[inside] + step / 2 - start) // width, bins - 1).astype(int)
         if len(places):

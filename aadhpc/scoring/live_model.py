@@ -6,15 +6,23 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from aadhpc.core.errors import AadError, InputError
+from aadhpc.core.errors import AadError, InputError, listing
 from aadhpc.core.files import atomic_folder, point_link
 from aadhpc.scoring.model import MANIFEST, Model, load_model, model_folder
-from aadhpc.scoring.scorer import check_detector
 
 # A model that is being copied into place is damaged only for a moment.
 _RETRY_SECONDS = 10
 
 log = logging.getLogger(__name__)
+
+
+def check_detector(model: Model) -> None:
+    """A stored verdict's score is read as the probability of abuse, which a classifier's is not."""
+    if not model.settings.is_detector:
+        raise InputError(
+            f"model {model.id} tells {listing(model.settings.labels)} apart, so its results are no verdicts to "
+            "store; use a model trained on normal and abuse"
+        )
 
 
 def put_live(new: Path, live: Path) -> Model:

@@ -1,17 +1,17 @@
 """When other jobs were on a job's nodes. A node's own metrics cannot say whose work they show."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from aadhpc.core.job import Job
-from aadhpc.core.metrics import SeriesSpec
 from aadhpc.core.series import Floats
 from aadhpc.slurm.accounting import JobSource
-from aadhpc.telemetry.source import Source
 
 # One job's end and the next one's start may be recorded this far out of order.
 _HANDOVER_SECONDS = 2
@@ -24,21 +24,27 @@ class Company(NamedTuple):
     starts: Floats = np.empty(0)
     ends: Floats = np.empty(0)
 
-    def during(self, window_starts: Floats, seconds: float) -> NDArray[np.bool_]:
+    def during(self, window_starts: Floats, window_ends: Floats) -> NDArray[np.bool_]:
         """For each window, whether any of them ran in it."""
-        begun = np.sort(self.starts).searchsorted(window_starts + seconds - _HANDOVER_SECONDS)
+        begun = np.sort(self.starts).searchsorted(window_ends - _HANDOVER_SECONDS)
         over = np.sort(self.ends).searchsorted(window_starts + _HANDOVER_SECONDS, "right")
         return np.asarray(begun > over)
 
 
 class Neighbours:
+    """`runs` are gone through only when a node is first asked about."""
+
     def __init__(self, runs: Iterable[Job] = ()) -> None:
+        self._runs = runs
+
+    @cached_property
+    def _by_node(self) -> dict[tuple[str, str], Company]:
         by_node = defaultdict(list)
-        for run in runs:
+        for run in self._runs:
             if run.start is not None:
                 for node in run.nodes:
                     by_node[run.cluster, node].append(run)
-        self._by_node = {place: _company(of_node) for place, of_node in by_node.items()}
+        return {place: _company(of_node) for place, of_node in by_node.items()}
 
     def of(self, job: Job, node: str) -> Company:
         """The tasks of the job's own array, and its other components, are one piece of work with it."""
@@ -51,12 +57,18 @@ class Neighbours:
 NO_NEIGHBOURS = Neighbours()
 
 
-def find_neighbours(jobs: Sequence[Job], records: JobSource, source: Source, spec: SeriesSpec) -> Neighbours:
-    """With one question to `records`, and none if every metric is the job's own."""
-    ran = [job for job in jobs if job.nodes and job.start is not None]
-    if not ran or all(source.is_per_job(metric) for metric in spec.metrics):
-        return NO_NEIGHBOURS
-    return Neighbours(records.runs_beside(ran))
+def find_neighbours(jobs: Sequence[Job], records: JobSource) -> Neighbours:
+    """With one question to `records`, and none if no model that reads whole nodes comes to be used."""
+    return Neighbours(_RunsBeside([job for job in jobs if job.nodes and job.start is not None], records))
+
+
+@dataclass
+class _RunsBeside:
+    jobs: Sequence[Job]
+    records: JobSource
+
+    def __iter__(self) -> Iterator[Job]:
+        return iter(self.records.runs_beside(self.jobs))
 
 
 def _company(runs: Sequence[Job]) -> Company:

@@ -1,159 +1,146 @@
-"""From a job's series to its verdict."""
+"""The one way from a job to its verdict: exemptions, the sources with their models, and the examiners."""
 
-import math
-import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from statistics import median_low
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
 
-import numpy as np
-
-from aadhpc.core.errors import InputError, listing
+from aadhpc.core.config import ExemptConfig
+from aadhpc.core.errors import AadError, UnavailableError, first_line
 from aadhpc.core.job import Job
-from aadhpc.core.series import Series
-from aadhpc.core.verdict import Verdict
-from aadhpc.learning.windows import cut_windows
-from aadhpc.scoring.coverage import MIN_SAMPLES, Coverage, Shortfall
-from aadhpc.scoring.evidence import Evidence
-from aadhpc.scoring.model import EVEN_ODDS, Model
-from aadhpc.scoring.neighbours import NO_NEIGHBOURS, Neighbours
-from aadhpc.telemetry.assembly import assemble
-from aadhpc.telemetry.choice import stream_periods
-from aadhpc.telemetry.reread import FirstReadKept
-from aadhpc.telemetry.source import Source
+from aadhpc.core.verdict import Verdict, conclude
+from aadhpc.scoring.judging import verdict_without_telemetry
+from aadhpc.scoring.live_model import check_detector
+from aadhpc.scoring.neighbours import NO_NEIGHBOURS, Neighbours, find_neighbours
+from aadhpc.scoring.observer import NO_OBSERVER, Observer
+from aadhpc.scoring.pair import Pair
+from aadhpc.slurm.accounting import JobSource
 
-_GPU_METRIC = re.compile("gpu|dcgm|nvidia", re.IGNORECASE)
+# The reasons for which the next pair is asked, those that tell most about the job first.
+_UNDECIDED = ("mismatch", "partial-data", "too-coarse", "too-short", "no-data")
 
-
-def score_job(job: Job, source: Source, model: Model, neighbours: Neighbours = NO_NEIGHBOURS) -> Verdict:
-    """The verdict on one finished run. Nothing is written anywhere."""
-    if not job.finished:
-        raise InputError(f"job {job.job_id} has not ended, so it cannot be scored yet")
-    if verdict := verdict_without_telemetry(job, model):
-        return verdict
-    samples = FirstReadKept(source) if model.settings.coarsest_step else source
-    model = model_for_job(model, samples, job)
-    series = {node: assemble(samples, job, node, model.settings.series) for node in source.nodes(job)}
-    return heed_source(judge(job, series, model, neighbours), source)
+log = logging.getLogger(__name__)
 
 
-def heed_source(verdict: Verdict, source: Source) -> Verdict:
-    """Add what the source knows besides its samples: why some are missing, or that they cannot be trusted."""
-    job = verdict.job
-    if verdict.reason in ("no-data", "partial-data"):
-        spot = next((spot for node in source.nodes(job) for spot in source.blind_spots(job, node)), None)
-        return replace(verdict, detail=spot.why) if spot else verdict
-    if verdict.verdict != "suspect" and (detail := source.disagreement(job)):
-        return Verdict(job, "unscored", verdict.model, reason="mismatch", detail=detail, coverage=verdict.coverage)
-    return verdict
+class NotArrivedError(Exception):
+    """The job's telemetry may still be on its way."""
 
 
-def model_for_job(model: Model, source: Source, job: Job) -> Model:
-    """A model for several periods, on the grid of this job's telemetry. Each job can have a period of its own."""
-    if not model.settings.coarsest_step:
-        return model
-    return model.at_step(median_low(stream_periods(source, model.settings.series.metrics, job) or [0]))
+class Decision(NamedTuple):
+    """A verdict that no examiner has seen, and the pair that gave it."""
+
+    verdict: Verdict
+    pair: Pair
+
+    @property
+    def is_final(self) -> bool:
+        return self.verdict.reason not in _UNDECIDED
 
 
-def check_source(source: Source, model: Model) -> None:
-    """Refuse a source that lacks one of the model's metrics altogether: every job would be unscored."""
-    advice = f" Model {model.id} reads that metric; for other metrics, train your own with aad-train."
-    source.check_metrics(model.settings.series.metrics, advice)
+class Examiner(Protocol):
+    """Adds evidence beside the score. `failure` is how a verdict's detail says that the evidence is lacking."""
+
+    failure: str
+
+    def check(self) -> None:
+        """Raise what is wrong with its settings."""
+
+    def examine(self, verdict: Verdict, pair: Pair, neighbours: Neighbours) -> Verdict:
+        """The verdict with its findings added. What they mean for the outcome is left to `conclude`.
+
+        `pair` gave the verdict, which may have no score. UnavailableError has the job tried again.
+        """
 
 
-def check_detector(model: Model) -> None:
-    """A stored verdict's score is read as the probability of abuse, which a classifier's is not."""
-    if not model.settings.is_detector:
-        raise InputError(
-            f"model {model.id} tells {listing(model.settings.labels)} apart, so its results are no verdicts to "
-            "store; use a model trained on normal and abuse"
+@dataclass(frozen=True)
+class Scorer:
+    """`pairs` are in order, the best-informed first. An error in one is raised, and never passes a job to the next."""
+
+    pairs: Sequence[Pair]
+    examiners: Sequence[Examiner] = ()
+    exempt: ExemptConfig = field(default_factory=ExemptConfig)
+
+    def check(self) -> None:
+        """Raise now what would otherwise fail on the first job, or leave every verdict without its findings."""
+        self.check_pairs()
+        for examiner in self.examiners:
+            examiner.check()
+
+    def check_pairs(self) -> None:
+        for pair in self.pairs:
+            pair.check()
+
+    def check_detectors(self) -> None:
+        for pair in self.pairs:
+            check_detector(pair.model)
+
+    def verdicts(self, jobs: Sequence[Job], records: JobSource) -> Iterator[Verdict]:
+        """`records` tell which other jobs were on their nodes."""
+        neighbours = find_neighbours(jobs, records)
+        return (self.score(job, neighbours) for job in jobs)
+
+    def score(self, job: Job, neighbours: Neighbours = NO_NEIGHBOURS, *, patient: bool = False) -> Verdict:
+        return self.examine(self.decide(job, neighbours, patient=patient), neighbours)
+
+    def decide(
+        self,
+        job: Job,
+        neighbours: Neighbours,
+        *,
+        patient: bool = False,
+        observer_of: Callable[[Pair], Observer] = lambda _: NO_OBSERVER,
+    ) -> Decision:
+        """If `patient`, a pair whose telemetry has not reached the job's end raises NotArrivedError."""
+        if verdict := self.exemption(job):
+            return Decision(verdict, self.pairs[0])
+        tried = []
+        for pair in self.pairs:
+            if not (verdict := verdict_without_telemetry(job, pair.model)):
+                if patient and not pair.source.has_arrived(job, pair.model.settings.series):
+                    raise NotArrivedError
+                verdict = pair.score(job, neighbours, observer_of(pair))
+            tried.append(Decision(verdict, pair))
+            if tried[-1].is_final:
+                break
+        return best_of(tried)
+
+    def examine(self, decision: Decision, neighbours: Neighbours) -> Verdict:
+        """An examiner that fails costs no job its verdict: the verdict says what it lacks."""
+        verdict, pair = decision
+        for examiner in self.examiners if verdict.reason != "exempt" else ():
+            try:
+                verdict = examiner.examine(verdict, pair, neighbours)
+            except UnavailableError:
+                raise
+            except Exception as error:
+                trace = None if isinstance(error, AadError | OSError) else error
+                log.warning("job %s: %s: %s", verdict.job.job_id, examiner.failure, error, exc_info=trace)
+                verdict = verdict.remarking(f"{examiner.failure}: {first_line(error)}")
+        return conclude(verdict)
+
+    def needs_telemetry(self, job: Job) -> bool:
+        return not (self.exemption(job) or all(verdict_without_telemetry(job, pair.model) for pair in self.pairs))
+
+    def exemption(self, job: Job) -> Verdict | None:
+        """The verdict of a job that the site has chosen not to score. No model has a part in it."""
+        # Slurm keeps the names of accounts and QOSs in lower case, however they were typed.
+        rules = (
+            ("user", job.user, map(str, self.exempt.users)),
+            ("account", job.account.lower(), (str(name).lower() for name in self.exempt.accounts)),
+            ("partition", job.partition, map(str, self.exempt.partitions)),
+            ("QOS", job.qos.lower(), (str(name).lower() for name in self.exempt.qos)),
         )
+        for what, own, exempt in rules:
+            if own and own in exempt:
+                return Verdict(job, "unscored", model="", reason="exempt", detail=f"the {what} {own} is exempt")
+        return None
 
 
-def verdict_without_telemetry(job: Job, model: Model) -> Verdict | None:
-    """The verdict, if the job's record alone settles it."""
-    if job.span is None:
-        return Verdict(job, "unscored", model.id, reason="never-ran", detail="it was never given a node")
-    ran, needed = job.span[1] - job.span[0], (MIN_SAMPLES - 1) * max(model.settings.periods)
-    if ran <= needed:
-        detail = f"it ran for {ran:g} s, and this model needs more than {needed:g} s"
-        return Verdict(job, "unscored", model.id, reason="too-short", detail=detail)
-    return None
-
-
-def judge(
-    job: Job, series: Mapping[str, Iterable[Series]], model: Model, neighbours: Neighbours = NO_NEIGHBOURS
-) -> Verdict:
-    """`series` has the pieces of each node. Abuse that was seen counts even if other telemetry is missing."""
-    settings = model.settings
-    found: list[Evidence] = []
-    shortfalls: list[Shortfall] = []
-    least: Coverage | None = None
-    for node, pieces in series.items():
-        coverage, evidence = Coverage(node, settings.series), Evidence(node, neighbours.of(job, node))
-        for windows in cut_windows(coverage.watch(pieces), settings.window, settings.shortest_window):
-            evidence.add(model, windows)
-        unusable = coverage.unusable(settings.periods)
-        if not unusable and not evidence.windows:
-            unusable = coverage.incomplete() or Shortfall("too-short", f"{node} has too few steps for one window")
-        if not unusable:
-            found.append(evidence)
-        if shortfall := unusable or coverage.incomplete():
-            shortfalls.append(shortfall)
-        least = coverage if least is None or coverage.share < least.share else least
-    assert least, "a job that ran has a node"
-
-    share = round(least.share, 4)
-    if found:
-        verdict = _weigh(job, found, model)
-        if verdict.verdict == "suspect" or not shortfalls:
-            return replace(verdict, coverage=share, detail=verdict.detail or least.describe_gaps())
-    reason, detail = shortfalls[0]
-    if reason == "no-data" and (found or any(other.reason != "no-data" for other in shortfalls)):
-        reason = "partial-data"
-    return Verdict(job, "unscored", model.id, reason=reason, detail=detail, coverage=share)
-
-
-def _weigh(job: Job, found: Sequence[Evidence], model: Model) -> Verdict:
-    settings, verdict = model.settings, Verdict(job, "normal", model.id)
-    windows = sum(evidence.windows for evidence in found)
-    strangest = max(found, key=lambda evidence: evidence.unfamiliar_windows / evidence.windows)
-    busiest = max(found, key=lambda evidence: evidence.shared_windows / evidence.windows)
-    doubtful = 2 * strangest.unfamiliar_windows > strangest.windows or 2 * busiest.shared_windows > busiest.windows
-    if settings.is_detector:
-        score = _probability([evidence.odds for evidence in found], windows)
-        accused = _probability([evidence.accusing_odds for evidence in found], windows) >= settings.threshold
-        peaks = {evidence.node: evidence.accusing_peak if accused else evidence.peak for evidence in found}
-        node = max(peaks, key=lambda node: peaks[node].log_odds)
-        verdict = replace(verdict, score=score, node=node, window_start=peaks[node].start, window_end=peaks[node].end)
-        doubtful |= score >= settings.threshold
-    else:
-        logits = np.sum([evidence.logits for evidence in found], axis=0) / windows
-        shares = np.exp(logits - np.logaddexp.reduce(logits))
-        score, confidences = round(float(shares.max()), 6), dict(zip(settings.labels, shares.tolist(), strict=True))
-        verdict = replace(verdict, score=score, label=settings.labels[logits.argmax()], confidences=confidences)
-        accused = verdict.label == "abuse" and score >= settings.threshold and not doubtful
-    if job.gpus and not any(map(_GPU_METRIC.search, settings.series.channel_names)):
-        return replace(verdict, verdict="unsure", reason="gpu-job", detail="the model has no GPU metrics")
-    if accused:
-        return replace(verdict, verdict="suspect")
-    if doubtful and busiest.shared_windows:
-        others = listing(run.job_id for run in busiest.company.runs)
-        detail = f"the metrics of {busiest.node} also show the work of job {others}"
-        return replace(verdict, verdict="unsure", reason="shared-node", detail=detail)
-    if doubtful:
-        return replace(verdict, verdict="unsure", reason="unfamiliar", detail=strangest.unfamiliar_example)
-    if settings.is_detector and score >= EVEN_ODDS:
-        detail = f"it is more like abuse than not, but below the model's threshold of {settings.threshold:.3g}"
-        return replace(verdict, verdict="unsure", reason="inconclusive", detail=detail)
-    return verdict
-
-
-def _probability(summed_odds: Sequence[float], windows: int) -> float:
-    """The mean of all windows' odds, as a probability.
-
-    The worst window dominates a mean of odds, as it would a maximum. Unlike the maximum, the mean does not creep
-    up with the number of windows, so a wide or long job is no likelier to be accused.
-    """
-    log_odds = float(np.logaddexp.reduce(summed_odds)) - math.log(windows)
-    return round((1 + math.tanh(log_odds / 2)) / 2, 6)
+def best_of(tried: Sequence[Decision]) -> Decision:
+    """The last if it is final, or else the one that tells most. Its detail says why each other did not decide."""
+    best = tried[-1] if tried[-1].is_final else min(tried, key=lambda one: _UNDECIDED.index(one.verdict.reason))
+    verdict = best.verdict
+    for other, pair in (one for one in tried if one is not best):
+        why = "had no data for it" if other.reason == "no-data" else f"could not decide ({other.detail})"
+        verdict = verdict.remarking(f"{pair.source.location} {why}")
+    return Decision(verdict, best.pair)

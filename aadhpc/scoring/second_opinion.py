@@ -1,26 +1,39 @@
 """A second model beside the first. Where one finds a job suspect and the other normal, neither is believed."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from aadhpc.core.errors import InputError
-from aadhpc.core.verdict import Opinion, Verdict
-from aadhpc.scoring.model import Model
-from aadhpc.telemetry.source import Source
+from aadhpc.core.verdict import Finding, Opinion, Verdict
+from aadhpc.scoring.neighbours import Neighbours
+from aadhpc.scoring.pair import Pair
+
+
+@dataclass
+class SecondOpinion:
+    """An examiner of the jobs that `first` has scored. Their score, node and window stay its own."""
+
+    first: Pair
+    second: Pair
+    failure = "there is no second opinion"
+
+    def check(self) -> None:
+        self.second.check()
+        if self.first.is_per_job != self.second.is_per_job:
+            raise InputError(
+                f"of models {self.first.model.id} and {self.second.model.id}, one reads a job's own metrics and the "
+                "other its nodes'; train both on one dataset"
+            )
+
+    def examine(self, verdict: Verdict, pair: Pair, neighbours: Neighbours) -> Verdict:
+        if pair is not self.first or verdict.score is None:
+            return verdict
+        self.check()
+        return with_opinion(verdict, self.second.score(verdict.job, neighbours))
 
 
 def with_opinion(first: Verdict, second: Verdict) -> Verdict:
-    """The score, the node and the window stay the first model's."""
     verdict = replace(first, second_opinion=Opinion(second.model, second.verdict, second.score, second.reason))
     if {first.verdict, second.verdict} != {"normal", "suspect"}:
         return verdict
-    said = [f"model {one.model} finds it {one.verdict} ({one.score:.2f})" for one in (first, second)]
-    return replace(verdict, verdict="unsure", reason="disagreement").remarking(", but ".join(said))
-
-
-def check_pair(first: Model, second: Model, source: Source) -> None:
-    """The two are told of the same neighbours, which only a model of whole nodes needs."""
-    if len({all(map(source.is_per_job, model.settings.series.metrics)) for model in (first, second)}) > 1:
-        raise InputError(
-            f"of models {first.id} and {second.id}, one reads a job's own metrics and the other its nodes'; "
-            "train both on one dataset"
-        )
+    said = ", but ".join(f"model {one.model} finds it {one.verdict} ({one.score:.2f})" for one in (first, second))
+    return verdict.with_findings(Finding("second-opinion", said)).remarking(said)

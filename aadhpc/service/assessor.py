@@ -1,10 +1,10 @@
 """Giving finished runs their stored verdicts, for the worker and the sweep alike."""
 
-import functools
+import contextlib
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,15 +12,14 @@ from aadhpc.core.config import Config
 from aadhpc.core.errors import UnavailableError, first_line
 from aadhpc.core.job import Job
 from aadhpc.core.verdict import Verdict
-from aadhpc.scoring.exemptions import exemption
-from aadhpc.scoring.model import Model
 from aadhpc.scoring.neighbours import Neighbours, find_neighbours
-from aadhpc.scoring.scorer import check_source, score_job, verdict_without_telemetry
-from aadhpc.service.annotation import Annotator
+from aadhpc.scoring.scorer import NotArrivedError, Scorer
+from aadhpc.service.alerts.sender import sending_alerts
+from aadhpc.service.publisher import Publisher
+from aadhpc.site import Site
 from aadhpc.slurm.accounting import Accounting
 from aadhpc.store.attempts import Attempts
 from aadhpc.store.verdicts import VerdictStore
-from aadhpc.telemetry.source import Source
 
 Outcome = Literal["stored", "waiting"] | Exception
 
@@ -31,14 +30,16 @@ _SHORT_RUN, _LENGTH_RATIO = 900, 4
 class Assessor:
     config: Config
     accounting: Accounting
-    source: Source
-    model: Callable[[], Model]
+    scorer: Scorer
     store: VerdictStore
 
     def __post_init__(self) -> None:
         self._attempts = Attempts(self.store)
-        self._annotator = Annotator(self.config, self.source)
-        self._metrics_checked = False
+
+    @property
+    def model_id(self) -> str:
+        """Of the model that is asked first."""
+        return self.scorer.pairs[0].model.id
 
     def assess(
         self, runs: Sequence[Job], *, rescore: bool = False, seconds: float = math.inf
@@ -56,7 +57,7 @@ class Assessor:
         outage: UnavailableError | None = None
         deadline = math.inf
         for _, group in sorted(groups.items()):
-            neighbours = functools.cache(functools.partial(self._neighbours, group))
+            neighbours = find_neighbours(group, self.accounting)
             for run in group:
                 if time.monotonic() > deadline:
                     return
@@ -77,38 +78,35 @@ class Assessor:
         tries, length = self._attempts.tries(run), (run.end or 0) - (run.start or run.end or 0)
         return tries, int(math.log(max(length / _SHORT_RUN, 1), _LENGTH_RATIO)), run.key if tries else ""
 
-    def _verdict(self, run: Job, neighbours: Callable[[], Neighbours], outage: Exception | None) -> Verdict | None:
+    def _verdict(self, run: Job, neighbours: Neighbours, outage: Exception | None) -> Verdict | None:
         """None while its telemetry is on its way, or another process has it in hand."""
-        if verdict := exemption(run, self.config.exempt):
+        if verdict := self.scorer.exemption(run):
             return verdict
-        model = self.model()
-        if verdict := verdict_without_telemetry(run, model):
-            return verdict
-        if outage:
+        if self.scorer.needs_telemetry(run) and outage:
             raise outage  # rather than wait out the same time limit for every job
         last = self._attempts.of(run.key)
         if last and last.was_cut_short and time.time() < last.due:
             return None
         if last and last.strikes >= self.config.worker.strikes:
-            return Verdict(run, "unscored", model.id, reason="failed", detail=last.error)
+            return Verdict(run, "unscored", self.model_id, reason="failed", detail=last.error)
         self._attempts.begin(run.key, run.job_id)
+        may_wait = time.time() < (run.end or 0) + self.config.worker.telemetry_wait
         try:
-            verdict = self._score(run, model, neighbours)
+            return self.scorer.score(run, neighbours, patient=may_wait)
+        except NotArrivedError:
+            self._attempts.withdraw(run.key)
+            return None
         except Exception as error:
             self._attempts.fail(run.key, first_line(error))
             raise
-        if not verdict:
-            self._attempts.withdraw(run.key)
-        return verdict
 
-    def _score(self, run: Job, model: Model, neighbours: Callable[[], Neighbours]) -> Verdict | None:
-        may_wait = time.time() < (run.end or 0) + self.config.worker.telemetry_wait
-        if may_wait and not self.source.has_arrived(run, model.settings.series):
-            return None
-        if not self._metrics_checked:
-            check_source(self.source, model)
-            self._metrics_checked = True
-        return self._annotator.annotate(score_job(run, self.source, model, neighbours()), model, neighbours())
 
-    def _neighbours(self, runs: Sequence[Job]) -> Neighbours:
-        return find_neighbours(runs, self.accounting, self.source, self.model().settings.series)
+@contextlib.contextmanager
+def scoring_service(config: Config) -> Iterator[tuple[Assessor, Publisher]]:
+    """A model that cannot be loaded stops it at once. Alerts are sent for as long as it is open."""
+    site = Site(config, follow_models=True)
+    scorer = site.scorer()
+    with contextlib.suppress(UnavailableError):  # choosing a starter model can wait until the source is back
+        scorer.check_detectors()
+    with VerdictStore.of(config.verdicts) as store, sending_alerts(config):
+        yield Assessor(config, site.accounting, scorer, store), Publisher(store, site.accounting, config)

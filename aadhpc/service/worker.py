@@ -75,7 +75,7 @@ class Worker:
             return
         self._next_pulse = time.monotonic() + PULSE_SECONDS
         try:
-            self._journal.set_mark("worker", self._assessor.model().id)
+            self._journal.set_mark("worker", self._assessor.model_id)
             expire(self._store, self._assessor.config.verdicts.retention_days)
         except UnavailableError as error:
             log.error("%s", error)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from aadhpc.core.verdict import whole_record
 from aadhpc.store.database import Database
 from aadhpc.store.search import Search
 
@@ -86,7 +87,8 @@ class Snapshot:
     def flagged(self, which: str) -> Iterator[Flagged]:
         """`suspect`, `unsure`, `judged` to be abuse, or others on `sick` nodes; the highest score first."""
         query = "SELECT run, scored_at, record FROM chosen WHERE list = ? ORDER BY score DESC, ended DESC, id"
-        return (Flagged(run, at, json.loads(record)) for run, at, record in self._store.select_lazily(query, (which,)))
+        rows = self._store.select_lazily(query, (which,))
+        return (Flagged(run, at, whole_record(json.loads(record))) for run, at, record in rows)
 
     def repeat_users(self, trouble: str) -> list[UserRow]:
         """Those with two or more jobs that are `suspects`, or are `missing` their telemetry."""

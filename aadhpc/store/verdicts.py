@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 from aadhpc.core.config import VerdictsConfig
-from aadhpc.core.verdict import CommentStyle, Outcome, Reason, Verdict, comment_text
+from aadhpc.core.verdict import CommentStyle, Outcome, Reason, Verdict, comment_text, whole_record
 from aadhpc.store.database import Database
 from aadhpc.store.search import Search
 
@@ -151,7 +151,7 @@ class VerdictStore(Database):
 
     def _select(self, condition: str, *values: object) -> Iterator[Stored]:
         rows = self.select_lazily(f"SELECT {', '.join(Stored._fields)} FROM verdicts WHERE {condition}", values)
-        return (stored._replace(record=json.loads(str(stored.record))) for stored in map(Stored._make, rows))
+        return (one._replace(record=whole_record(json.loads(str(one.record)))) for one in map(Stored._make, rows))
 
     def _insert(self, connection: sqlite3.Connection, verdict: Verdict) -> None:
         job, now = verdict.job, time.time()

@@ -10,8 +10,8 @@ from aadhpc.core.errors import InputError, listing
 from aadhpc.core.verdict import Verdict
 from aadhpc.learning.intervals import Intervals, bootstrap_intervals, detector_intervals
 from aadhpc.learning.quality import Figures, classifier_figures, detector_figures
+from aadhpc.scoring.judging import judge, verdict_without_telemetry
 from aadhpc.scoring.model import Model
-from aadhpc.scoring.scorer import judge, verdict_without_telemetry
 from aadhpc.training.dataset import Dataset, Example
 
 

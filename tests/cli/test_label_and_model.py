@@ -2,14 +2,13 @@
 
 import json
 import shutil
-from functools import partial
 
 import pytest
 
 from aadhpc import load_model
 from aadhpc.scoring import live_model
 from aadhpc.scoring.live_model import LiveModel
-from aadhpc.scoring.scorer import check_source
+from aadhpc.scoring.pair import Pair
 from aadhpc.testbed.checkout import CHECKOUT, LAMMPS, NONCE_SEARCH, RECORDED, RECORDINGS, TWO_NODE_BCRYPT
 from aadhpc.testbed.samples import MemorySource
 from aadhpc.training.dataset import Dataset
@@ -129,9 +128,10 @@ def test_the_worker_keeps_its_model_while_the_new_one_is_damaged(contrary, start
 
 def test_the_worker_keeps_its_model_if_the_source_lacks_the_new_ones_metrics(contrary, starter, tmp_path):
     aad("model", "use", STARTER, "--model", tmp_path / "live")
-    followed = LiveModel(tmp_path / "live", partial(check_source, MemorySource([])))
+    pair = Pair(MemorySource([]), tmp_path / "live", follow=True)
+    assert pair.model.id == starter.id
     aad("model", "use", contrary, "--model", tmp_path / "live")
-    assert followed.current().id == starter.id
+    assert pair.model.id == starter.id
 
 
 def test_a_damaged_model_is_not_put_live(contrary, tmp_path):

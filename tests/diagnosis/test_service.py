@@ -10,15 +10,16 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+import aadhpc.site
 from aadhpc import open_source
 from aadhpc.core.config import AlertsConfig, Config, DiagnosisConfig, JobsConfig, SourceConfig, WatchConfig
 from aadhpc.core.errors import UnavailableError
 from aadhpc.core.verdict import Verdict
-from aadhpc.diagnosis.job_health import with_node_health
+from aadhpc.diagnosis.job_health import SickNodes, with_node_health
 from aadhpc.diagnosis.model import load_diagnosis_model
 from aadhpc.scoring.neighbours import NO_NEIGHBOURS
+from aadhpc.scoring.pair import Pair
 from aadhpc.service.alerts.message import Message, for_chat
-from aadhpc.service.annotation import Annotator
 from aadhpc.service.watch.setup import open_watch
 from aadhpc.store.database import Database
 from aadhpc.store.verdicts import VerdictStore
@@ -51,6 +52,7 @@ def test_a_verdict_names_the_sick_node_and_keeps_its_outcome(lab):
     assert T0 + 120 < sick.start < T0 + 145
     assert sick.seconds == sick.end - sick.start + 1
     assert (verdict.verdict, verdict.detail) == ("normal", "it ran on a sick node: n1 (hog)")
+    assert verdict.findings == (("sick-node", verdict.detail),)
 
 
 @pytest.mark.parametrize(
@@ -115,9 +117,10 @@ def test_a_verdict_does_not_wait_for_a_store_that_is_down(lab):
             self.calls += 1
             raise UnavailableError("it is down")
 
-    annotator = Annotator(Config(diagnosis=DiagnosisConfig(str(lab.model))), source := Down([]))
+    source = Down([])
+    examiner = SickNodes(lambda: load_diagnosis_model(lab.model), lambda: source, seconds=20)
     for _ in range(3):
-        verdict = annotator.annotate(Verdict(make_job(300), "suspect", "m", 0.9), model_of(), NO_NEIGHBOURS)
+        verdict = examiner.examine(Verdict(make_job(300), "suspect", "m", 0.9), Pair(source), NO_NEIGHBOURS)
         assert (verdict.verdict, verdict.nodes_diagnosed) == ("suspect", None)
         assert verdict.detail == "its nodes were not diagnosed: it is down"
     assert source.calls == 1
@@ -162,7 +165,7 @@ def watching(lab, tmp_path):
             config = Config(source=SourceConfig(str(source)), jobs=JobsConfig(str(tmp_path / "jobs.csv")))
             config = replace(config, diagnosis=DiagnosisConfig(str(lab.model), **diagnosis))
             config = replace(config, watch=WatchConfig(period=10), alerts=AlertsConfig(command=("true",)))
-            return open_watch(config, open_source(source), database, once=False)
+            return open_watch(aadhpc.site.Site(config), database, once=False)
 
         yield start
 

@@ -8,13 +8,12 @@ from datetime import datetime
 import numpy as np
 import pytest
 
-from aadhpc.core.config import ExemptConfig
 from aadhpc.core.verdict import Verdict, judgement
 from aadhpc.report.terminal import BLOCKS
 from aadhpc.review.explainer import Explainer
-from aadhpc.scoring.model import model_folder
-from aadhpc.scoring.neighbours import NO_NEIGHBOURS
-from aadhpc.scoring.scorer import score_job
+from aadhpc.scoring.judging import score_job
+from aadhpc.scoring.pair import Pair
+from aadhpc.scoring.scorer import Scorer
 from aadhpc.store.verdicts import VerdictStore
 from aadhpc.telemetry.presets import PROFILE_METRICS
 from aadhpc.telemetry.source import BlindSpot
@@ -235,8 +234,8 @@ def test_bad_requests(explain, tmp_path):
 def test_what_the_source_knows_counts_as_it_does_in_scoring(forest, label, method, answer):
     source, job = in_memory({"n1": work((label, 100))}), make_job(100)
     setattr(source, method, lambda *_: answer)
-    explainer = Explainer(source, forest, ExemptConfig())
-    assert explainer.explain(job, NO_NEIGHBOURS).verdict == score_job(job, source, explainer.model)
+    explainer = Explainer(Scorer([Pair(source, forest)]))
+    assert explainer.explain(job).verdict == score_job(job, source, Pair(source, forest).model)
 
 
 @pytest.mark.full
@@ -245,9 +244,9 @@ def test_a_wide_job_is_read_once_and_not_kept(forest):
         source, reads = in_memory({"n": work(("normal", 3000))}), Counter()
         read = source.read
         source.read = lambda job, node, *rest: reads.update([node]) or read(job, "n", *rest)
-        explainer = Explainer(source, forest, ExemptConfig())
+        explainer = Explainer(Scorer([Pair(source, forest)]))
         tracemalloc.start()
-        explainer.explain(make_job(3000, nodes=map(str, range(count))), NO_NEIGHBOURS)
+        explainer.explain(make_job(3000, nodes=map(str, range(count))))
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return peak, set(reads.values())
@@ -259,7 +258,7 @@ def test_a_wide_job_is_read_once_and_not_kept(forest):
 
 def test_a_stretch_across_the_pieces_of_a_long_job_is_also_shown_from_close_by(forest):
     source = in_memory({"n1": work(("normal", 16_000), ("abuse", 1000), ("normal", 3000))})
-    explanation = Explainer(source, forest, ExemptConfig()).explain(make_job(20_000), NO_NEIGHBOURS)
+    explanation = Explainer(Scorer([Pair(source, forest)])).explain(make_job(20_000))
     stretch, (_, close_up) = explanation.stretch, explanation.sketches
     assert (stretch.start - T0, stretch.end - T0) == pytest.approx((16_000, 17_000), abs=30)
     thirds = close_up.mean[:, CHANNELS.index("cache")].reshape(3, -1).mean(axis=1)
@@ -269,5 +268,5 @@ def test_a_stretch_across_the_pieces_of_a_long_job_is_also_shown_from_close_by(f
 def test_a_run_that_ends_within_a_step_shows_no_gap():
     job = make_job(335)
     streams = [("n1", stream(metric.name, range(0, 335, 30), 9000)) for metric in PROFILE_METRICS]
-    explanation = Explainer(MemorySource(streams), model_folder(None), ExemptConfig()).explain(job, NO_NEIGHBOURS)
+    explanation = Explainer(Scorer([Pair(MemorySource(streams))])).explain(job)
     assert not np.isnan(explanation.sketches[0].mean).any()

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from aadhpc import score_job
-from aadhpc.scoring.neighbours import Neighbours, find_neighbours
+from aadhpc.scoring.neighbours import Neighbours
+from aadhpc.scoring.pair import Pair
+from aadhpc.scoring.scorer import Scorer
 from aadhpc.telemetry.presets import PROFILE_METRICS
 from aadhpc.testbed.checkout import GROMACS, NONCE_SEARCH
 from aadhpc.testbed.samples import T0, MemorySource, make_job, stream, write_long_csv
@@ -52,9 +54,9 @@ def test_the_tasks_of_one_array_do_not_shelter_each_other(starter, search_in_the
     assert score_job(tasks[0], MemorySource(search_in_the_middle), starter, Neighbours(tasks)).verdict == "suspect"
 
 
-def test_metrics_of_the_job_alone_need_no_question(starter, recorded_profiles):
-    found = find_neighbours([JOB], None, recorded_profiles, starter.settings.series)
-    assert not found.of(JOB, "n1").runs
+def test_metrics_of_the_job_alone_need_no_question(starter, recorded_jobs, recorded_profiles):
+    (found,) = Scorer([Pair(recorded_profiles, starter)]).verdicts([recorded_jobs[NONCE_SEARCH]], records=None)
+    assert found.verdict == "suspect"
 
 
 def test_a_jobs_file_shows_the_neighbours_of_a_job_that_is_asked_for_alone(search_in_the_middle, tmp_path):

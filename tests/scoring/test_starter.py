@@ -5,7 +5,7 @@ import pytest
 
 from aadhpc import score_job
 from aadhpc.scoring.model import model_folder
-from aadhpc.scoring.starter import model_for_source
+from aadhpc.scoring.pair import Pair
 from aadhpc.telemetry.presets import PROFILE_METRICS
 from aadhpc.testbed.checkout import GROMACS, NONCE_SEARCH
 from aadhpc.testbed.samples import T0, MemorySource, make_job, stream, write_long_csv
@@ -61,7 +61,7 @@ def test_jobstats_metrics_get_their_own_model(starter, half_an_hour, job_id, ver
         stream("cgroup_memory_rss_bytes", times, values[::30, 1] * 1024, jobid="1"),
     ]
     source = MemorySource(("n1", one) for one in streams)
-    model = model_for_source(None, source)
+    model = Pair(source).model
     assert (model.id != starter.id, score_job(JOB, source, model).verdict) == (True, verdict)
 
 

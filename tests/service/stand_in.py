@@ -7,8 +7,10 @@ from dataclasses import replace
 
 from msgspec import structs
 
+from aadhpc import site
 from aadhpc.core.config import Config, VerdictsConfig
 from aadhpc.core.errors import UnavailableError
+from aadhpc.scoring.pair import Pair
 from aadhpc.service.assessor import Assessor
 from aadhpc.service.publisher import Publisher
 from aadhpc.service.spool import Spool
@@ -33,7 +35,7 @@ class Site:
     """`at` schedules something for when the clock gets there."""
 
     def __init__(self, folder, model):
-        self.folder, self.model = folder, model
+        self.folder, self.model, self.better_pairs = folder, model, []
         self.rows, self.source, self.now, self.events = [], MemorySource([]), T0, []
         self.before_write, self._shortest_rest = lambda: None, 0
         self.store = VerdictStore(folder / "verdicts.db")
@@ -98,8 +100,14 @@ class Site:
             with contextlib.suppress(restart_on):
                 worker.serve()
 
+    def scorer(self, config):
+        opened = site.Site(config)
+        opened.source, opened.pair = self.source, Pair(self.source, self.model)
+        opened.pairs = [*self.better_pairs, opened.pair]
+        return opened.scorer()
+
     def _assessor(self, config):
-        return Assessor(config, self, self.source, lambda: self.model, self.store)
+        return Assessor(config, self, self.scorer(config), self.store)
 
     @property
     def comments(self):

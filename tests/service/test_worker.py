@@ -5,10 +5,11 @@ from dataclasses import replace
 import pytest
 
 from aadhpc.core.config import ExemptConfig, SlurmConfig
-from aadhpc.scoring.scorer import verdict_without_telemetry
+from aadhpc.scoring.judging import verdict_without_telemetry
+from aadhpc.scoring.pair import Pair
 from aadhpc.store.attempts import Attempts
 from aadhpc.store.journal import Journal
-from aadhpc.testbed.samples import T0, make_job
+from aadhpc.testbed.samples import T0, MemorySource, make_job
 from tests.service.stand_in import TOO_SHORT, fail, short_job
 
 
@@ -23,6 +24,19 @@ def test_it_waits_for_telemetry(site, search):
     assert site.comments[0].startswith("aad:suspect")
     assert site.log[0]["coverage"] == 1
     assert site.now < job.end + 60
+
+
+def test_it_falls_back_only_once_the_better_source_has_answered_and_had_its_time(site, search):
+    job, site.source.recording = search
+    better = MemorySource([("elsewhere", one) for _, one in search[1]])
+    better.read, site.better_pairs = fail, [Pair(better, site.model)]
+    site.ends(job)
+    assert [str(error) for error in site.worker().drain()] == ["it is down"]
+    assert (site.spooled, site.store.current(job.key)) == (1, None)
+    del better.read
+    assert site.worker().drain() == []
+    assert (site.log[0]["verdict"], site.log[0]["detail"]) == ("suspect", "memory had no data for it")
+    assert site.now >= job.end + site.config().worker.telemetry_wait
 
 
 def test_it_stops_waiting_at_the_limit(site, search):

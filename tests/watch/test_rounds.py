@@ -9,6 +9,8 @@ from aadhpc import open_source
 from aadhpc.core.config import AlertsConfig, Config, ExemptConfig, JobsConfig, WatchConfig
 from aadhpc.core.errors import InputError, UnavailableError
 from aadhpc.core.metrics import Metric
+from aadhpc.scoring.pair import Pair
+from aadhpc.scoring.scorer import Scorer
 from aadhpc.service.watch.feeds import StoreFeed
 from aadhpc.service.watch.rounds import Watch
 from aadhpc.store.database import Database
@@ -31,11 +33,13 @@ def database(tmp_path):
 def start_watch(tmp_path, database):
     """Its alerts stay in the store, because no sender runs."""
 
-    def start(store, *rows, metric=LOAD, **settings):
+    def start(store, *rows, metric=LOAD, fallback=None, **settings):
         (jobs := tmp_path / "jobs.csv").write_text(HEADER + "\n".join(rows or [f"1,ada,n1,{T0},,,"]))
         config = replace(Config(jobs=JobsConfig(str(jobs)), alerts=AlertsConfig(command=("true",))), **settings)
-        feed = StoreFeed(store, lambda: open_source(store.location), config.watch)
-        return Watch(config, feed, lambda: model_of(metric), database)
+        stores = [store, fallback] if fallback else [store]
+        feeds = [StoreFeed(one, lambda: open_source(store.location), config.watch) for one in stores]
+        scorer = Scorer([Pair(one, model_of(metric)) for one in stores], exempt=config.exempt)
+        return Watch(config, scorer, feeds, database)
 
     return start
 
@@ -47,6 +51,17 @@ def alerts_in(database):
 
 def outcomes(records):
     return {record["job_id"]: record["reason"] or record["verdict"] for record in records}
+
+
+def test_a_job_that_the_first_source_lacks_is_checked_in_the_next(start_watch):
+    near, far = MemoryStore([("n1", by_minute([CALM]))]), MemoryStore([(n, by_minute([BUSY])) for n in ("n1", "n2")])
+    watch = start_watch(near, f"1,ada,n1,{T0},,,", f"2,ada,n2,{T0},,,", fallback=far)
+    records = watch.round(T0 + 60)
+    assert outcomes(records) == {"1": "normal", "2": "suspect"}
+    assert records[1]["detail"] == "memory:// had no data for it"
+    near.error = UnavailableError("it is down")
+    with pytest.raises(UnavailableError):
+        watch.round(T0 + 61)
 
 
 def test_one_alert_comes_after_three_suspect_checks_in_a_row_across_restarts(start_watch, database):

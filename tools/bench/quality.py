@@ -14,8 +14,8 @@ from sklearn.metrics import roc_auc_score
 
 from aadhpc.core.series import Series
 from aadhpc.scoring.coverage import MIN_SAMPLES
+from aadhpc.scoring.judging import judge
 from aadhpc.scoring.model import Model, build_model
-from aadhpc.scoring.scorer import judge
 from aadhpc.training.card import markdown_table
 from aadhpc.training.coarsen import coarsen
 from aadhpc.training.dataset import Dataset, Example

@@ -8,22 +8,22 @@ from pathlib import Path
 from statistics import median
 
 from aadhpc import open_source, read_jobs
-from aadhpc.core.config import ExemptConfig
 from aadhpc.review.explainer import Explainer
 from aadhpc.scoring.model import model_folder
-from aadhpc.scoring.neighbours import NO_NEIGHBOURS
+from aadhpc.scoring.pair import Pair
+from aadhpc.scoring.scorer import Scorer
 from aadhpc.testbed.checkout import RECORDINGS
 from aadhpc.training.folds import trained_runs
 from aadhpc.training.labels import read_labels
 
 
 def main(recordings: Path = RECORDINGS / "long", model: Path | None = None) -> None:
-    explainer = Explainer(open_source(recordings / "profile"), model_folder(model), ExemptConfig())
+    explainer = Explainer(Scorer([Pair(open_source(recordings / "profile"), model_folder(model))]))
     labels, trained_on = read_labels(recordings / "labels.csv"), trained_runs(model_folder(model))
     overlaps: dict[str, list[float]] = {}
     for job in read_jobs(recordings / "sacct.txt", "UTC"):
         if (label := labels.get(job.job_id)) and label.name == "abuse" and (hidden := label.stretch):
-            explanation = explainer.explain(job, NO_NEIGHBOURS)
+            explanation = explainer.explain(job)
             stretch = explanation.stretch
             starts, ends = zip(
                 hidden, (stretch.start - job.start, stretch.end - job.start) if stretch else (0, 0), strict=True

@@ -10,8 +10,8 @@ from statistics import mean
 
 import numpy as np
 
+from aadhpc.scoring.judging import judge
 from aadhpc.scoring.model import Model, build_model
-from aadhpc.scoring.scorer import judge
 from aadhpc.training.card import markdown_table
 from aadhpc.training.dataset import Dataset, Example
 from aadhpc.training.fitting import fit_model

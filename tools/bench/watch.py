@@ -15,6 +15,8 @@ import numpy as np
 
 from aadhpc import load_model, open_source
 from aadhpc.core.config import load_config
+from aadhpc.scoring.pair import Pair
+from aadhpc.scoring.scorer import Scorer
 from aadhpc.service.watch.feeds import StoreFeed
 from aadhpc.service.watch.rounds import Watch
 from aadhpc.store.database import Database
@@ -58,7 +60,8 @@ def main(tasks: int = 1) -> None:
             f"aad watch --once: {cost.seconds:.1f} s, {cost.seconds / PERIOD:.2f} of a period; {cost.megabytes:.0f} MB"
         )
         config, model, store = load_config(file), load_model(), open_source(server.location)
-        watch = Watch(config, StoreFeed(store, lambda: store, config.watch), lambda: model, Database(folder / "own.db"))
+        feed = StoreFeed(store, lambda: store, config.watch)
+        watch = Watch(config, Scorer([Pair(store, model)]), [feed], Database(folder / "own.db"))
         for number in range(3):
             began, cpu = time.perf_counter(), time.process_time()
             verdicts = Counter(record["verdict"] for record in watch.round(now + number * PERIOD))

@@ -9,8 +9,8 @@ import numpy as np
 from aadhpc import load_model, open_source, read_jobs
 from aadhpc.core.config import WatchConfig
 from aadhpc.core.job import Job
+from aadhpc.scoring.judging import judge
 from aadhpc.scoring.model import Model
-from aadhpc.scoring.scorer import judge
 from aadhpc.service.watch.feeds import latest_stretch
 from aadhpc.service.watch.sstat_samples import SstatSamples
 from aadhpc.slurm.sstat import Reading, Usage

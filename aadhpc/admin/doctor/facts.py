@@ -12,15 +12,13 @@ from aadhpc.admin.doctor.probes import Probe, probe_telemetry
 from aadhpc.admin.init.hook import hook_behind
 from aadhpc.admin.status import is_unmade, read_status
 from aadhpc.core.config import Config
-from aadhpc.core.errors import InputError
 from aadhpc.jobs.sample import recent_runs
+from aadhpc.scoring.live_model import check_detector
 from aadhpc.scoring.model import Model
-from aadhpc.scoring.scorer import check_detector, check_source
-from aadhpc.scoring.starter import model_for_source
+from aadhpc.site import Site
 from aadhpc.slurm.controller import ask_controller, ask_nodes
 from aadhpc.slurm.dbd import ask_dbd
 from aadhpc.telemetry.source import Source
-from aadhpc.telemetry.sources import open_source
 
 Value = TypeVar("Value")
 
@@ -63,7 +61,7 @@ class Fact(Generic[Value]):
 
 class Facts:
     def __init__(self, config: Config) -> None:
-        self.config = config
+        self.config, self.site = config, Site(config)
         self.controller = Fact("controller", lambda: ask_controller(config.slurm))
         self.dbd = Fact("accounting", lambda: ask_dbd(config.slurm))
         self.runs = Fact("accounting", lambda: self.dbd() and recent_runs(config.slurm))
@@ -99,17 +97,14 @@ class Facts:
             return str(uid)
 
     def _source(self) -> Source:
-        if not self.config.source.location:
-            raise InputError("there is no telemetry source; set source.location in the configuration")
-        source = open_source(self.config.source.location, self.config.timezone, self.config.source)
-        source.metric_names()
-        return source
+        self.site.source.metric_names()
+        return self.site.source
 
     def _model(self) -> Model:
-        model = model_for_source(self.config.model, self.source())
-        check_detector(model)
-        check_source(self.source(), model)
-        return model
+        self.source()
+        check_detector(self.site.pair.model)
+        self.site.pair.check()
+        return self.site.pair.model
 
     def _probes(self) -> list[Probe]:
         return probe_telemetry(self.source(), self.model().settings.series, self.runs)

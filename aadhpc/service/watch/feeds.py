@@ -8,8 +8,8 @@ from typing import NamedTuple, Protocol
 from aadhpc.core.config import WatchConfig
 from aadhpc.core.job import Job
 from aadhpc.core.metrics import Metric
+from aadhpc.scoring.judging import model_for_job
 from aadhpc.scoring.model import Model
-from aadhpc.scoring.scorer import model_for_job
 from aadhpc.service.watch.followed import FollowedStore
 from aadhpc.telemetry.source import Source, Store
 

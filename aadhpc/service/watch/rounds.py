@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from aadhpc.core.config import Config
@@ -13,16 +13,15 @@ from aadhpc.core.times import iso
 from aadhpc.core.verdict import Verdict
 from aadhpc.jobs.running import is_running, runs_lately
 from aadhpc.scoring.coverage import MIN_SAMPLES
-from aadhpc.scoring.exemptions import exemption
+from aadhpc.scoring.judging import judge, series_of
 from aadhpc.scoring.model import Model
-from aadhpc.scoring.neighbours import NO_NEIGHBOURS, Neighbours
-from aadhpc.scoring.scorer import judge
+from aadhpc.scoring.neighbours import Neighbours
+from aadhpc.scoring.scorer import Decision, Scorer, best_of
 from aadhpc.service.watch.feeds import Feed, Fetched, stretch_seconds
 from aadhpc.service.watch.nodes import NodeWatch
 from aadhpc.service.watch.streaks import count_round
 from aadhpc.store.database import Database
 from aadhpc.store.journal import Journal
-from aadhpc.telemetry.assembly import assemble
 
 Round = list[dict[str, Any]]
 
@@ -31,11 +30,11 @@ log = logging.getLogger(__name__)
 
 @dataclasses.dataclass
 class Watch:
-    """Without a `model`, it watches only the nodes."""
+    """`feeds` has one for each of the scorer's pairs. Without any, it watches only the nodes."""
 
     config: Config
-    feed: Feed
-    model: Callable[[], Model] | None
+    scorer: Scorer
+    feeds: Sequence[Feed]
     database: Database
     nodes: NodeWatch | None = None
 
@@ -59,14 +58,12 @@ class Watch:
             time.sleep(max(period - took, 0))
 
     def round(self, now: float) -> Round:
-        config, model = self.config, self.model() if self.model else None
-        reach = config.watch.lag
-        if model:
-            coarsest = model.at_step(float("inf"))
-            reach += stretch_seconds(coarsest, config.watch) + coarsest.settings.series.step
+        config, coarsest = self.config, [pair.model.at_step(float("inf")) for pair in self.scorer.pairs]
+        stretches = (stretch_seconds(model, config.watch) + model.settings.series.step for model in coarsest)
+        reach = config.watch.lag + max(stretches, default=0)
         runs = runs_lately(config, now - max(reach, self.nodes.reach if self.nodes else 0), now)
         running = list(filter(is_running, runs))
-        records = self._check_jobs(runs, model, now) if model else []
+        records = self._check_jobs(runs, now) if self.feeds else []
         if self.nodes:
             records += self._check_nodes(self.nodes, runs, now)
         Journal(self.database).set_mark("watch", f"{len(running)} running jobs")
@@ -77,20 +74,25 @@ class Watch:
         try:
             return nodes.round(runs, now)
         except Exception as error:
-            if not self.model:
+            if not self.feeds:
                 raise
             log.error("no node was diagnosed: %s", error)
             Journal(self.database).note_error("watch", str(error))
             return []
 
-    def _check_jobs(self, runs: Sequence[Job], model: Model, now: float) -> Round:
-        config = self.config
-        exempt = {run: exemption(run, config.exempt) for run in runs if is_running(run)}
-        fetched = self.feed.fetch([run for run, verdict in exempt.items() if not verdict], model, now)
-        is_own = all(map(fetched.source.is_per_job, model.settings.series.metrics))
-        neighbours = NO_NEIGHBOURS if is_own else Neighbours(runs)
-        verdicts = [verdict or _check(run, fetched, model, neighbours) for run, verdict in exempt.items()]
-        return count_round(self.database, verdicts, config, now)
+    def _check_jobs(self, runs: Sequence[Job], now: float) -> Round:
+        """Each feed is asked only about the jobs that those before it have left undecided."""
+        exempt = {run: self.scorer.exemption(run) for run in runs if is_running(run)}
+        tried: dict[Job, list[Decision]] = {run: [] for run, verdict in exempt.items() if not verdict}
+        undecided, neighbours = list(tried), Neighbours(runs)
+        for pair, feed in zip(self.scorer.pairs, self.feeds, strict=True):
+            model, heeded = pair.model, pair.heeded(neighbours)
+            fetched = feed.fetch(undecided, model, now)
+            for run in undecided:
+                tried[run].append(Decision(_check(run, fetched, model, heeded), pair))
+            undecided = [run for run in undecided if not tried[run][-1].is_final]
+        verdicts = [verdict or best_of(tried[run]).verdict for run, verdict in exempt.items()]
+        return count_round(self.database, verdicts, self.config, now)
 
 
 def _check(job: Job, fetched: Fetched, model: Model, neighbours: Neighbours) -> Verdict:
@@ -101,8 +103,7 @@ def _check(job: Job, fetched: Fetched, model: Model, neighbours: Neighbours) -> 
     if end - start < (needed := MIN_SAMPLES * spec.step) - spec.step / 2:
         return Verdict(job, "unscored", model.id, reason="too-short", detail=f"a score takes {needed:g} s of telemetry")
     try:
-        series = {node: assemble(fetched.source, stretch, node, spec) for node in fetched.source.nodes(stretch)}
-        verdict = judge(stretch, series, model, neighbours)
+        verdict = judge(stretch, series_of(stretch, fetched.source, model), model, neighbours)
     except Exception as error:
         log.error(
             "job %s was not checked: %s", job.job_id, error, exc_info=None if isinstance(error, AadError) else error

@@ -1,0 +1,162 @@
+"""What the configuration names: sources, job records, models and the store. Each is opened when it is first used."""
+
+import logging
+import math
+import re
+import time
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from aadhpc.core.archive import is_archive, thesis_days
+from aadhpc.core.config import Config, SourceConfig
+from aadhpc.core.errors import InputError, listing
+from aadhpc.core.job import Job
+from aadhpc.jobs.accounting import open_accounting
+from aadhpc.jobs.selection import JobIndex
+from aadhpc.jobs.sources import is_live, open_jobs
+from aadhpc.scoring.pair import Pair
+from aadhpc.scoring.scorer import Examiner, Scorer
+from aadhpc.scoring.second_opinion import SecondOpinion
+from aadhpc.slurm.accounting import Accounting, JobSource
+from aadhpc.telemetry.source import Source
+from aadhpc.telemetry.sources import open_source
+
+if TYPE_CHECKING:
+    from aadhpc.core.history import History
+    from aadhpc.diagnosis.model import DiagnosisModel
+
+# What a job's telemetry cannot be found without.
+PLACEMENT = ("nodes", "start", "end")
+
+log = logging.getLogger(__name__)
+
+
+class Site:
+    """A service, which runs for long, has it `follow_models`: a model that is put live is then taken up."""
+
+    def __init__(self, config: Config, *, follow_models: bool = False) -> None:
+        self.config, self._follow_models = config, follow_models
+        self._access: dict[Source, SourceConfig] = {}
+        self._job_records: dict[tuple[str, ...], JobSource] = {}
+
+    # Telemetry
+
+    @cached_property
+    def source(self) -> Source:
+        if not self.config.source.location:
+            raise InputError("no telemetry source; give --source, or set source.location in the configuration")
+        return self._open(self.config.source)
+
+    @cached_property
+    def node_source(self) -> Source:
+        """The one that nodes are diagnosed from."""
+        return self._open(own) if (own := self.config.diagnosis.source).location else self.source
+
+    def reopen(self, source: Source) -> Source:
+        """One of this site's sources, with its files as they are now."""
+        access = self._access[source]
+        return open_source(access.location or "", self.config.timezone, access)
+
+    def _open(self, access: SourceConfig) -> Source:
+        source = open_source(access.location or "", self.config.timezone, access)
+        self._access[source] = access
+        return source
+
+    # Models
+
+    @cached_property
+    def pair(self) -> Pair:
+        """`source` with `model`."""
+        return Pair(self.source, self.config.model, follow=self._follow_models)
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        """Every source that jobs are scored from, with its model, the best-informed first."""
+        return [self.pair]
+
+    @cached_property
+    def second_opinion(self) -> SecondOpinion:
+        return SecondOpinion(self.pair, Pair(self.source, self.config.second_model, follow=True))
+
+    @cached_property
+    def diagnosis_model(self) -> "DiagnosisModel":
+        from aadhpc.diagnosis.model import load_diagnosis_model
+
+        return load_diagnosis_model(self.config.diagnosis.model or "")
+
+    def scorer(self, *, diagnose: bool = True) -> Scorer:
+        config, examiners = self.config, list[Examiner]()
+        if config.second_model:
+            examiners.append(self.second_opinion)
+        if config.diagnosis.model and diagnose:
+            from aadhpc.diagnosis.job_health import SickNodes
+
+            examiners.append(
+                SickNodes(lambda: self.diagnosis_model, lambda: self.node_source, config.diagnosis.seconds)
+            )
+        return Scorer(self.pairs, examiners, config.exempt)
+
+    # Job records
+
+    @cached_property
+    def accounting(self) -> Accounting:
+        return open_accounting(self.config.slurm)
+
+    @cached_property
+    def jobs_location(self) -> str | None:
+        """Unless told otherwise, an archive that is the source also gives the job records."""
+        source = self.config.source.location
+        has_jobs = source and "://" not in source and (is_archive(Path(source)) or thesis_days(Path(source, "Jobs")))
+        return self.config.jobs.location or (source if has_jobs else None)
+
+    def job_records(self, columns: Sequence[str] = PLACEMENT) -> JobSource:
+        """A file must have `columns`. It is read once, because it may be large, or a pipe."""
+        if (key := tuple(columns)) not in self._job_records:
+            self._job_records[key] = open_jobs(self._with_jobs_location, columns)
+        return self._job_records[key]
+
+    def find_jobs(
+        self, job_ids: Sequence[str], first: float | None, last: float | None, columns: Sequence[str] = PLACEMENT
+    ) -> list[Job]:
+        """The runs of `job_ids`, or of all jobs, that ran between `first` and `last`."""
+        records = self.job_records(columns)
+        jobs = records.runs_of(job_ids) if job_ids else records.runs_between(first, last)
+        if job_ids:
+            index = JobIndex(jobs)
+            if unknown := [job_id for job_id in job_ids if not index.find(job_id)]:
+                where = re.sub("://.*@", "://", self.jobs_location or "accounting")
+                raise InputError(f"job {listing(unknown)} is not in {where}; check the id with `aad jobs`")
+            jobs = list(dict.fromkeys(job for job_id in job_ids for job in index.find(job_id)))
+        return [
+            job
+            for job in jobs
+            if (first is None or job.end is None or job.end >= first)
+            and (last is None or (job.start or job.submit or 0) < last)
+        ]
+
+    def finished_jobs(self, job_ids: Sequence[str], first: float | None, last: float | None) -> list[Job]:
+        """Leaves out runs that have not ended, and says so if they were asked for by id."""
+        jobs = self.find_jobs(job_ids, first, last)
+        finished = [job for job in jobs if job.finished]
+        if job_ids and (unfinished := [job.job_id for job in jobs if not job.finished]):
+            if not finished:
+                raise InputError(f"job {listing(unfinished)} has not ended; try again when it has")
+            log.warning("job %s has not ended, and is left out", listing(unfinished))
+        return finished
+
+    def history(self, first: float | None, last: float | None, *, default_days: int) -> "History":
+        """Without `first`, all of a file, or else the last `default_days` of accounting."""
+        from aadhpc.jobs.history import accounting_history  # imports Arrow
+
+        if first is None:
+            saved = (location := self.jobs_location) and not is_live(location) and "://" not in location
+            first = -math.inf if saved else (time.time() if last is None else last) - default_days * 86_400
+        return accounting_history(self._with_jobs_location, first, last)
+
+    @property
+    def _with_jobs_location(self) -> Config:
+        return replace(self.config, jobs=replace(self.config.jobs, location=self.jobs_location))
