@@ -33,6 +33,7 @@ from aadhpc.core.archive import (
 from aadhpc.core.errors import AadError, InputError, UnavailableError, listing
 from aadhpc.core.job import Job
 from aadhpc.core.manifest import read_manifest, write_manifest
+from aadhpc.core.progress import Show, show_nothing
 from aadhpc.core.times import Zone
 from aadhpc.jobs.archive import read_archived_jobs
 from aadhpc.slurm.accounting import JobSource
@@ -96,7 +97,7 @@ class Backup:
     selection: Selection
     shard: tuple[int, int] = (0, 1)
     accept_empty: bool = False
-    report: Callable[[str, int, int], None] = lambda name, number, total: None
+    report: Show = show_nothing
     _failures_in_a_row: int = field(default=0, init=False)
 
     def back_up(self, day: date, *, revisit: bool) -> Outcome:

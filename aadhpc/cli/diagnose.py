@@ -2,7 +2,6 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,9 +10,9 @@ import click
 from aadhpc.cli import options
 from aadhpc.cli.output import Record, print_records, progress_bar
 from aadhpc.core.config import Config
-from aadhpc.core.errors import InputError, missing_extra
+from aadhpc.core.errors import InputError, require_extra
 from aadhpc.core.metrics import Metric, SeriesSpec
-from aadhpc.core.times import iso, zone_named
+from aadhpc.core.times import DAY, HOUR, iso, zone_named
 
 if TYPE_CHECKING:
     from aadhpc.diagnosis.recordings import Recordings
@@ -39,7 +38,7 @@ _SUMMARY = (
     "delay_s",
     "undetected",
 )
-_HOUR, _FAR_FUTURE = 3600, 1e10
+_FAR_FUTURE = 1e10
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +58,7 @@ def _learning_flags(methods: Sequence[str], *, sweep: bool) -> options.Decorator
             click.option("--intervals", type=options.PATH, required=True, help="node,start,end,label[,group]"),
             flag("method", click.Choice(methods), methods[0], f"{', '.join(methods)}."),
             *(flag(name, *declaration) for name, declaration in _SWEPT.items()),
-            click.option("--trim", type=click.FloatRange(0, 86_400), default=30, help="Seconds off a run's ends: 30."),
+            click.option("--trim", type=click.FloatRange(0, DAY), default=30, help="Seconds off a run's ends: 30."),
             click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0),
             options.configured("source", "jobs", "timezone", "cluster", *options.SERIES_FLAGS),
         ]
@@ -101,7 +100,7 @@ def train(
     Example:
       aad diagnose train --source metrics.parquet --intervals intervals.csv --out nodes.model
     """
-    _require("training a diagnosis model", "diagnosis", *_LEARNERS)
+    require_extra("training a diagnosis model", "diagnosis", *_LEARNERS)
     from aadhpc.core.files import check_replaceable
     from aadhpc.diagnosis.model import MANIFEST
     from aadhpc.diagnosis.training import check_learnable, examples_of, fit_model, select_features
@@ -183,10 +182,10 @@ def evaluate(
     Example:
       aad diagnose evaluate --source metrics.parquet --intervals intervals.csv --confidence 1,5 --plot runs.png
     """
-    _require("evaluating diagnosis", "diagnosis", *_LEARNERS)
+    require_extra("evaluating diagnosis", "diagnosis", *_LEARNERS)
     from aadhpc.diagnosis.evaluation import Sweep, cross_validation, hold_out, trials
     from aadhpc.diagnosis.figures import figures
-    from aadhpc.training.metric_plot import check_plottable
+    from aadhpc.learning.plots import check_plottable, write_figure
 
     if plot:
         check_plottable(plot)
@@ -198,9 +197,9 @@ def evaluate(
     records = [figures(recordings, trial) for trial in done]
     _print_figures(records, form)
     if plot:
-        from aadhpc.diagnosis.plot import write_plot
+        from aadhpc.diagnosis.plot import draw_trial
 
-        write_plot(done[0], records[0]["confusion"], recordings.spec.step, plot)
+        write_figure(draw_trial(done[0], records[0]["confusion"], recordings.spec.step), plot)
 
 
 def _print_figures(records: Sequence[Record], form: str) -> None:
@@ -225,14 +224,6 @@ def _print_figures(records: Sequence[Record], form: str) -> None:
     if len(records) == 1:
         click.echo()
         print_records(({"true \\ given": true} | given for true, given in records[0]["confusion"].items()), form)
-
-
-def _require(purpose: str, extra: str, *modules: str) -> None:
-    try:
-        for module in modules:
-            import_module(module)
-    except ModuleNotFoundError as error:
-        raise missing_extra(purpose, extra, error) from error
 
 
 def _goes_by_job(source: "Source", metrics: Sequence[Metric]) -> bool:
@@ -273,7 +264,7 @@ def _runs(site: "Site", spec: SeriesSpec, since: str | None, until: str | None, 
     if isinstance(source, Store) and not _goes_by_job(source, spec.metrics):
         is_server = "://" in str(config.source.location)
         last = time_flag("--until", until, config) or (time.time() if is_server else _FAR_FUTURE)
-        first = time_flag("--since", since, config) or (last - _HOUR if is_server else 0)
+        first = time_flag("--since", since, config) or (last - HOUR if is_server else 0)
         if first >= last:
             raise InputError("--since must be before --until, and not in the future")
         if is_server:

@@ -1,7 +1,6 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,11 +11,11 @@ from aadhpc.cli import options
 from aadhpc.cli.output import print_records, progress_bar
 from aadhpc.core.config import Config
 from aadhpc.core.errors import AadError, InputError, first_line, missing_extra, suggestion
+from aadhpc.core.times import DAY
 from aadhpc.ensemble.launch import is_mpi_rank, slurm_tasks
 from aadhpc.ensemble.plan import BAG_SECONDS, METHODS, Plan, require_libraries
 
 if TYPE_CHECKING:
-    from aadhpc.ensemble.history import History
     from aadhpc.ensemble.tasks import Workers
 
 _FIGURES = ("n", "accuracy", "accuracy_low", "accuracy_high", "precision", "recall", "f1", "auc")
@@ -68,7 +67,7 @@ def _methods(context: click.Context, parameter: click.Parameter, given: Sequence
 @click.option("--async", "asynchronous", is_flag=True, help="Let no method wait for another. Not reproducible.")
 @click.option(
     "--bag-timeout",
-    type=click.FloatRange(0, 604_800, min_open=True),
+    type=click.FloatRange(0, 7 * DAY, min_open=True),
     default=BAG_SECONDS,
     show_default=True,
     metavar="SECONDS",
@@ -182,28 +181,20 @@ def _train(
     form: str,
 ) -> None:
     require_libraries()
-    from aadhpc.core.files import check_replaceable, write_atomically
-    from aadhpc.ensemble.folder import MANIFEST, save_table_model
+    from aadhpc.core.files import check_replaceable
+    from aadhpc.ensemble.folder import MANIFEST
     from aadhpc.ensemble.study import read_sides, study
+    from aadhpc.learning.plots import check_plottable
 
     if out:
         check_replaceable(out, MANIFEST)
     if plot:
-        from aadhpc.training.metric_plot import check_plottable
-
         check_plottable(plot)
     with progress_bar("Reading", None) as bar:
         done = study(read_sides(table, label, drop, test, plan.seed), plan, workers, bar.show)
     if out:
-        picture = _picture(done.history, "png") if find_spec("matplotlib") else None
-        save_table_model(out, done.schema, done.content, done.record(plan), picture)
+        done.save(out, plan)
         log.info("model %s is in %s", done.results[-1]["model"], out)
     if plot:
-        write_atomically(plot, _picture(done.history, plot.suffix[1:].lower()))
+        done.plot(plot)
     print_records(done.results, form, ["method", "weight", "validation", *_FIGURES])
-
-
-def _picture(history: "History", form: str) -> bytes:
-    from aadhpc.ensemble.plot import draw_history
-
-    return draw_history(history, form)

@@ -14,14 +14,15 @@ from aadhpc.cli.output import Record, print_records, progress_bar
 from aadhpc.core.config import Config
 from aadhpc.core.errors import InputError, listing
 from aadhpc.core.metrics import Metric
+from aadhpc.core.times import DAY
 
 if TYPE_CHECKING:
     from aadhpc.site import Site
-    from aadhpc.training.metric_ranking import Ranking
-    from aadhpc.training.stretches import Sampling, Stretch
+    from aadhpc.training.metrics.ranking import Ranking
+    from aadhpc.training.metrics.stretches import Sampling, Stretch
 
 _STRETCH_SECONDS, _FEWEST_STEPS = 1800, 30
-_DAY, _FAR_FUTURE = 86_400, 2**33
+_FAR_FUTURE = 2**33
 _METRICS_IN_TABLE = 5
 
 _NUMBER: dict[str, Any] = {"type": click.IntRange(1), "metavar": "N", "show_default": True}
@@ -64,11 +65,12 @@ def command(
     Example:
       aad metrics --source kairosdb://examon:8083 --since 2026-03-02 --until 2026-03-06 --plot metrics.png
     """
+    from aadhpc.learning.plots import check_plottable
     from aadhpc.site import Site
-    from aadhpc.training.metric_block import configuration_block
-    from aadhpc.training.metric_plot import check_plottable, write_plot
-    from aadhpc.training.metric_ranking import candidates, rank_metrics
-    from aadhpc.training.stretches import Sampling
+    from aadhpc.training.metrics.block import configuration_block
+    from aadhpc.training.metrics.plot import write_plot
+    from aadhpc.training.metrics.ranking import candidates, rank_metrics
+    from aadhpc.training.metrics.stretches import Sampling
 
     if block and form != "table":
         raise InputError("the block is YAML; give either --block or --format")
@@ -123,7 +125,7 @@ def _draw(
     last = last or time.time()
     if first and first >= last:
         raise InputError("--since is in the future")
-    return replace(sampling, since=first or last - _DAY, until=last).of_server(source, metrics)
+    return replace(sampling, since=first or last - DAY, until=last).of_server(source, metrics)
 
 
 def _log_what_was_used(ranking: "Ranking") -> None:

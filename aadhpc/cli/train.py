@@ -9,6 +9,7 @@ from aadhpc.cli import options
 from aadhpc.cli.output import print_records, progress_bar
 from aadhpc.core.config import Config
 from aadhpc.core.errors import InputError
+from aadhpc.core.times import DAY
 from aadhpc.training.recipe import RecipeName
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ log = logging.getLogger(__name__)
 )
 @click.option(
     "--coarsest-step",
-    type=click.FloatRange(0.001, 86_400),
+    type=click.FloatRange(0.001, DAY),
     metavar="SECONDS",
     help="Also learn from slower sampling, up to this period.",
 )

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from importlib.util import find_spec
 
 
 class AadError(Exception):
@@ -21,6 +22,13 @@ def missing_extra(purpose: str, extra: str, error: ModuleNotFoundError) -> Input
         f"{purpose} needs the `{extra}` extra, and {error.name} is missing; "
         f"run `make install-dev`, or `pip install '.[{extra}]'` in the checkout"
     )
+
+
+def require_extra(purpose: str, extra: str, *modules: str) -> None:
+    """To be called before the long work. It imports none of them, which can take seconds."""
+    for module in modules:
+        if not find_spec(module):
+            raise missing_extra(purpose, extra, ModuleNotFoundError(name=module))
 
 
 def suggestion(wrong: str, known: Iterable[str], most: int = 8) -> str:

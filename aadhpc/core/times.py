@@ -10,6 +10,9 @@ from aadhpc.core.errors import InputError, suggestion
 # None stands for the machine's own zone, as it does in `datetime`.
 Zone = tzinfo | None
 
+# In seconds.
+HOUR, DAY = 3600, 86_400
+
 # Beyond the year 5138 as seconds, so a larger number must be in a finer unit.
 LARGEST_EPOCH_SECONDS = 1e11
 
@@ -25,13 +28,13 @@ _YEAR_LAST = re.compile(r"(\d{1,2})([./-])(\d{1,2})\2(\d{4}|\d\d)(.*)")
 _YEAR_FIRST = re.compile(r"(\d{4})[./-](\d{1,2})[./-](\d{1,2})(.*)")
 _CLOCK = re.compile(r"[ T,_-]+(\d{1,2})(:[\d:.,]+?) ?([AP]M)? ?(Z|UTC|GMT|[+-][\d:]+)?", re.IGNORECASE)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_DAY, _MONTH = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?", rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
+_DAY_OF_MONTH, _MONTH = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?", rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
 _WITH_MONTH_NAME = [
     re.compile(rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?{form}", re.IGNORECASE)
     for form in (
-        rf"{_DAY}[ /-]{_MONTH}[ /,-]+(?P<year>\d{{4}})(?P<clock>.*)",
-        rf"{_MONTH} +{_DAY},? +(?P<year>\d{{4}})(?P<clock>.*)",
-        rf"{_MONTH} +{_DAY}(?P<clock> .*) (?P<year>\d{{4}})",  # as `date` prints it
+        rf"{_DAY_OF_MONTH}[ /-]{_MONTH}[ /,-]+(?P<year>\d{{4}})(?P<clock>.*)",
+        rf"{_MONTH} +{_DAY_OF_MONTH},? +(?P<year>\d{{4}})(?P<clock>.*)",
+        rf"{_MONTH} +{_DAY_OF_MONTH}(?P<clock> .*) (?P<year>\d{{4}})",  # as `date` prints it
     )
 ]
 # What SLURM_TIME_FORMAT=relative gives.

@@ -11,23 +11,24 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import scale
 
-from aadhpc.core.series import Floats
-from aadhpc.diagnosis.features import STATISTICS, Indexes, window_features, windows_of
+from aadhpc.core.series import Floats, Ints
 from aadhpc.diagnosis.recordings import Recordings
 from aadhpc.diagnosis.training import Examples
+from aadhpc.learning.features import OF_NODES
+from aadhpc.learning.windows import every_window
 
-Predictor = Callable[[Floats], Indexes]
+Predictor = Callable[[Floats], Ints]
 
 _COMPONENTS, _NEIGHBOURS = 10, 5
 _HEALTHY_RANGE = (2, 98)
-_PERCENTILES = np.array([STATISTICS.index(name) for name in ("p25", "p50", "p95")])
+_PERCENTILES = np.array([OF_NODES.statistics.index(name) for name in ("p25", "p50", "p95")])
 _L1_PENALTY = 0.01
 
 
 def fit_ica_lan(recordings: Recordings, examples: Examples, seed: int) -> Predictor:
     """The nearest neighbours among ten independent components of the normalised windows, which do not overlap."""
     chosen = zip(examples.runs[examples.apart], examples.places[examples.apart], strict=True)
-    windows = np.stack([windows_of(recordings.runs[run].rows, examples.size)[place] for run, place in chosen])
+    windows = np.stack([every_window(recordings.runs[run].rows, examples.size)[place] for run, place in chosen])
     mean, deviation = (of(windows, axis=(0, 2), dtype=float)[:, None] for of in (np.mean, np.std))
 
     def flat(some: Floats) -> Floats:
@@ -45,7 +46,7 @@ def fit_ica_lan(recordings: Recordings, examples: Examples, seed: int) -> Predic
 
 def fit_fp_bodik(recordings: Recordings, examples: Examples, seed: int) -> Predictor:
     """The nearest fingerprint: whether three percentiles of each chosen metric are below, in or above health."""
-    wanted = np.arange(len(recordings.spec.channel_names))[:, None] * len(STATISTICS) + _PERCENTILES
+    wanted = np.arange(len(recordings.spec.channel_names))[:, None] * len(OF_NODES.statistics) + _PERCENTILES
     regression = SGDClassifier(loss="log_loss", penalty="l1", alpha=_L1_PENALTY, random_state=seed)
     regression.fit(scale(examples.features[:, wanted.ravel()].astype(float)), examples.labels)
     matters = regression.coef_.reshape(-1, *wanted.shape).any(axis=(0, 2))
@@ -56,7 +57,7 @@ def fit_fp_bodik(recordings: Recordings, examples: Examples, seed: int) -> Predi
         return np.asarray((features > high).astype(np.float32) - (features < low))
 
     nearest = KNeighborsClassifier(1).fit(fingerprints(examples.features[:, wanted]), examples.labels)
-    return lambda some: np.asarray(nearest.predict(fingerprints(window_features(some, wanted))))
+    return lambda some: np.asarray(nearest.predict(fingerprints(OF_NODES.features(some, wanted))))
 
 
 BASELINES = {"ica-lan": fit_ica_lan, "fp-bodik": fit_fp_bodik}

@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from aadhpc.core.errors import InputError, suggestion
+from aadhpc.core.series import Ints
 from aadhpc.diagnosis.baselines import BASELINES, Predictor
-from aadhpc.diagnosis.features import Indexes, windows_of
 from aadhpc.diagnosis.monitor import confirmed
 from aadhpc.diagnosis.recordings import INCOMPLETE, Recording, Recordings
 from aadhpc.diagnosis.training import Examples, application_of, check_learnable, examples_of, fit_model, select_features
 from aadhpc.learning.splits import assign_folds
+from aadhpc.learning.windows import every_window
 from aadhpc.tables.reader import plain_name
 
 _WINDOWS_AT_ONCE = 1024
@@ -28,8 +29,8 @@ class Tested(NamedTuple):
     """A run, with the true and the confirmed label of each of its windows."""
 
     run: Recording
-    truth: Indexes
-    labels: Indexes
+    truth: Ints
+    labels: Ints
 
 
 class Trial(NamedTuple):
@@ -103,7 +104,7 @@ def _fit(recordings: Recordings, examples: Examples, method: str, fdr: float | N
 
 
 def _test(run: Recording, size: int, predict: Predictor) -> Tested:
-    truth, windows = run.window_labels(size), windows_of(run.rows, size)
+    truth, windows = run.window_labels(size), every_window(run.rows, size)
     labels, whole = np.full(len(truth), INCOMPLETE), np.flatnonzero(truth != INCOMPLETE)
     for first in range(0, len(whole), _WINDOWS_AT_ONCE):
         places = whole[first : first + _WINDOWS_AT_ONCE]

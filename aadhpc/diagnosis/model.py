@@ -1,6 +1,5 @@
 """A diagnosis model, and its folder: settings as JSON and trees as plain arrays."""
 
-import hashlib
 import math
 from pathlib import Path
 from typing import Any
@@ -9,20 +8,16 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from aadhpc.core.errors import InputError
 from aadhpc.core.files import atomic_folder
-from aadhpc.core.manifest import read_manifest, write_manifest
 from aadhpc.core.metrics import SeriesSpec
-from aadhpc.core.series import Floats, Series
-from aadhpc.diagnosis.features import STATISTICS, Indexes, window_features
+from aadhpc.core.series import Floats, Ints, Series
+from aadhpc.learning.features import OF_NODES
+from aadhpc.learning.folder import ModelFormat
 from aadhpc.learning.forest import Forest
 from aadhpc.scoring.coverage import MAX_COARSENESS
 from aadhpc.telemetry.source import Source
 
-VERSION = 1
 MANIFEST, TREES = "diagnosis.json", "trees.npz"
-
-_FIX = "make one with `aad diagnose train`"
 METRICS_NAMED = 3
 
 
@@ -42,6 +37,10 @@ class Settings(msgspec.Struct, frozen=True):
     periods: dict[str, float] = {}
 
     @property
+    def file_name(self) -> str:
+        return TREES
+
+    @property
     def trimmed_steps(self) -> int:
         return math.ceil(self.trim / self.series.step)
 
@@ -51,22 +50,18 @@ class Settings(msgspec.Struct, frozen=True):
         return (self.trimmed_steps + self.window) * self.series.step + self.trim
 
 
-class _Manifest(msgspec.Struct, frozen=True):
-    version: int
-    id: str
-    settings: msgspec.Raw
-    training: dict[str, Any]
+_FORMAT = ModelFormat(MANIFEST, Settings, "diagnosis model", "make one with `aad diagnose train`", indent=0)
 
 
 class DiagnosisModel:
     def __init__(self, settings: Settings, trees: bytes) -> None:
-        self.settings, self.id = settings, _checksum(msgspec.json.encode(settings), trees)
+        self.settings, self.id = settings, _FORMAT.id_of(settings, trees)
         self._trees, self._forest = trees, Forest(trees)
         self.channel_names = settings.series.channel_names
         places = {name: place for place, name in enumerate(self.channel_names)}
         self._channel_of_feature = np.array([places[channel] for channel, _ in settings.features])
-        statistics = np.array([STATISTICS.index(statistic) for _, statistic in settings.features])
-        self._wanted = self._channel_of_feature * len(STATISTICS) + statistics
+        statistics = np.array([OF_NODES.statistics.index(statistic) for _, statistic in settings.features])
+        self._wanted = self._channel_of_feature * len(OF_NODES.statistics) + statistics
         self.used_channels = np.isin(np.arange(len(places)), self._channel_of_feature)
         self._periods = np.array([settings.periods.get(name, settings.series.step) for name in places])
 
@@ -80,15 +75,15 @@ class DiagnosisModel:
 
     def features(self, windows: Floats) -> Floats:
         """From windows × channels × steps. The windows may be of one node or of many."""
-        return window_features(windows, self._wanted)
+        return OF_NODES.features(windows, self._wanted)
 
-    def predict(self, features: Floats) -> Indexes:
+    def predict(self, features: Floats) -> Ints:
         """Each window's place in `labels`, before the confidence threshold."""
         if not len(features):
             return np.empty(0, np.intp)
         return np.asarray(self._forest.probabilities(features).argmax(axis=1))
 
-    def metrics_behind(self, features: Floats, labels: Indexes) -> list[tuple[str, ...]]:
+    def metrics_behind(self, features: Floats, labels: Ints) -> list[tuple[str, ...]]:
         """For each window, the channels that moved the trees furthest towards its label."""
         named = []
         for gains in self._forest.contributions(features, labels):
@@ -99,22 +94,9 @@ class DiagnosisModel:
 
     def save(self, folder: Path, training: dict[str, Any]) -> None:
         with atomic_folder(folder, MANIFEST) as draft:
-            (draft / TREES).write_bytes(self._trees)
-            settings = msgspec.Raw(msgspec.json.encode(self.settings))
-            write_manifest(draft / MANIFEST, _Manifest(VERSION, self.id, settings, training))
+            _FORMAT.write(draft, self.settings, self._trees, training)
 
 
 def load_diagnosis_model(location: str | Path) -> DiagnosisModel:
-    folder = Path(location)
-    manifest = read_manifest(folder / MANIFEST, _Manifest, newest=VERSION, what="diagnosis model", fix=_FIX)
-    try:
-        trees = (folder / TREES).read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read {folder / TREES}: {error.strerror}; {_FIX}") from error
-    if _checksum(bytes(manifest.settings), trees) != manifest.id:
-        raise InputError(f"the model in {folder} is damaged or was edited: its checksum does not match; {_FIX}")
-    return DiagnosisModel(msgspec.json.decode(manifest.settings, type=Settings), trees)
-
-
-def _checksum(settings: bytes, trees: bytes) -> str:
-    return hashlib.sha256(msgspec.json.format(settings, indent=0) + trees).hexdigest()[:8]
+    with _FORMAT.reading(Path(location)) as stored:
+        return DiagnosisModel(stored.settings, stored.predictor)

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from aadhpc.core.job import Job
-from aadhpc.core.series import Floats, Series
-from aadhpc.diagnosis.features import Indexes, as_rows, windows_of
+from aadhpc.core.series import Floats, Ints, Series
 from aadhpc.diagnosis.intervals import UNKNOWN
 from aadhpc.diagnosis.model import DiagnosisModel
+from aadhpc.learning.features import OF_NODES
+from aadhpc.learning.windows import every_window
 from aadhpc.telemetry.assembly import assemble
 from aadhpc.telemetry.source import Source
 
@@ -30,7 +31,7 @@ class Diagnosis(NamedTuple):
     metrics: tuple[str, ...]
 
 
-def confirmed(predicted: Indexes, confidence: int, standing: int = 0) -> Indexes:
+def confirmed(predicted: Ints, confidence: int, standing: int = 0) -> Ints:
     """An anomaly stands once it was predicted for `confidence` windows in a row. Until then the node is healthy.
 
     It goes on standing while the model wavers between it and others. `standing` is the label before the first window.
@@ -46,7 +47,7 @@ class NodeMonitor:
     """Follows one node. Rows that it has seen are passed over, and a break in the rows begins a new run."""
 
     _rows: Floats
-    _recent: Indexes
+    _recent: Ints
     _standing: int
     _to_trim: int
 
@@ -63,12 +64,12 @@ class NodeMonitor:
             self._next = series.start
         found = []
         for first in range(round((self._next - series.start) / step), len(series.values), _ROWS_AT_ONCE):
-            rows = as_rows(series.values[first : first + _ROWS_AT_ONCE])
+            rows = OF_NODES.rounded(series.values[first : first + _ROWS_AT_ONCE])
             rows[:, self._model.too_coarse(series)] = np.nan
             self._next = series.start + (first + len(rows)) * step
             self._rows = np.concatenate([self._rows[1 - self._settings.window :], rows[self._to_trim :]])
             self._to_trim = max(self._to_trim - len(rows), 0)
-            found += self._diagnose(series.node, windows_of(self._rows, self._settings.window))
+            found += self._diagnose(series.node, every_window(self._rows, self._settings.window))
         return found
 
     def _begin_run(self) -> None:

@@ -1,21 +1,18 @@
 """A picture of a trial: the confusion matrix, above each tested run's true and given labels over time."""
 
-import io
 from collections.abc import Mapping
-from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from aadhpc.core.files import write_atomically
 from aadhpc.core.series import true_runs
 from aadhpc.diagnosis.evaluation import Trial
 
 _MOST_RUNS = 100
 
 
-def write_plot(trial: Trial, confusion: Mapping[str, Mapping[str, int]], step: float, path: Path) -> None:
+def draw_trial(trial: Trial, confusion: Mapping[str, Mapping[str, int]], step: float) -> Figure:
     names = [name.replace("$", r"\$") for name in confusion]
     # If there are too many, those with the most mistakes.
     shown = sorted(trial.tested, key=lambda one: -((one.truth >= 0) & (one.truth != one.labels)).sum())[:_MOST_RUNS]
@@ -43,6 +40,4 @@ def write_plot(trial: Trial, confusion: Mapping[str, Mapping[str, int]], step: f
     below.set(ylim=(len(shown) - 0.4, -0.6), xlabel="seconds; true label above, given below; blank is left out")
     keys = [Patch(color=colour) for colour in colours]
     below.legend(keys, names, ncols=6, frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1))
-    picture = io.BytesIO()
-    figure.savefig(picture, format=path.suffix[1:].lower(), dpi=110)
-    write_atomically(path, picture.getvalue())
+    return figure

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,11 +12,12 @@ from aadhpc.core.config import SeriesConfig
 from aadhpc.core.errors import InputError, listing
 from aadhpc.core.job import Job
 from aadhpc.core.metrics import SeriesSpec
-from aadhpc.core.series import Floats, true_runs
-from aadhpc.diagnosis.features import Indexes, as_rows
+from aadhpc.core.progress import Show, show_nothing
+from aadhpc.core.series import Floats, Ints, true_runs
 from aadhpc.diagnosis.intervals import HEALTHY, Interval, join_overlapping
 from aadhpc.diagnosis.runs import Run, run_between
 from aadhpc.diagnosis.survey import LabelledRuns, surveyed_spec
+from aadhpc.learning.features import OF_NODES
 from aadhpc.scoring.coverage import median_periods
 from aadhpc.telemetry.assembly import assemble
 from aadhpc.telemetry.source import Source
@@ -35,11 +36,11 @@ class Recording:
     node: str
     start: float
     rows: Floats
-    labels: Indexes
+    labels: Ints
     unit: str
     intervals: Sequence[Interval]
 
-    def window_labels(self, size: int) -> Indexes:
+    def window_labels(self, size: int) -> Ints:
         if len(self.rows) < size:
             return np.empty(0, np.intp)
         labels = np.lib.stride_tricks.sliding_window_view(self.labels, size)
@@ -67,7 +68,7 @@ def load_recordings(
     intervals: Sequence[Interval],
     jobs: Sequence[Job] | None,
     trim: float,
-    progress: Callable[[str, int, int], None] = lambda *_: None,
+    progress: Show = show_nothing,
 ) -> Recordings:
     """A run is one of `jobs` on one node; or, without them, intervals that overlap."""
     labels = (HEALTHY, *sorted({interval.label for interval in intervals} - {HEALTHY}))
@@ -79,7 +80,7 @@ def load_recordings(
     periods = []
     for done, ((run, own), unit) in enumerate(zip(runs, _units(runs), strict=True)):
         progress("Reading", done, len(runs))
-        pieces = [(as_rows(piece.values), piece.periods) for piece in assemble(source, run.job, run.node, spec)]
+        pieces = [(OF_NODES.rounded(one.values), one.periods) for one in assemble(source, run.job, run.node, spec)]
         rows = np.concatenate([values for values, _ in pieces])
         periods += [own_periods for _, own_periods in pieces]
         of_rows = _row_labels(run.start + spec.step * np.arange(len(rows)), own, labels)
@@ -151,7 +152,7 @@ def _without_bystanders(runs: LabelledRuns) -> LabelledRuns:
     return kept
 
 
-def _row_labels(times: Floats, intervals: Sequence[Interval], labels: Sequence[str]) -> Indexes:
+def _row_labels(times: Floats, intervals: Sequence[Interval], labels: Sequence[str]) -> Ints:
     found = np.full(len(times), UNLABELLED)
     for interval in sorted(intervals, key=lambda interval: interval.label != HEALTHY):
         inside, label = slice(*times.searchsorted([interval.start, interval.end])), labels.index(interval.label)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from lightgbm import LGBMClassifier
 from msgspec.structs import replace
 from numpy.typing import NDArray
 from scipy.special import kolmogorov
@@ -13,13 +14,13 @@ from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from aadhpc.core.errors import InputError, listing
-from aadhpc.core.series import Floats
-from aadhpc.diagnosis.features import STATISTICS, Indexes, window_features, windows_of
+from aadhpc.core.series import Floats, Ints
 from aadhpc.diagnosis.intervals import HEALTHY
 from aadhpc.diagnosis.model import DiagnosisModel, Settings
 from aadhpc.diagnosis.recordings import Recording, Recordings
-from aadhpc.diagnosis.stumps import as_trees, boosted_stumps
-from aadhpc.learning.forest import class_shares, export_trees
+from aadhpc.learning.features import OF_NODES
+from aadhpc.learning.forest import Trees
+from aadhpc.learning.windows import every_window
 
 # Neighbouring windows are near-copies, so beyond a label's share of these only every few of its windows are used.
 _MOST_WINDOWS = 12_000
@@ -33,9 +34,9 @@ class Examples(NamedTuple):
 
     size: int
     features: Floats
-    labels: Indexes
-    runs: Indexes
-    places: Indexes
+    labels: Ints
+    runs: Ints
+    places: Ints
     applications: NDArray[np.str_]
     apart: NDArray[np.bool_]
 
@@ -48,18 +49,18 @@ def examples_of(recordings: Recordings, size: int) -> Examples:
     labels = [run.window_labels(size) for run in recordings.runs]
     counts = np.bincount(np.concatenate([own[own >= 0] for own in labels]), minlength=len(recordings.labels))
     strides = counts * len(counts) // _MOST_WINDOWS + 1
-    every = np.arange(len(recordings.spec.channel_names) * len(STATISTICS))
+    every = np.arange(len(recordings.spec.channel_names) * len(OF_NODES.statistics))
     parts = []
     for number, (run, own) in enumerate(zip(recordings.runs, labels, strict=True)):
         places = np.concatenate([np.flatnonzero(own == label)[::stride] for label, stride in enumerate(strides)])
         places.sort()
-        features = window_features(windows_of(run.rows, size)[places], every)
+        features = OF_NODES.features(every_window(run.rows, size)[places], every)
         runs, applications = (np.full(len(places), value) for value in (number, application_of(run)))
         parts.append((features, own[places], runs, places, applications, _apart(places, size)))
     return Examples(size, *map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _apart(places: Indexes, size: int) -> NDArray[np.bool_]:
+def _apart(places: Ints, size: int) -> NDArray[np.bool_]:
     apart, free = np.zeros(len(places), bool), 0
     for at, place in enumerate(places.tolist()):
         if place >= free:
@@ -82,7 +83,7 @@ def check_learnable(examples: Examples, labels: Sequence[str]) -> None:
         log.warning("no whole window to train on is %s, so the model cannot name it", listing(absent))
 
 
-def select_features(examples: Examples, fdr: float) -> Indexes:
+def select_features(examples: Examples, fdr: float) -> Ints:
     """Those that some anomaly shifts under some application. The test assumes windows that do not overlap."""
     apart = examples.apart
     features, labels, applications = examples.features[apart], examples.labels[apart], examples.applications[apart]
@@ -109,7 +110,7 @@ def ks_p_values(one: Floats, other: Floats) -> Floats:
 
 
 def fit_model(
-    recordings: Recordings, examples: Examples, selected: Indexes, method: str, confidence: int, seed: int
+    recordings: Recordings, examples: Examples, selected: Ints, method: str, confidence: int, seed: int
 ) -> DiagnosisModel:
     """The model keeps only the features, and the metrics, that its trees split on."""
     fitted = classifier(method, seed).fit(examples.features[:, selected], examples.labels)
@@ -117,8 +118,8 @@ def fit_model(
     if not len(splits):
         raise InputError("nothing in the metrics tells the labels apart; check the intervals' times (--timezone)")
     channels = recordings.spec.channel_names
-    pairs = (divmod(feature, len(STATISTICS)) for feature in selected[splits].tolist())
-    features = tuple((channels[channel], STATISTICS[statistic]) for channel, statistic in pairs)
+    pairs = (divmod(feature, len(OF_NODES.statistics)) for feature in selected[splits].tolist())
+    features = tuple((channels[channel], OF_NODES.statistics[statistic]) for channel, statistic in pairs)
     used = {channel for channel, _ in features}
     metrics = tuple(one for one in recordings.spec.metrics if any(channel.name in used for channel in one.channels()))
     labels = tuple(recordings.labels[number] for number in fitted.classes_)
@@ -130,7 +131,18 @@ def fit_model(
 
 def classifier(method: str, seed: int) -> Any:
     if method == "stumps":
-        return boosted_stumps(seed)
+        # Trees of one split cannot recognise a training run by a combination of memory levels, as deep ones do.
+        return LGBMClassifier(
+            n_estimators=150,
+            num_leaves=2,
+            learning_rate=0.2,
+            colsample_bytree=0.3,
+            min_child_samples=5,
+            class_weight="balanced",
+            random_state=seed,
+            n_jobs=1,
+            verbose=-1,
+        )
     if method == "tree":
         return DecisionTreeClassifier(random_state=seed)
     if method == "adaboost":
@@ -140,16 +152,16 @@ def classifier(method: str, seed: int) -> Any:
     return RandomForestClassifier(_TREES, class_weight="balanced", random_state=seed)
 
 
-def export(fitted: Any) -> tuple[Indexes, bytes]:
+def export(fitted: Any) -> tuple[Ints, bytes]:
     """The columns that the trees split on, and the trees as they apply to just those."""
-    if hasattr(fitted, "booster_"):
-        trees, shares = as_trees(fitted)
-    else:
-        trees = [estimator.tree_ for estimator in getattr(fitted, "estimators_", [fitted])]
-        shares = class_shares(trees)
+    is_lightgbm, classes = isinstance(fitted, LGBMClassifier), np.eye(len(fitted.classes_))
+    trees = Trees.of_lightgbm(fitted.booster_) if is_lightgbm else Trees.of_scikit_learn(fitted)
+    shares, tree = trees.shares, trees.tree_of_node
+    if is_lightgbm:
+        # A round has a stump for each class; of two classes, only for the second.
+        odds = shares * classes[tree % len(classes) if len(classes) > 2 else 1]
+        shares = odds - odds[:, :1]  # against the first class
     if isinstance(fitted, AdaBoostClassifier):  # each tree casts its whole weight for one class
-        weights = np.repeat(fitted.estimator_weights_[: len(trees)], [tree.node_count for tree in trees])
-        shares = np.eye(shares.shape[1])[shares.argmax(axis=1)] * weights[:, None]
-    columns = np.concatenate([tree.feature for tree in trees])
-    splits = np.unique(columns[columns >= 0])
-    return splits, export_trees(trees, shares, splits.searchsorted(columns))
+        shares = classes[shares.argmax(axis=1)] * fitted.estimator_weights_[tree, None]
+    splits = np.unique(trees.features[~trees.is_leaf])
+    return splits, trees._replace(features=splits.searchsorted(trees.features), shares=shares).packed()

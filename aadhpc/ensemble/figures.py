@@ -7,8 +7,7 @@ import numpy as np
 
 from aadhpc.core.series import Floats
 from aadhpc.ensemble.columns import Ints
-from aadhpc.learning.intervals import grouped_wilson
-from aadhpc.learning.quality import auc
+from aadhpc.learning.quality import Tally, auc, grouped_wilson, mean_over_labels, rounded
 
 
 def figures(probabilities: Floats, truth: Ints, groups: Ints, labels: Sequence[str]) -> dict[str, Any]:
@@ -18,34 +17,25 @@ def figures(probabilities: Floats, truth: Ints, groups: Ints, labels: Sequence[s
     """
     given = probabilities.argmax(axis=1)
     right = given == truth
-    occurring = np.unique(truth)
-    hits, true, claimed = (
-        np.bincount(of + 1, minlength=len(labels) + 1)[occurring + 1] for of in (truth[right], truth, given)
-    )
-    known = [label for label in occurring.tolist() if label >= 0]
-    areas = [auc((truth == label).tolist(), probabilities[:, label].tolist()) for label in known]
-    recalls = dict(zip(occurring.tolist(), (hits / true).round(4).tolist(), strict=True))
+    tallies = {label: Tally.of(truth == label, given == label) for label in np.unique(truth).tolist()}
+    known = [label for label in tallies if label >= 0]
     low, high = grouped_wilson(right, groups)
-    averages = {
-        "precision": _mean(hits / np.maximum(claimed, 1)),
-        "recall": _mean(hits / true),
-        "f1": _mean(2 * hits / (true + claimed)),
-        "auc": _mean([area for area in areas if area is not None]),
+    by_label: dict[str, list[float | None]] = {
+        "precision": [tally.precision or 0 for tally in tallies.values()],
+        "recall": [tally.recall for tally in tallies.values()],
+        "f1": [tally.f1 for tally in tallies.values()],
+        "auc": [auc((truth == label).tolist(), probabilities[:, label].tolist()) for label in known],
     }
     return {
         "n": len(truth),
-        "accuracy": _mean(right),
+        "accuracy": rounded(float(right.mean())),
         "accuracy_low": low,
         "accuracy_high": high,
-        **(averages if len(occurring) > 1 else dict.fromkeys(averages)),
-        "recalls": {labels[label]: recalls[label] for label in known},
+        **{name: rounded(mean_over_labels(each)) if len(tallies) > 1 else None for name, each in by_label.items()},
+        "recalls": {labels[label]: rounded(tallies[label].recall) for label in known},
     }
 
 
 def absent_labels(truth: Ints, labels: Sequence[str]) -> str:
     """Every label that no row has, as a list for a message."""
     return ", ".join(repr(labels[label]) for label in np.setdiff1d(np.arange(len(labels)), truth))
-
-
-def _mean(values: Any) -> float | None:
-    return round(float(np.mean(values)), 4) if len(values) else None

@@ -1,12 +1,13 @@
 """The controller of the paper's algorithm 2: it hands out bags, holds the vote, and restarts the methods."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from aadhpc.core.errors import AadError, InputError
+from aadhpc.core.progress import Show, show_nothing
 from aadhpc.core.series import Floats
 from aadhpc.ensemble.bags import LARGEST_BAG
 from aadhpc.ensemble.columns import Columns, Ints, row_count
@@ -22,7 +23,6 @@ from aadhpc.ensemble.weighting import combined, vote_weights
 MAX_VALUES = 400_000_000
 ENSEMBLE = "ensemble"
 
-Show = Callable[[str, int, int], None]
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +80,7 @@ class Fit(NamedTuple):
 
 
 def fit_ensemble(
-    examples: Examples, plan: Plan, workers: Workers, unseen: Columns | None = None, show: Show = lambda *_: None
+    examples: Examples, plan: Plan, workers: Workers, unseen: Columns | None = None, show: Show = show_nothing
 ) -> Fit:
     """The `unseen` rows are only scored along the way. Their labels never come here."""
     features = choose_features(examples.columns, examples.labels, plan.most_features)

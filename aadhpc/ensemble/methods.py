@@ -14,13 +14,12 @@ from sklearn.neural_network import MLPClassifier
 from aadhpc.core.series import Floats
 from aadhpc.ensemble.columns import Ints
 from aadhpc.ensemble.predictors import Predict, open_predictor
-from aadhpc.learning.forest import export_forest, pack_arrays
+from aadhpc.learning.forest import Trees, pack_arrays
 
 _MLP_STEPS, _MLP_BATCH, _MLP_MOST_EPOCHS = 1500, 200, 150
 _NEIGHBOURS = 5
 _ENVELOPE_AXES, _ENVELOPE_ROWS, _ENVELOPE_ROWS_AN_AXIS = 8, 400, 4
 _LARGE_BAG = 10_000
-_LEAF = -1
 
 
 class Bag(NamedTuple):
@@ -134,7 +133,7 @@ def _extra_trees(bag: Bag) -> Fitted:
     model = ExtraTreesClassifier(
         20 if large else 40, max_features=0.4, min_samples_leaf=2 if large else 1, random_state=bag.seed
     ).fit(bag.rows, bag.labels, bag.weights)
-    return Fitted(model.predict_proba, lambda: export_forest(model))
+    return Fitted(model.predict_proba, lambda: Trees.of_scikit_learn(model).packed())
 
 
 def _lightgbm(bag: Bag) -> Fitted:
@@ -162,33 +161,12 @@ def _lightgbm(bag: Bag) -> Fitted:
         shares = np.asarray(model.predict(rows, num_threads=1))
         return np.column_stack([1 - shares, shares]) if outputs == 1 else shares
 
-    return Fitted(predict, lambda: _export_boosted(model.model_to_string(), outputs))
+    def export() -> bytes:
+        trees = Trees.of_lightgbm(model)
+        # Only the leaves vote, and zeros take no room.
+        return trees._replace(shares=np.where(trees.is_leaf[:, None], trees.shares, 0)).packed(outputs=outputs)
 
-
-def _export_boosted(text: str, outputs: int) -> bytes:
-    """From LightGBM's text format to a `Forest`, with each tree's leaves after its splits."""
-    roots, children, features, thresholds, values, root = [], [], [], [], [], 0
-    for block in text.partition("end of trees")[0].split("\nTree=")[1:]:
-        tree = {key: cells.split() for key, _, cells in (line.partition("=") for line in block.splitlines())}
-        splits, leaves = len(tree["threshold"]), len(tree["leaf_value"])
-        pairs = np.array([tree["left_child"], tree["right_child"]], int).T
-        roots.append(root)
-        # Leaf n is written as -n - 1.
-        children += [root + np.where(pairs < 0, splits - pairs - 1, pairs), np.full((leaves, 2), _LEAF)]
-        features += tree["split_feature"] + ["0"] * leaves
-        thresholds += tree["threshold"] + ["0"] * leaves
-        values += ["0"] * splits + tree["leaf_value"]
-        root += splits + leaves
-    return pack_arrays(
-        {
-            "roots": roots,
-            "children": np.concatenate(children).astype(np.int32),
-            "features": np.array(features, np.int32),
-            "thresholds": np.array(thresholds, float),
-            "shares": np.array(values, np.float32)[:, None],
-            "outputs": outputs,
-        }
-    )
+    return Fitted(predict, export)
 
 
 FITTERS: dict[str, Callable[[Bag], Fitted]] = {

@@ -1,9 +1,8 @@
 """The choices that make an ensemble."""
 
 from dataclasses import dataclass
-from importlib.util import find_spec
 
-from aadhpc.core.errors import missing_extra
+from aadhpc.core.errors import require_extra
 
 # In the order in which the paper adds them: four, then six, then eight.
 METHODS = ("lr", "mlp", "knn", "extra-trees", "lda", "qda", "envelope", "lightgbm")
@@ -24,7 +23,4 @@ class Plan:
 
 
 def require_libraries() -> None:
-    """Without importing them, which takes seconds and is the workers' business."""
-    for module in ("sklearn", "scipy", "lightgbm", "threadpoolctl"):
-        if not find_spec(module):
-            raise missing_extra("training an ensemble", "ensemble", ModuleNotFoundError(name=module))
+    require_extra("training an ensemble", "ensemble", "sklearn", "scipy", "lightgbm", "threadpoolctl")

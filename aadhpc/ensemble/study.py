@@ -10,11 +10,13 @@ import numpy as np
 
 from aadhpc import __version__
 from aadhpc.core.errors import InputError, listing
+from aadhpc.core.files import atomic_folder
+from aadhpc.core.progress import Show, show_nothing
 from aadhpc.ensemble.columns import Columns, Ints, Words, blank_count, joined, repeat_groups, take
 from aadhpc.ensemble.figures import absent_labels, figures
-from aadhpc.ensemble.fitting import Examples, Fit, Show, fit_ensemble
-from aadhpc.ensemble.folder import Schema, model_id
-from aadhpc.ensemble.history import History, history_of
+from aadhpc.ensemble.fitting import Examples, Fit, fit_ensemble
+from aadhpc.ensemble.folder import FORMAT, MANIFEST, PLOT, Schema
+from aadhpc.ensemble.history import History, draw_history, history_of
 from aadhpc.ensemble.leaks import find_leaks
 from aadhpc.ensemble.plan import Plan
 from aadhpc.ensemble.repeats import as_seen, hidden_repeats, known_names
@@ -22,6 +24,7 @@ from aadhpc.ensemble.scoring import note_strange_cells, truth_of
 from aadhpc.ensemble.spelling import matched_categories, merged_labels
 from aadhpc.ensemble.table import read_to_learn, read_to_score
 from aadhpc.ensemble.tasks import Workers
+from aadhpc.learning.plots import can_plot, write_figure
 from aadhpc.learning.splits import hold_out
 
 MIN_ROWS, MAX_LABELS = 10, 100
@@ -50,9 +53,9 @@ class Study(NamedTuple):
     results: list[dict[str, Any]]
     history: History
 
-    def record(self, plan: Plan) -> dict[str, Any]:
+    def save(self, folder: Path, plan: Plan) -> None:
         problem = self.fit.problem
-        return {
+        training = {
             "aadhpc": __version__,
             "plan": asdict(plan),
             "rows": {side: len(getattr(problem, side)) for side in ("training", "feedback", "validation")},
@@ -60,6 +63,13 @@ class Study(NamedTuple):
             "history": self.history,
             "test": self.results,
         }
+        with atomic_folder(folder, MANIFEST) as draft:
+            FORMAT.write(draft, self.schema, self.content, training)
+            if can_plot():
+                self.plot(draft / PLOT)
+
+    def plot(self, path: Path) -> None:
+        write_figure(draw_history(self.history), path)
 
 
 def read_sides(path: Path, label: str, drop: Sequence[str], test: Path | None, seed: int) -> Sides:
@@ -100,7 +110,7 @@ def part_of(examples: Examples, rows: Ints) -> Examples:
     return Examples(take(examples.columns, rows), examples.labels[rows], examples.groups[rows], examples.weights[rows])
 
 
-def study(sides: Sides, plan: Plan, workers: Workers, show: Show = lambda *_: None) -> Study:
+def study(sides: Sides, plan: Plan, workers: Workers, show: Show = show_nothing) -> Study:
     learning, test = sides.learning, sides.test
     log.info(
         "learning %d labels from %d rows; %d others are for the test",
@@ -122,7 +132,7 @@ def study(sides: Sides, plan: Plan, workers: Workers, show: Show = lambda *_: No
         row | figures(probabilities[row["method"]], test.labels, test.groups, sides.labels) | {"model": None}
         for row in fit.summary()
     ]
-    results[-1]["model"] = model_id(schema, content)
+    results[-1]["model"] = FORMAT.id_of(schema, content)
     return Study(fit, schema, content, results, history_of(fit, test.labels))
 
 

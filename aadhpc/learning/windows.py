@@ -40,6 +40,13 @@ def cut_windows(pieces: Iterable[Series], length: int, shortest: int) -> Iterato
         yield from run.close(shortest)
 
 
+def every_window(rows: Floats, size: int) -> Floats:
+    """One for each step, as a view of windows × channels × steps."""
+    if len(rows) < size:
+        return np.empty((0, rows.shape[1], size), rows.dtype)
+    return sliding_window_view(rows, size, axis=0)
+
+
 class _Run:
     """The tail of an unbroken run: its latest window, if it has had one, and the steps since."""
 

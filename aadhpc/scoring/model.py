@@ -1,28 +1,25 @@
-"""A model folder: the network, forest or ensemble, and everything else that scoring needs. Nothing in it is pickled."""
+"""A model of jobs: a network, forest or ensemble, and everything else that scoring needs."""
 
 import dataclasses
-import hashlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from aadhpc.core.errors import InputError, first_line
+from aadhpc.core.errors import InputError
 from aadhpc.core.files import bundled
-from aadhpc.core.manifest import read_manifest, write_manifest
 from aadhpc.core.metrics import Seconds, SeriesSpec
 from aadhpc.core.series import Floats
 from aadhpc.learning.familiarity import FamiliarRange
 from aadhpc.learning.features import statistic_names, summary_statistics
+from aadhpc.learning.folder import ModelFormat
 from aadhpc.learning.forest import Forest
 from aadhpc.learning.scaling import Scaling, standardise_each
 from aadhpc.scoring.network import Network
 
-VERSION = 1
 MANIFEST = "model.json"
 NETWORK = "network.tflite"
 FOREST = "forest.npz"
@@ -30,7 +27,6 @@ ENSEMBLE = "ensemble.zip"
 DETECTOR_LABELS = ("normal", "abuse")
 EVEN_ODDS = 0.5
 
-_FIX = "give --model a folder that aad-train wrote, or copy it again"
 _STEPS_A_BATCH = 4096
 # Added to the shares of a vote, so that a unanimous one has finite odds.
 _SMOOTHING = 0.005
@@ -66,13 +62,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
         return {"tcn": self.scaling.apply, "thesis": standardise_each}.get(self.kind, summary_statistics)(windows)
 
 
-class Manifest(Struct, frozen=True):
-    """`id` is a checksum of the predictor and the settings. `training` is for people, and scoring ignores it."""
-
-    version: int
-    id: str
-    settings: msgspec.Raw
-    training: dict[str, Any]
+_FORMAT = ModelFormat(MANIFEST, Settings, "model", "give --model a folder that aad-train wrote, or copy it again")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -101,13 +91,11 @@ class Model:
 
 
 def build_model(settings: Settings, predictor: bytes) -> Model:
-    return Model(_checksum(msgspec.json.encode(settings), predictor), settings, _open(settings, predictor), {})
+    return Model(_FORMAT.id_of(settings, predictor), settings, _open(settings, predictor), {})
 
 
 def save_model(folder: Path, settings: Settings, predictor: bytes, training: dict[str, Any]) -> None:
-    encoded = msgspec.json.encode(settings)
-    (folder / settings.file_name).write_bytes(predictor)
-    write_manifest(folder / MANIFEST, Manifest(VERSION, _checksum(encoded, predictor), msgspec.Raw(encoded), training))
+    _FORMAT.write(folder, settings, predictor, training)
 
 
 def model_folder(path: str | Path | None) -> Path:
@@ -118,18 +106,8 @@ def model_folder(path: str | Path | None) -> Path:
 
 def load_model(folder: str | Path | None = None) -> Model:
     """The model in `folder`; by default, the starter model."""
-    folder = model_folder(folder)
-    manifest = read_manifest(folder / MANIFEST, Manifest, newest=VERSION, what="model", fix=_FIX)
-    try:
-        settings = msgspec.json.decode(manifest.settings, type=Settings)
-        content = (folder / settings.file_name).read_bytes()
-        if _checksum(bytes(manifest.settings), content) != manifest.id:
-            raise InputError(f"the model in {folder} is damaged or was edited: its checksum does not match; {_FIX}")
-        return Model(manifest.id, settings, _open(settings, content), manifest.training)
-    except OSError as error:
-        raise InputError(f"cannot read the model's {error.filename}: {error.strerror}; {_FIX}") from error
-    except (ValueError, RuntimeError) as error:
-        raise InputError(f"the model in {folder} cannot be loaded ({first_line(error)}); {_FIX}") from error
+    with _FORMAT.reading(model_folder(folder)) as stored:
+        return Model(stored.id, stored.settings, _open(stored.settings, stored.predictor), stored.training)
 
 
 def _open(settings: Settings, predictor: bytes) -> Callable[[Floats], Floats]:
@@ -142,8 +120,3 @@ def _open(settings: Settings, predictor: bytes) -> Callable[[Floats], Floats]:
         return Network(predictor)
     forest = Forest(predictor)
     return lambda features: np.log(forest.probabilities(features) + _SMOOTHING)
-
-
-def _checksum(settings: bytes, predictor: bytes) -> str:
-    """Over the settings as they were written, so that keys added by a later release leave an id alone."""
-    return hashlib.sha256(msgspec.json.format(settings, indent=-1) + predictor).hexdigest()[:8]

@@ -8,8 +8,14 @@ from typing import Any, NamedTuple
 
 from aadhpc.core.errors import InputError, listing
 from aadhpc.core.verdict import Verdict
-from aadhpc.learning.intervals import Intervals, bootstrap_intervals, detector_intervals
-from aadhpc.learning.quality import Figures, classifier_figures, detector_figures
+from aadhpc.learning.quality import (
+    Figures,
+    Intervals,
+    bootstrap_intervals,
+    classifier_figures,
+    detector_figures,
+    detector_intervals,
+)
 from aadhpc.scoring.judging import judge, verdict_without_telemetry
 from aadhpc.scoring.model import Model
 from aadhpc.training.dataset import Dataset, Example

@@ -3,25 +3,24 @@
 import itertools
 import logging
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from aadhpc.core.errors import InputError, listing
+from aadhpc.core.progress import Show, show_nothing
 from aadhpc.core.series import Floats
 from aadhpc.learning.familiarity import FamiliarRange
 from aadhpc.learning.scaling import Scaling
 from aadhpc.scoring.coverage import MIN_SAMPLES, median_periods
 from aadhpc.scoring.model import DETECTOR_LABELS, EVEN_ODDS, Settings
-from aadhpc.training.augment import augment
+from aadhpc.training.augment import augment, coarsening_factors
 from aadhpc.training.checkpoint import Checkpoint
-from aadhpc.training.coarsen import coarsening_factors
 from aadhpc.training.dataset import Dataset, Example
-from aadhpc.training.forest import fit_forest
 from aadhpc.training.recipe import Recipe
 from aadhpc.training.sampler import Batch, Sampler
-from aadhpc.training.uc2b import fit_uc2b
+from aadhpc.training.tabular import fit_forest, fit_uc2b
 
 MIN_JOBS_A_LABEL = 2
 
@@ -61,7 +60,7 @@ def fit_model(
     seed: int,
     validation: Sequence[Example] = (),
     checkpoint: Checkpoint | None = None,
-    show: Callable[[str, int, int], None] = lambda *_: None,
+    show: Show = show_nothing,
 ) -> Fitted:
     """All is fitted on `examples`. The `validation` jobs only say when a network has trained long enough."""
     labels, random = labels_of(dataset.examples), np.random.default_rng(seed)
@@ -115,9 +114,7 @@ def fit_model(
     )
 
     # TensorFlow takes seconds to import, and bad input has been refused by now.
-    from aadhpc.training.export import export_network
-    from aadhpc.training.loop import fit_network
-    from aadhpc.training.tcn import build_network
+    from aadhpc.training.network import build_network, export_network, fit_network
 
     trial, total = settings.inputs(samples[-1][:16]), recipe.batches or _THESIS_EPOCHS * sampler.oversampled_epoch_size
     network = build_network(recipe, trial.shape[-1], len(labels), settings.window, seed)

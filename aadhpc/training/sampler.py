@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aadhpc.core.series import Floats, true_runs
-from aadhpc.training.coarsen import coarsen
+from aadhpc.training.augment import choose_originals, coarsen, synthesise
 from aadhpc.training.dataset import Dataset, Example
-from aadhpc.training.oversample import choose_originals, synthesise
 
 # Windows × steps × channels, and each window's label.
 Batch = tuple[Floats, NDArray[np.int64]]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from aadhpc.core.errors import InputError
+from aadhpc.core.times import DAY
 from aadhpc.scoring.model import EVEN_ODDS
 from aadhpc.training.dataset import Example
 
@@ -37,7 +38,7 @@ def calibrate(normal_scores: Sequence[float], budget: float) -> Calibration:
 def budget_for(alerts_a_day: float, examples: Sequence[Example]) -> float:
     """As a share of jobs, taking the dataset's normal jobs as all that the site ran in their time."""
     ends = [example.end for example in examples if example.label == "normal" and example.end is not None]
-    days = (max(ends, default=0) - min(ends, default=0)) / 86_400
+    days = (max(ends, default=0) - min(ends, default=0)) / DAY
     if days < 1:
         raise InputError("--alerts-a-day needs a day or more of normal jobs to tell their rate; give --false-alarms")
     return min(alerts_a_day * days / len(ends), 1)

@@ -3,9 +3,8 @@
 import hashlib
 import logging
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from importlib.util import find_spec
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,10 +12,11 @@ from msgspec.structs import replace
 from aadhpc import __version__
 from aadhpc.core.errors import InputError, listing
 from aadhpc.core.files import atomic_folder, check_replaceable, sha256_of
+from aadhpc.core.progress import Show
 from aadhpc.scoring.model import DETECTOR_LABELS, EVEN_ODDS, MANIFEST, Model, build_model, load_model, save_model
 from aadhpc.scoring.reference import save_reference
 from aadhpc.training import dataset as datasets
-from aadhpc.training.card import CARD, CURVES, model_card
+from aadhpc.training.card import write_card
 from aadhpc.training.checkpoint import Checkpoint
 from aadhpc.training.dataset import Dataset, Example
 from aadhpc.training.evaluation import by_group, evaluate, figures, intervals
@@ -53,9 +53,7 @@ def choose_recipe(dataset: Dataset, name: RecipeName) -> Recipe:
     return recipe_for(name, is_detector=labels_of(dataset.examples) == DETECTOR_LABELS)
 
 
-def train(
-    dataset: Dataset, out: Path, choices: Choices, show: Callable[[str, int, int], None], split: Split | None = None
-) -> Model:
+def train(dataset: Dataset, out: Path, choices: Choices, show: Show, split: Split | None = None) -> Model:
     """The test jobs play no part in the model."""
     check_replaceable(out, MANIFEST)
     is_detector = labels_of(dataset.examples) == DETECTOR_LABELS
@@ -92,11 +90,7 @@ def train(
         model = load_model(draft)
         write_split(draft, split)
         save_reference(draft, build_reference(dataset, split.train, model, choices.seed))
-        if with_curves := bool(find_spec("matplotlib")):
-            from aadhpc.training.curves import draw_curves
-
-            draw_curves(draft / CURVES, model, results)
-        (draft / CARD).write_text(model_card(model, with_curves=with_curves), encoding="utf-8")
+        write_card(draft, model, results)
     checkpoint.path.unlink(missing_ok=True)
     return model
 

@@ -5,22 +5,12 @@ import pytest
 from scipy import stats
 
 from aadhpc import open_source
-from aadhpc.diagnosis.features import window_features
 from aadhpc.diagnosis.model import load_diagnosis_model
 from aadhpc.diagnosis.monitor import NodeMonitor, confirmed
 from aadhpc.diagnosis.training import classifier, export, ks_p_values
 from aadhpc.learning.forest import Forest
 from aadhpc.telemetry.assembly import assemble
 from aadhpc.testbed.samples import make_job
-
-
-def test_features_match_scipy():
-    windows = np.random.default_rng(0).gamma(2, size=(3, 4, 45)).astype(np.float32)
-    moments = [of(windows.astype(float), axis=2) for of in (np.mean, np.var, stats.skew, stats.kurtosis)]
-    percentiles = np.percentile(windows, [0, 5, 25, 50, 75, 95, 100], axis=2)
-    expected = np.stack([*percentiles, *moments], axis=2).reshape(3, -1)
-    for wanted in (np.arange(44), np.array([1, 23]), np.array([9, 43])):
-        np.testing.assert_allclose(window_features(windows, wanted), expected[:, wanted], rtol=1e-5)
 
 
 def test_ks_matches_scipy_with_ties():

@@ -12,7 +12,7 @@ from aadhpc.ensemble.methods import FITTERS
 from aadhpc.ensemble.plan import Plan
 from aadhpc.ensemble.vote import Vote
 from aadhpc.ensemble.weighting import vote_weights
-from aadhpc.learning.intervals import grouped_wilson, wilson
+from aadhpc.learning.quality import grouped_wilson, wilson
 from aadhpc.learning.splits import hold_out
 from tests.ensemble.rig import Inline, blobs
 

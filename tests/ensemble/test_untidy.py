@@ -8,7 +8,7 @@ from aadhpc.ensemble.columns import Words
 from aadhpc.ensemble.spelling import matched_categories, merged_labels
 from aadhpc.ensemble.study import read_sides
 from aadhpc.ensemble.table import read_to_learn, read_to_score
-from aadhpc.learning.intervals import wilson
+from aadhpc.learning.quality import wilson
 from tests.ensemble.rig import JSON, Inline, flows, write
 from tests.support import aad
 

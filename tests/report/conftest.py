@@ -35,7 +35,7 @@ def _train(folder, labels):
     inputs = (*write_jobs(folder, CHANNELS, jobs), "--metrics", ",".join(CHANNELS), "--labels", folder / "labels.csv")
     assert aad("dataset", *inputs, "--out", folder / "dataset").status == 0
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("aadhpc.training.train.find_spec", lambda name: None)  # drawing its curves takes longest
+        patch.setattr("aadhpc.training.card.can_plot", lambda: False)  # drawing its curves takes longest
         trained = aad("train", folder / "dataset", "--recipe", "forest", "--split-by", "job", "--out", folder / "model")
     assert trained.status == 0, trained.err
     return folder / "model"

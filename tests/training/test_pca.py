@@ -5,7 +5,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression
 from sklearn.preprocessing import StandardScaler
 
-from aadhpc.training.pca import Moments, principal_columns, principal_components
+from aadhpc.training.metrics.pca import Moments, principal_columns, principal_components
 
 
 def mixed(rows=600, columns=7):

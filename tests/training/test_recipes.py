@@ -7,13 +7,20 @@ from sklearn import metrics
 
 from aadhpc import load_model
 from aadhpc.core.metrics import Metric, SeriesSpec
-from aadhpc.learning.features import STATISTICS, summary_statistics
+from aadhpc.learning.features import OF_JOBS, summary_statistics
 from aadhpc.learning.quality import classifier_figures
 from aadhpc.testbed.checkout import RECORDED, RECORDINGS
-from aadhpc.training.coarsen import coarsen, coarsening_factors
+from aadhpc.training.augment import (
+    LENGTH_WINDOW,
+    RADIUS,
+    _normal_draws,
+    choose_originals,
+    coarsen,
+    coarsening_factors,
+    synthesise,
+)
 from aadhpc.training.dataset import Dataset
 from aadhpc.training.folds import deal_folds
-from aadhpc.training.oversample import LENGTH_WINDOW, RADIUS, _normal_draws, choose_originals, synthesise
 from aadhpc.training.sampler import Sampler, unbroken_runs
 from tests.support import aad
 
@@ -119,7 +126,7 @@ def test_splits_by_user_and_by_time(by_abuse):
 def test_summary_statistics_agree_with_scipy():
     windows = np.random.default_rng(0).gamma(2, size=(3, 50, 2))
     windows[0, :, 1] = 0.1
-    features = dict(zip(STATISTICS, np.split(summary_statistics(windows), len(STATISTICS), axis=1), strict=True))
+    features = dict(zip(OF_JOBS.statistics, np.split(summary_statistics(windows), 11, axis=1), strict=True))
     np.testing.assert_allclose(features["skew"][1:], stats.skew(windows[1:], axis=1), rtol=1e-4)
     np.testing.assert_allclose(features["kurtosis"][1:], stats.kurtosis(windows[1:], axis=1), rtol=1e-3)
     np.testing.assert_allclose(features["p95"], np.percentile(windows, 95, axis=1), rtol=1e-5)

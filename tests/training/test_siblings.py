@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from aadhpc.core.metrics import Metric
-from aadhpc.training.siblings import family_names, merge_siblings
+from aadhpc.training.metrics.survey import family_names, merge_siblings
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import numpy as np
 
 from aadhpc.core.metrics import Metric, SeriesSpec
 from aadhpc.testbed.samples import T0, MemorySource, make_job, stream
-from aadhpc.training.stretches import Sampling, Stretch
+from aadhpc.training.metrics.stretches import Sampling, Stretch
 
 SAMPLING = Sampling(count=10, seconds=100, seed=0, since=0, until=2 * T0)
 HUGE = make_job(100_000, [f"n{number}" for number in range(500)], job_id="huge")

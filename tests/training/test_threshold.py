@@ -5,8 +5,7 @@ import pytest
 from scipy import stats
 
 from aadhpc.core.errors import InputError
-from aadhpc.learning.intervals import detector_intervals, wilson
-from aadhpc.learning.quality import detector_figures
+from aadhpc.learning.quality import detector_figures, detector_intervals, wilson
 from aadhpc.training.threshold import budget_for, calibrate
 
 

@@ -94,8 +94,7 @@ def test_a_group_stays_on_one_side_and_every_fold_has_both_labels(dataset):
 
 
 def test_an_export_that_differs_from_keras_is_refused(starter):
-    from aadhpc.training.export import check_parity
-    from aadhpc.training.tcn import build_network
+    from aadhpc.training.network import build_network, check_parity
 
     another = build_network(Recipe(), inputs=8, labels=2, window=4, seed=0)
     with pytest.raises(AadError, match="differs from Keras"):
@@ -150,7 +149,7 @@ def test_a_cut_dataset_is_refused(tmp_path):
 
 def test_training_stops_early_and_keeps_the_best_weights():
     """On generated windows whose validation labels are the opposite, so that every step makes things worse."""
-    from aadhpc.training.loop import fit_network
+    from aadhpc.training.network import fit_network
     from aadhpc.training.tensorflow_setup import keras
 
     network = keras.Sequential([keras.Input((None, 1)), keras.layers.GlobalMaxPooling1D(), keras.layers.Dense(2)])

@@ -23,8 +23,8 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("uc2b")
     assert aad("dataset", *RECORDED, "--labels", RECORDINGS / "labels.csv", "--out", folder / "dataset").status == 0
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("aadhpc.training.uc2b.LocalWorkers", lambda *_: Inline())
-        patch.setattr("aadhpc.training.uc2b.Plan", lambda seed: Plan(bags=1, iterations=2, seed=seed))
+        patch.setattr("aadhpc.training.tabular.LocalWorkers", lambda *_: Inline())
+        patch.setattr("aadhpc.training.tabular.Plan", lambda seed: Plan(bags=1, iterations=2, seed=seed))
         flags = "--recipe", "uc2b", "--threshold", 0.5, "--out", folder / "model"
         assert aad("train", folder / "dataset", *flags, *JSON).records[0]["auc"] > 0.9
     return folder

@@ -5,8 +5,6 @@ Runs whose number leaves 2 when divided by 4 are the test set. No setting was ch
 
 import os
 import sys
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -15,22 +13,17 @@ from scipy import stats
 from aadhpc import open_source
 from aadhpc.core.config import SeriesConfig
 from aadhpc.diagnosis.evaluation import Sweep, hold_out, trials
-from aadhpc.diagnosis.features import STATISTICS, window_features, windows_of
 from aadhpc.diagnosis.figures import figures
 from aadhpc.diagnosis.intervals import read_intervals
 from aadhpc.diagnosis.recordings import load_recordings
 from aadhpc.diagnosis.training import examples_of, fit_model, select_features
+from aadhpc.learning.features import OF_NODES
+from aadhpc.learning.windows import every_window
 from aadhpc.testbed.checkout import CHECKOUT
+from tools.bench.measure import cpu_seconds_of
 
 DATA = Path(os.environ.get("AADHPC_DATA", CHECKOUT.parent / "shared/data")) / "ldms"
 METRICS, WINDOW = 563, 45
-
-
-def cpu_seconds(work: Callable[[], object], times: int) -> float:
-    began = time.process_time()
-    for _ in range(times):
-        work()
-    return (time.process_time() - began) / times
 
 
 def metric_by_metric(window: np.ndarray) -> list[list[float]]:
@@ -49,15 +42,15 @@ test = [at for at, run in enumerate(recordings.runs) if int(run.unit.removeprefi
 examples = examples_of(recordings, WINDOW).of_runs([at for at in range(len(recordings.runs)) if at not in test])
 model = fit_model(recordings, examples, select_features(examples, 0.01), "stumps", 5, 0)
 channels = np.isin(recordings.spec.channel_names, model.channel_names)
-nodes = np.concatenate([windows_of(recordings.runs[at].rows[:, channels], WINDOW)[::20] for at in test])
-together = cpu_seconds(lambda: model.predict(model.features(nodes)), 3) / len(nodes)
+nodes = np.concatenate([every_window(recordings.runs[at].rows[:, channels], WINDOW)[::20] for at in test])
+together = cpu_seconds_of(lambda: model.predict(model.features(nodes)), 3) / len(nodes)
 print(f"{len(model.settings.features)} features: {1 / together:,.0f} nodes a second (target: 2,000)")
 
 # The recordings have fewer metrics that vary, so these values are generated.
 wide = np.random.default_rng(0).normal(size=(1, METRICS, WINDOW)).astype(np.float32)
-every, one = np.arange(METRICS * len(STATISTICS)), model.features(nodes[:1])
-ours = cpu_seconds(lambda: (window_features(wide, every), model.predict(one)), 100)
-baseline = cpu_seconds(lambda: metric_by_metric(wide[0]), 2)
+every, one = np.arange(METRICS * len(OF_NODES.statistics)), model.features(nodes[:1])
+ours = cpu_seconds_of(lambda: (OF_NODES.features(wide, every), model.predict(one)), 100)
+baseline = cpu_seconds_of(lambda: metric_by_metric(wide[0]), 2)
 print(
     f"{METRICS} metrics: {ours * 1e3:.2f} ms, one by one {baseline * 1e3:.0f} ms: {baseline / ours:.0f}× (target: 25×)"
 )

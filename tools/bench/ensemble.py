@@ -21,7 +21,7 @@ from aadhpc.ensemble.fitting import Examples
 from aadhpc.ensemble.local import LocalWorkers, default_count
 from aadhpc.ensemble.plan import BAG_SECONDS, Plan
 from aadhpc.ensemble.study import Sides, part_of, read_sides, study
-from aadhpc.learning.intervals import grouped_wilson
+from aadhpc.learning.quality import grouped_wilson
 from aadhpc.learning.splits import hold_out
 from aadhpc.testbed.checkout import CHECKOUT
 

@@ -42,10 +42,12 @@ def seconds_of(work: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
-def cpu_seconds_of(work: Callable[[], object]) -> float:
+def cpu_seconds_of(work: Callable[[], object], times: int = 1) -> float:
+    """The mean, over that many runs."""
     began = time.process_time()
-    work()
-    return time.process_time() - began
+    for _ in range(times):
+        work()
+    return (time.process_time() - began) / times
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from statistics import median
 
 import numpy as np
 
-from aadhpc.training.oversample import RADIUS, TIME_SPREAD, synthesise
+from aadhpc.training.augment import RADIUS, TIME_SPREAD, synthesise
 from tools.bench.measure import cpu_seconds_of
 
 ORIGINAL = np.random.default_rng(0).uniform(50, 150, (5760, 18)).astype(np.float32)

@@ -16,8 +16,8 @@ from aadhpc.core.series import Series
 from aadhpc.scoring.coverage import MIN_SAMPLES
 from aadhpc.scoring.judging import judge
 from aadhpc.scoring.model import Model, build_model
+from aadhpc.training.augment import coarsen
 from aadhpc.training.card import markdown_table
-from aadhpc.training.coarsen import coarsen
 from aadhpc.training.dataset import Dataset, Example
 from aadhpc.training.evaluation import Result, by_group, evaluate, figures
 from aadhpc.training.fitting import fit_model

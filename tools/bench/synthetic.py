@@ -12,11 +12,11 @@ import numpy as np
 
 from aadhpc.scoring.judging import judge
 from aadhpc.scoring.model import Model, build_model
+from aadhpc.training.augment import choose_originals, synthesise
 from aadhpc.training.card import markdown_table
 from aadhpc.training.dataset import Dataset, Example
 from aadhpc.training.fitting import fit_model
 from aadhpc.training.folds import split_jobs
-from aadhpc.training.oversample import choose_originals, synthesise
 from aadhpc.training.recipe import Recipe
 from tools.bench.measure import scratch_folder
 from tools.starter import starter_datasets

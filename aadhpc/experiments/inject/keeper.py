@@ -15,8 +15,9 @@ from pathlib import Path
 from msgspec import json
 from msgspec.structs import replace
 
+from aadhpc.core import processes
 from aadhpc.core.errors import AadError, InputError
-from aadhpc.experiments.inject import anomalies, intervals, processes
+from aadhpc.experiments.inject import anomalies, intervals
 from aadhpc.experiments.inject.linkclog import Linkclog
 from aadhpc.experiments.inject.plan import HEALTHY, LINKCLOG, Interval, Outcome, Plan
 

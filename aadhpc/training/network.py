@@ -1,18 +1,62 @@
-"""Fitting a Keras network: the steps, early stopping and resuming."""
+"""The temporal convolutional network in Keras: building it, fitting it, and exporting it to TFLite."""
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean
 from typing import Any
 
+import numpy as np
+
+from aadhpc.core.errors import AadError
+from aadhpc.core.progress import Show
+from aadhpc.core.series import Floats
+from aadhpc.scoring.network import Network
 from aadhpc.training.checkpoint import Checkpoint, Progress
 from aadhpc.training.recipe import Recipe
 from aadhpc.training.sampler import Batch
-from aadhpc.training.tensorflow_setup import keras, quietly, tf
+from aadhpc.training.tensorflow_setup import TCN, keras, quietly, tf
 
 _CHECKS = 20
 # Checks without a better validation loss. The learning rate falls all the way, so late gains are common.
 _PATIENCE = 8
+# A conversion can succeed and still be wrong, so every one is checked against Keras.
+_TOLERANCE = 1e-3
+
+
+def build_network(recipe: Recipe, inputs: int, labels: int, window: int, seed: int) -> Any:
+    """The head sees the TCN's output pooled over all steps, beside plain statistics of the inputs.
+
+    The thesis reads only the last step, and so misses whatever happens earlier.
+    """
+    keras.utils.clear_session()  # layers are numbered, and their names end up in the exported file
+    keras.utils.set_random_seed(seed)
+    ops, layers = keras.ops, keras.layers
+    with quietly():
+        series = keras.Input((None, inputs))
+        # A series' shape without its level is the same on larger or faster hardware.
+        shape = series - ops.mean(series, axis=1, keepdims=True)
+        steps = TCN(
+            nb_filters=recipe.filters,
+            kernel_size=recipe.kernel_size,
+            dilations=recipe.dilations(window),
+            dropout_rate=recipe.dropout,
+            use_layer_norm=True,
+            return_sequences=recipe.name != "thesis",
+        )(series if recipe.name == "thesis" else layers.concatenate([series, shape]))
+        if recipe.name == "thesis":
+            return keras.Model(series, layers.Dense(labels)(steps))
+        summary = layers.concatenate(
+            [
+                ops.mean(steps, axis=1),
+                ops.max(steps, axis=1),
+                ops.mean(series, axis=1),
+                ops.mean(ops.abs(shape), axis=1),
+                ops.min(series, axis=1),
+                ops.max(series, axis=1),
+            ]
+        )
+        hidden = layers.Dense(recipe.head_units, activation="relu")(summary)
+        return keras.Model(series, layers.Dense(labels)(hidden))
 
 
 def fit_network(
@@ -22,7 +66,7 @@ def fit_network(
     recipe: Recipe,
     total: int,
     checkpoint: Checkpoint | None,
-    show: Callable[[str, int, int], None],
+    show: Show,
 ) -> list[dict[str, Any]]:
     """Returns the losses at each check. The network is left as it was at its best validation loss, if it has any.
 
@@ -92,3 +136,28 @@ def _compile(
             compiled(lambda inputs, labels: loss(inputs, labels)),
             [*network.variables, *optimizer.variables],
         )
+
+
+def export_network(network: Any, inputs: Floats) -> tuple[bytes, float]:
+    """The TFLite file, with dynamic batch and time axes, and its largest difference from Keras on `inputs`."""
+    with quietly():
+        content = bytes(tf.lite.TFLiteConverter.from_keras_model(network).convert())
+    return content, check_parity(network, content, inputs)
+
+
+def check_parity(network: Any, content: bytes, inputs: Floats) -> float:
+    """Also at lengths other than the window's, where a time axis that had been fixed would show."""
+    exported = Network(content)
+    trials = [
+        inputs,
+        inputs[:1, :1],
+        inputs[:3, : max(inputs.shape[1] - 3, 1)],
+        np.tile(inputs[:1], (1, 7, 1)),
+    ]
+    difference = float(np.max([np.abs(exported(trial) - np.asarray(network(trial))).max() for trial in trials]))
+    if not difference <= _TOLERANCE:
+        raise AadError(
+            f"the exported network differs from Keras's by {difference:.3g}, so it was not saved; "
+            "try another release of TensorFlow"
+        )
+    return difference

@@ -1,6 +1,6 @@
 """From a source and a sample of it to principal components and a few metrics that stand for the rest."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, get_args
 
@@ -10,16 +10,14 @@ from msgspec.structs import replace
 from aadhpc.core.config import SeriesConfig
 from aadhpc.core.errors import InputError, listing
 from aadhpc.core.metrics import Kind, Metric, SeriesSpec
+from aadhpc.core.progress import Show, show_nothing
 from aadhpc.core.series import Floats
 from aadhpc.telemetry.choice import choose_spec
 from aadhpc.telemetry.presets import preset_named
 from aadhpc.telemetry.source import Source
-from aadhpc.training.metric_survey import CONSTANT, MOSTLY_MISSING, survey
-from aadhpc.training.pca import Components, Moments, principal_columns, principal_components
-from aadhpc.training.siblings import Feature, family_names, merge_siblings
-from aadhpc.training.stretches import Stretch
-
-Progress = Callable[[str, int, int], None]
+from aadhpc.training.metrics.pca import Components, Moments, principal_columns, principal_components
+from aadhpc.training.metrics.stretches import Stretch
+from aadhpc.training.metrics.survey import CONSTANT, MOSTLY_MISSING, Feature, family_names, merge_siblings, survey
 
 _FEWEST_ROWS = 30
 _LEAST_PRESENCE = 0.5
@@ -67,7 +65,7 @@ def rank_metrics(
     choice: SeriesConfig,
     stretches: Sequence[Stretch],
     count: int,
-    progress: Progress = lambda *_: None,
+    progress: Show = show_nothing,
 ) -> Ranking:
     """Reads each stretch twice: to learn how to treat each metric, and then to sum up the covariance."""
 

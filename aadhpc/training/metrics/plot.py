@@ -1,31 +1,18 @@
 """A picture of a ranking: the variance of each component, above the loadings of the metrics that matter."""
 
-import io
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from aadhpc.core.errors import InputError
-from aadhpc.core.files import write_atomically
-from aadhpc.learning.plots import require_matplotlib
-from aadhpc.training.metric_ranking import Ranking
+from aadhpc.learning.plots import write_figure
+from aadhpc.training.metrics.ranking import Ranking
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_FORMATS = (".png", ".svg", ".pdf")
 _METRICS_A_COMPONENT = 3
 _BLUE = "#2166ac"
-
-
-def check_plottable(path: Path) -> None:
-    """To be called before the long work."""
-    if path.suffix.lower() not in _FORMATS:
-        raise InputError(f"cannot tell the format of the plot {path}; end its name with {', '.join(_FORMATS)}")
-    if path.is_dir() or not path.parent.is_dir():
-        raise InputError(f"cannot write the plot {path}; name a file in a folder that exists")
-    require_matplotlib("--plot")
 
 
 def write_plot(ranking: Ranking, components: int, path: Path) -> None:
@@ -39,9 +26,7 @@ def write_plot(ranking: Ranking, components: int, path: Path) -> None:
     figure.suptitle(f"Principal components of {len(ranking.features)} metrics over {ranking.rows:,} steps")
     _draw_variance(above, ranking, components)
     _draw_loadings(below, ranking, components, columns)
-    picture = io.BytesIO()
-    figure.savefig(picture, format=path.suffix[1:].lower(), dpi=130)
-    write_atomically(path, picture.getvalue())
+    write_figure(figure, path, dpi=130)
 
 
 def _metrics_shown(ranking: Ranking, components: int) -> list[int]:

@@ -9,7 +9,7 @@ import yaml
 from msgspec.structs import replace
 
 from aadhpc.core.metrics import Metric
-from aadhpc.training.metric_ranking import Ranking, Suggestion
+from aadhpc.training.metrics.ranking import Ranking, Suggestion
 
 # Comments line up, unless a long entry would push them all off the screen.
 _WIDEST_ALIGNED = 64

@@ -1,0 +1,1 @@
+"""Choosing the metrics to train on: what `aad metrics` does."""
