@@ -26,26 +26,24 @@ def _task(node, task, seconds, level):
 
 RECORDING = _task("c1", "0", _SECONDS, 1) + _task("c1", "1", _SECONDS, 2) + _task("c10", "2", _WITH_GAP, 3)
 JOB = make_job(120, ["c1", "c10"], job_id="7", user="ada")
-METRICS = (
-    Metric("RSS", reduce="sum"),
-    Metric("CPUTime", "delta", reduce="sum"),
-    Metric("Pages", "counter", split={"task": (0, 1)}),
-)
 
 
-def _points(streams):
-    return sorted(
-        (one.metric, one.tags["task"], time, value)
-        for one in streams
-        for time, value in zip(one.times.tolist(), one.values.tolist(), strict=True)
+def _metrics(task):
+    return (
+        Metric("RSS", reduce="sum"),
+        Metric("CPUTime", "delta", reduce="sum"),
+        Metric("Pages", "counter", split={task: (0, 1)}),
     )
 
 
-def _scanned(parts):
+METRICS = _metrics("task")
+
+
+def _points(streams, task="task"):
     return sorted(
-        (part.node, part.tags["step"], part.tags["task"], time / 1e6, value)
-        for part in parts
-        for time, value in zip(part.times.tolist(), part.values.tolist(), strict=True)
+        (one.metric, one.tags[task], time, value)
+        for one in streams
+        for time, value in zip(one.times.tolist(), one.values.tolist(), strict=True)
     )
 
 
@@ -59,6 +57,9 @@ def _recorded(metric, first, stop):
 
 
 class SourceContract:
+    # The tags under which the source holds the recording's two.
+    step, task = "step", "task"
+
     def test_lists_its_metrics(self, source):
         assert {"RSS", "CPUTime", "Pages"} <= set(source.metric_names())
 
@@ -68,7 +69,7 @@ class SourceContract:
 
     def test_reads_exactly_the_points_of_one_node(self, source):
         expected = MemorySource(RECORDING).read(JOB, "c1", METRICS, T0, T0 + 120)
-        assert _points(source.read(JOB, "c1", METRICS, T0, T0 + 120)) == _points(expected)
+        assert _points(source.read(JOB, "c1", _metrics(self.task), T0, T0 + 120), self.task) == _points(expected)
 
     def test_a_range_includes_its_start_and_not_its_end(self, source):
         (one,) = source.read(JOB, "c10", [Metric("RSS")], T0 + 10, T0 + 16)
@@ -76,24 +77,23 @@ class SourceContract:
 
     def test_streams_with_different_tags_stay_apart(self, source):
         streams = list(source.read(JOB, "c1", [Metric("RSS")], T0, T0 + 120))
-        assert sorted(one.tags["task"] for one in streams) == ["0", "1"]
+        assert sorted(one.tags[self.task] for one in streams) == ["0", "1"]
         assert all((np.diff(one.times) == 2).all() for one in streams)
 
     def test_tag_filters(self, source):
-        (one,) = source.read(JOB, "c1", [Metric("RSS", tags={"task": 1})], T0, T0 + 120)
-        assert one.tags["task"] == "1"
-        assert not list(source.read(JOB, "c1", [Metric("RSS", tags={"task": "9"})], T0, T0 + 120))
+        (one,) = source.read(JOB, "c1", [Metric("RSS", tags={self.task: 1})], T0, T0 + 120)
+        assert one.tags[self.task] == "1"
+        assert not list(source.read(JOB, "c1", [Metric("RSS", tags={self.task: "9"})], T0, T0 + 120))
 
     def test_nothing_for_an_unknown_node_or_a_quiet_time(self, source):
-        assert not list(source.read(JOB, "c2", METRICS, T0, T0 + 120))
-        assert not list(source.read(JOB, "c10", METRICS, T0 + 40, T0 + 80))
+        assert not list(source.read(JOB, "c2", _metrics(self.task), T0, T0 + 120))
+        assert not list(source.read(JOB, "c10", _metrics(self.task), T0 + 40, T0 + 80))
 
     @pytest.mark.parametrize("step", [1, 2, 5])
     @pytest.mark.parametrize("node", ["c1", "c10"])
     def test_gives_the_same_series_as_any_other_source(self, source, node, step):
-        spec = SeriesSpec(METRICS, step)
-        series = whole_series(source, JOB, node, spec)
-        np.testing.assert_allclose(series, whole_series(MemorySource(RECORDING), JOB, node, spec))
+        series = whole_series(source, JOB, node, SeriesSpec(_metrics(self.task), step))
+        np.testing.assert_allclose(series, whole_series(MemorySource(RECORDING), JOB, node, SeriesSpec(METRICS, step)))
         assert np.isnan(series[:, 0]).any() == (node == "c10")
 
     def test_telemetry_has_arrived_only_once_it_reaches_the_jobs_end(self, source):
@@ -103,13 +103,20 @@ class SourceContract:
 
 
 class StoreContract(SourceContract):
+    def _scanned(self, parts):
+        return sorted(
+            (part.node, part.tags[self.step], part.tags[self.task], time / 1e6, value)
+            for part in parts
+            for time, value in zip(part.times.tolist(), part.values.tolist(), strict=True)
+        )
+
     def test_a_scan_gives_every_point_once_with_its_tags(self, source):
         parts = [part for first in (0, 50) for part in source.scan(Metric("RSS"), T0 + first, T0 + first + 50)]
-        assert _scanned(parts) == _recorded("RSS", 0, 100)
+        assert self._scanned(parts) == _recorded("RSS", 0, 100)
 
     def test_a_scan_can_be_of_one_node_or_of_some_tags(self, source):
         of_c1 = [point for point in _recorded("Pages", 0, 60) if point[0] == "c1"]
         assert {"c1", "c10"} <= set(source.nodes_with(Metric("Pages"), T0, T0 + 60))
-        assert _scanned(source.scan(Metric("Pages"), T0, T0 + 60, "c1")) == of_c1
-        assert _scanned(source.scan(Metric("Pages", tags={"task": (0, 1)}), T0, T0 + 60)) == of_c1
+        assert self._scanned(source.scan(Metric("Pages"), T0, T0 + 60, "c1")) == of_c1
+        assert self._scanned(source.scan(Metric("Pages", tags={self.task: (0, 1)}), T0, T0 + 60)) == of_c1
         assert not list(source.scan(Metric("Pages"), T0 + 40, T0 + 80, "c10"))

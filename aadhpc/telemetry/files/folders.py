@@ -1,24 +1,23 @@
-"""Telling what kind of source a folder is."""
+"""Telling what kind of source a folder is. Each kind's libraries load only when it is used."""
 
-import gzip
+import contextlib
 import itertools
-import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from aadhpc.core.archive import MANIFEST, is_archive, is_thesis_archive
 from aadhpc.core.config import SourceConfig
-from aadhpc.core.errors import InputError
+from aadhpc.core.errors import InputError, listing
 from aadhpc.core.times import Zone
 from aadhpc.tables.reader import read_errors
+from aadhpc.telemetry.files import ldms
 from aadhpc.telemetry.source import Source
 
 _ENTRIES_LOOKED_AT = 200
-_LDMS_NAME = re.compile(
-    r"(?P<stem>(?P<schema>.*?)(?:\.\d+(?=\.csv))?(?:\.csv)?)(?P<rollover>(?:\.\d+)?)(?:\.gz)?", re.DOTALL
-)
 
 
 def open_folder(folder: Path, config: SourceConfig, zone: Zone) -> Source:
+    """The kinds that have a marker come first, and those that are known by their files after them."""
     if is_archive(folder):
         from aadhpc.telemetry.files.archive import ArchiveSource
 
@@ -29,40 +28,51 @@ def open_folder(folder: Path, config: SourceConfig, zone: Zone) -> Source:
         return ThesisSource(folder, config, zone)
     if (folder / MANIFEST).is_file() and is_archive(folder.resolve().parent):
         raise InputError(f"{folder} is one day of an archive; give the archive itself, {folder.resolve().parent}")
+    if _holds_ldms(folder):
+        from aadhpc.telemetry.files.table import TableSource
+
+        return TableSource(folder, config, zone)
+    if _is_for_profiles(folder):
+        from aadhpc.telemetry.profiles.source import ProfileSource
+
+        return ProfileSource(folder)
+    raise InputError(
+        f"{folder} is no archive and holds no profiles or LDMS files, "
+        f"only {listing(sorted(path.name for path in _entries(folder)))}; "
+        "give the folder that has a subfolder for each user, or one file of metrics"
+    )
+
+
+def _entries(folder: Path) -> list[Path]:
     with read_errors(folder):
-        entries = itertools.islice(folder.iterdir(), _ENTRIES_LOOKED_AT)
-        others = [path for path in entries if path.suffix != ".h5" and path.is_file()]
-        if any(map(ldms_header, others)):
-            from aadhpc.telemetry.files.table import TableSource
-
-            return TableSource(folder, config, zone)
-    tables = [path for path in others if path.suffix in (".csv", ".parquet")]
-    if tables and not any(folder.glob("*.h5")) and not any(folder.glob("*/*.h5")):
-        raise InputError(
-            f"{folder} is no archive and holds no profiles or LDMS files; "
-            "give the folder that has a subfolder for each user, or one file of metrics"
-        )
-    from aadhpc.telemetry.profiles.source import ProfileSource
-
-    return ProfileSource(folder)
+        visible = (path for path in folder.iterdir() if not path.name.startswith("."))
+        return list(itertools.islice(visible, _ENTRIES_LOOKED_AT))
 
 
-def split_ldms_name(name: str) -> tuple[str, str, str]:
-    """Of `meminfo.csv.1700.gz`: the schema `meminfo`, the stem `meminfo.csv`, and the rollover's mark `.1700`."""
-    found = _LDMS_NAME.fullmatch(name)
-    assert found, "every part is optional"
-    return found["schema"], found["stem"], found["rollover"]
+def _holds_ldms(folder: Path) -> bool:
+    with read_errors(folder):
+        return any(ldms.header_file(path) for path in _entries(folder) if path.suffix != ".h5" and path.is_file())
 
 
-def ldms_header(path: Path) -> Path | None:
-    """The file that has the header of this LDMS data file: itself, or the one that `altheader` wrote."""
-    if ".HEADER" in path.name:
-        return None
-    _, stem, rollover = split_ldms_name(path.name)
-    for candidate in (path, path.with_name(f"{stem}.HEADER{rollover}"), path.with_name(f"{stem}.HEADER")):
-        if candidate.is_file():
-            with read_errors(candidate), (gzip.open if candidate.suffix == ".gz" else open)(candidate, "rb") as file:
-                head = file.read(100)
-            if b"#Time" in head[:10] and b"ProducerName" in head:
-                return candidate
-    return None
+def _is_for_profiles(folder: Path) -> bool:
+    """Slurm may not have written yet, or the backup may have pruned all that it wrote."""
+    entries = _entries(folder)
+    # Users can put anything in their own folders, which must not get the whole source refused.
+    return any(map(_is_a_users_folder, entries)) or all(map(_shows_nothing, entries)) or any(_profiles_in(folder))
+
+
+def _is_a_users_folder(path: Path) -> bool:
+    with contextlib.suppress(KeyError, OSError):
+        return path.is_dir() and path.owner() == path.name
+    return False
+
+
+def _shows_nothing(path: Path) -> bool:
+    """An empty folder, or one that may not be listed, such as lost+found."""
+    with contextlib.suppress(OSError):
+        return path.is_dir() and not any(path.iterdir())
+    return True
+
+
+def _profiles_in(folder: Path) -> Iterator[Path]:
+    return itertools.chain(folder.glob("*.h5"), folder.glob("*/*.h5"))

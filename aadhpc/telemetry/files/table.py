@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator, Sequence
+from datetime import UTC
 from pathlib import Path
 
 import numpy as np
@@ -89,7 +90,7 @@ class TableSource(Store):
             store = PointStore()
             if tables := list(filter(None, map(ldms.open_ldms, paths))):
                 for table in tables:
-                    ldms.load(table, store)
+                    _load_ldms(table, store)
                 self._short_names = ldms.short_names(store.metric_names())
             else:
                 table = open_table(self._path, self._aliases, required=["timestamp", "node"])
@@ -123,6 +124,19 @@ def _load_wide(table: Table, zone: Zone, store: PointStore) -> None:
                 numbers = batch.numbers(position)
                 filled = ~np.isnan(numbers)  # a blank cell only means that the row is another metric's
                 store.add(keys, group_of_row[filled], times[filled], numbers[filled])
+
+
+def _load_ldms(table: Table, store: PointStore) -> None:
+    """Metrics are named `<schema>.<column>`, because schemas share names for their columns."""
+    schema, _, _ = ldms.split_name(table.path.name)
+    tags = {tag: table.found[column] for tag, column in ldms.TAGS.items() if column in table.found}
+    for batch in read_batches(table, needed=table.found["Time"]):
+        groups, group_of_row = batch.groups([table.found["ProducerName"], *tags.values()])
+        times = batch.times(table.found["Time"], UTC)
+        for position, column in enumerate(table.header):
+            if position not in table.found.values() and not batch.is_text(position):
+                keys = [StreamKey(node, f"{schema}.{column}", tag_pairs(tags, values)) for node, *values in groups]
+                store.add(keys, group_of_row, times, batch.numbers(position))
 
 
 def _warn_of_near_namesakes(table: Table, store: PointStore) -> None:

@@ -6,7 +6,6 @@ import pytest
 from aadhpc import open_source
 from aadhpc.core.errors import InputError
 from aadhpc.core.metrics import Metric, SeriesSpec
-from aadhpc.telemetry.files import ldms
 from aadhpc.testbed.samples import T0, make_job
 from tests.support import public_data, whole_series
 from tests.telemetry.contract import RECORDING, StoreContract
@@ -27,9 +26,10 @@ def free_memory(path, name="meminfo.MemFree"):
 class TestContract(StoreContract):
     """LDMS has no tags but its ids, so two of those carry the recording's."""
 
+    step, task = "app_id", "component_id"
+
     @pytest.fixture
-    def source(self, tmp_path, monkeypatch):
-        monkeypatch.setattr(ldms, "_TAGS", {"step": "app_id", "task": "component_id"})
+    def source(self, tmp_path):
         lines = ["#Time,Time_usec,ProducerName,component_id,job_id,app_id,RSS,CPUTime,Pages"]
         for first in range(0, len(RECORDING), 3):
             node, one = RECORDING[first]
@@ -68,6 +68,12 @@ def test_a_column_that_two_schemas_have_needs_its_schema(tmp_path):
         (tmp_path / schema).write_text(HEADER + rows([0]))
     with pytest.raises(InputError, match=r"Did you mean '\w+\.MemFree'"):
         free_memory(tmp_path, "MemFree")
+
+
+def test_a_row_describes_the_whole_node_whatever_job_it_names(tmp_path):
+    (tmp_path / "meminfo").write_text(HEADER + rows([0]).replace("n1,1,0,0", "n1,1,555,0"))
+    (stream,) = open_source(tmp_path).read(make_job(), "n1", [Metric("Dirty")], T0, T0 + 60)
+    assert stream.tags == {"component_id": "1", "app_id": "0", "ldms_job_id": "555"}
 
 
 def test_real_files():
