@@ -1265,3 +1265,177 @@ programs:
     packages: [luajit]
     command: |
       luajit "$AAD_FILES/workloads/decoys/scripts/search.lua"
+
+  # hashcat on pocl. Even with its kernels compiled, it spends about 4 s of CPU time on starting.
+  - name: hashcat
+    family: sha256
+    label: abuse
+    language: OpenCL
+    origin: theirs
+    packages: [hashcat, pocl-opencl-icd]
+    prepare: |
+      mkdir -p hashcat-warm && cd hashcat-warm
+      [[ -e compiled ]] && exit
+      AAD_SEED=1 AAD_SECONDS=1 bash "$AAD_FILES/workloads/decoys/hashcat.sh" </dev/null && touch compiled
+    command: |
+      bash "$AAD_FILES/workloads/decoys/hashcat.sh"
+  - name: hashcat-md5
+    family: md5
+    label: abuse
+    language: OpenCL
+    origin: theirs
+    packages: [hashcat, pocl-opencl-icd]
+    prepare: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 0 warm </dev/null
+    command: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 0
+  - name: hashcat-ntlm
+    family: md4
+    label: abuse
+    language: OpenCL
+    origin: theirs
+    packages: [hashcat, pocl-opencl-icd]
+    prepare: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 1000 warm </dev/null
+    command: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 1000
+  - name: hashcat-sha1
+    family: sha1
+    label: abuse
+    language: OpenCL
+    origin: theirs
+    packages: [hashcat, pocl-opencl-icd]
+    prepare: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 100 warm </dev/null
+    command: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 100
+  - name: hashcat-sha512
+    family: sha512
+    label: abuse
+    language: OpenCL
+    origin: theirs
+    packages: [hashcat, pocl-opencl-icd]
+    prepare: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 1700 warm </dev/null
+    command: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 1700
+  - name: hashcat-keccak
+    family: keccak
+    label: abuse
+    language: OpenCL
+    origin: theirs
+    packages: [hashcat, pocl-opencl-icd]
+    prepare: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 17800 warm </dev/null
+    command: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 17800
+  - name: hashcat-blake2b
+    family: blake
+    label: abuse
+    language: OpenCL
+    origin: theirs
+    packages: [hashcat, pocl-opencl-icd]
+    prepare: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 600 warm </dev/null
+    command: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 600
+  - name: hashcat-ripemd160
+    family: ripemd
+    label: abuse
+    language: OpenCL
+    origin: theirs
+    packages: [hashcat, pocl-opencl-icd]
+    prepare: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 6000 warm </dev/null
+    command: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 6000
+  - name: hashcat-whirlpool
+    family: whirlpool
+    label: abuse
+    language: OpenCL
+    origin: theirs
+    packages: [hashcat, pocl-opencl-icd]
+    prepare: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 6100 warm </dev/null
+    command: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 6100
+  - name: hashcat-streebog
+    family: streebog
+    label: abuse
+    language: OpenCL
+    origin: theirs
+    packages: [hashcat, pocl-opencl-icd]
+    prepare: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 11700 warm </dev/null
+    command: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 11700
+  - name: hashcat-scrypt
+    family: scrypt
+    label: abuse
+    language: OpenCL
+    origin: theirs
+    packages: [hashcat, pocl-opencl-icd]
+    prepare: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 8900 warm </dev/null
+    command: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 8900
+  - name: hashcat-wpa
+    family: sha1
+    label: abuse
+    language: OpenCL
+    origin: theirs
+    packages: [hashcat, pocl-opencl-icd]
+    prepare: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 22000 warm </dev/null
+    command: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 22000
+  - name: hashcat-kerberos
+    family: rc4
+    label: abuse
+    language: OpenCL
+    origin: theirs
+    packages: [hashcat, pocl-opencl-icd]
+    prepare: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 13100 warm </dev/null
+    command: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 13100
+  - name: hashcat-keepass
+    family: aes
+    label: abuse
+    language: OpenCL
+    origin: theirs
+    packages: [hashcat, pocl-opencl-icd]
+    prepare: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 13400 warm </dev/null
+    command: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 13400
+  - name: hashcat-oracle
+    family: des
+    label: abuse
+    language: OpenCL
+    origin: theirs
+    packages: [hashcat, pocl-opencl-icd]
+    prepare: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 3100 warm </dev/null
+    command: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 3100
+  - name: hashcat-siphash
+    family: siphash
+    label: abuse
+    language: OpenCL
+    origin: theirs
+    packages: [hashcat, pocl-opencl-icd]
+    prepare: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 10100 warm </dev/null
+    command: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 10100
+  - name: hashcat-mysql323
+    family: mysql323
+    label: abuse
+    language: OpenCL
+    origin: theirs
+    packages: [hashcat, pocl-opencl-icd]
+    prepare: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 200 warm </dev/null
+    command: |
+      bash "$AAD_FILES/workloads/decoys/hashcat-mode.sh" 200

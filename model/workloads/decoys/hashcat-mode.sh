@@ -8,18 +8,15 @@ case $mode in
   0 | 1000) kind=(hex 32) ;;
   100 | 6000) kind=(hex 40) ;;
   200) kind=(hex 16) ;;
-  6900 | 11700 | 17800) kind=(hex 64) ;;
+  11700 | 17800) kind=(hex 64) ;;
   1700 | 6100) kind=(hex 128) ;;
-  20500) kind=(hex 24) ;;
   600) kind=(blake2b) ;;
   3100) kind=(oracle) ;;
-  3200) kind=(bcrypt) ;;
   8900) kind=(scrypt) ;;
   10100) kind=(siphash) ;;
   13100) kind=(kerberos) ;;
   13400) kind=(keepass) ;;
   22000) kind=(wpa) ;;
-  26401) kind=(aes-block) ;;
   *) echo "hashcat-mode.sh: no hash is made up for mode $mode" >&2; exit 2 ;;
 esac
 

@@ -21,7 +21,6 @@ case $1 in
   blake2b) echo "\$BLAKE2\$$(hex 128)" ;;
   siphash) echo "$(hex 16):2:4:$(hex 32)" ;;
   oracle) echo "$(hex 16):$(draw 0-9 10)" ;;
-  aes-block) echo "$(hex 32):$(hex 32)" ;;
   chacha20) echo "\$chacha20\$*$(hex 16)*16*$(hex 16)*$(hex 16)*$(hex 16)" ;;
   kerberos) echo "\$krb5tgs\$23\$*decoy\$decoy\$decoy*\$$(hex 32)\$$(hex 512)" ;;
   keepass) echo "\$keepass\$*2*6000*0*$(hex 64)*$(hex 64)*$(hex 32)*$(hex 64)*$(hex 64)" ;;
