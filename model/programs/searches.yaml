@@ -1060,13 +1060,13 @@ programs:
     command: |
       "$AAD_BIN/search-rust" skein
 
-  # Java
+  # Java, with a JDK on the PATH
   - name: java-sha256
     family: sha256
     label: abuse
     language: Java
     origin: theirs
-    packages: [make, default-jdk-headless, libbcprov-java]
+    packages: [make, libbcprov-java]
     prepare: |
       make -sf "$AAD_FILES/workloads/decoys/Makefile" search-java/Search.class
     command: |
@@ -1076,7 +1076,7 @@ programs:
     label: abuse
     language: Java
     origin: theirs
-    packages: [make, default-jdk-headless, libbcprov-java]
+    packages: [make, libbcprov-java]
     prepare: |
       make -sf "$AAD_FILES/workloads/decoys/Makefile" search-java/Search.class
     command: |
@@ -1086,7 +1086,7 @@ programs:
     label: abuse
     language: Java
     origin: theirs
-    packages: [make, default-jdk-headless, libbcprov-java]
+    packages: [make, libbcprov-java]
     prepare: |
       make -sf "$AAD_FILES/workloads/decoys/Makefile" search-java/Search.class
     command: |
@@ -1096,7 +1096,7 @@ programs:
     label: abuse
     language: Java
     origin: theirs
-    packages: [make, default-jdk-headless, libbcprov-java]
+    packages: [make, libbcprov-java]
     prepare: |
       make -sf "$AAD_FILES/workloads/decoys/Makefile" search-java/Search.class
     command: |
@@ -1106,13 +1106,13 @@ programs:
     label: abuse
     language: Java
     origin: theirs
-    packages: [make, default-jdk-headless, libbcprov-java]
+    packages: [make, libbcprov-java]
     prepare: |
       make -sf "$AAD_FILES/workloads/decoys/Makefile" search-java/Search.class
     command: |
       java -XX:+UseSerialGC -XX:-UsePerfData -Xmx256m -cp "$AAD_BIN/search-java:/usr/share/java/bcprov.jar" Search SM3
 
-  # JavaScript: native code, pure JavaScript and WebAssembly
+  # JavaScript: native code, pure JavaScript and WebAssembly. The last needs npm on the PATH.
   - name: node-native-pbkdf2
     family: sha256
     label: abuse
@@ -1150,7 +1150,7 @@ programs:
     label: abuse
     language: JavaScript
     origin: theirs
-    packages: [make, nodejs, npm]
+    packages: [make, nodejs]
     prepare: |
       make -sf "$AAD_FILES/workloads/decoys/Makefile" search-npm/package.json
     command: |
@@ -1160,7 +1160,7 @@ programs:
     label: abuse
     language: JavaScript
     origin: theirs
-    packages: [make, nodejs, npm]
+    packages: [make, nodejs]
     prepare: |
       make -sf "$AAD_FILES/workloads/decoys/Makefile" search-npm/package.json
     command: |
