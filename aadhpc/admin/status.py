@@ -72,7 +72,7 @@ def read_status(config: Config) -> Status:
         entries = Spool(spool, lambda cluster: is_chosen(cluster, config.slurm)).entries()
         status.backlog, status.oldest = len(entries), next(iter(entries), None)
     if not is_unmade(store):
-        with VerdictStore.of(config.verdicts, create=False) as opened:
+        with VerdictStore.of(config.verdicts, "read") as opened:
             _add_from_store(status, opened)
     elif status.backlog is None and not store.parent.exists():
         raise InputError(

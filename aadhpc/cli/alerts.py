@@ -109,7 +109,7 @@ def status(config: Config, form: str) -> None:
             )
 
     channels = _channels(config)
-    with Database(Path(config.verdicts.store), create=False) as database:
+    with Database(Path(config.verdicts.store), "read") as database:
         print_records(rows(), form)
 
 

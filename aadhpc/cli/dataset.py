@@ -94,7 +94,7 @@ def _labelled_runs(site: "Site", of_file: dict[str, "Label"], history: list[Job]
     noted, store_path = [], site.config.verdicts.store
     for_detector = all(label.name in DETECTOR_LABELS for label in of_file.values())
     if for_detector and (os.access(store_path, os.R_OK) or options.was_given("store")):
-        with VerdictStore.of(site.config.verdicts, create=False) as store:
+        with VerdictStore.of(site.config.verdicts, "read") as store:
             noted = [stored.record for stored in store.judged_or_suspect()]
     judged = [record for record in noted if record["reviewer"]]
     jobs = site.job_records().runs_of([*of_file, *(record["raw_id"] for record in judged)])

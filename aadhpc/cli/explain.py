@@ -77,7 +77,7 @@ def _stored_verdicts(config: Config, jobs: Sequence[Job]) -> dict[str, Record]:
     if not expects_store(config):
         return {}
     try:
-        with VerdictStore.of(config.verdicts, create=False) as store:
+        with VerdictStore.of(config.verdicts, "read") as store:
             return {job.key: stored.record for job in jobs if (stored := store.current(job.key))}
     except AadError as error:
         if options.was_given("store"):

@@ -46,7 +46,7 @@ def compare(config: Config, new: Path, days: float, limit: int, form: str) -> No
     scorer = site.scorer()
     scorer.check_detectors()
     scorer.check()
-    with VerdictStore.of(config.verdicts, create=False) as store:
+    with VerdictStore.of(config.verdicts, "read") as store:
         recent = {stored.run: stored.record for stored in store.recent(time.time() - days * 86_400, limit)}
     runs = site.job_records().runs_of(sorted({record["raw_id"] for record in recent.values()}))
     runs = [run for run in runs if run.key in recent and run.finished]

@@ -35,7 +35,7 @@ def export(config: Config, user: str, form: str) -> None:
     from aadhpc.store.retention import export_user
     from aadhpc.store.verdicts import VerdictStore
 
-    with VerdictStore.of(config.verdicts, create=False) as store:
+    with VerdictStore.of(config.verdicts, "read") as store:
         print_records(export_user(store, user), form, _TABLE)
 
 
@@ -56,7 +56,7 @@ def erase(config: Config, user: str, keep_comments: bool, form: str) -> None:
     from aadhpc.store.retention import erase_user
     from aadhpc.store.verdicts import VerdictStore
 
-    with VerdictStore.of(config.verdicts, create=False) as store:
+    with VerdictStore.of(config.verdicts, "write") as store:
         erased = erase_user(store, None if keep_comments else open_accounting(config.slurm), config.verdicts, user)
     if not any(erased.values()):
         log.warning("there was no verdict on a job of %s; check the name with `aad verdicts`", user)

@@ -85,7 +85,7 @@ def command(
     is_stored = not no_store and expects_store(config)
     with contextlib.ExitStack() as stack:
         if is_stored:
-            store = stack.enter_context(VerdictStore.of(config.verdicts, create=False))
+            store = stack.enter_context(VerdictStore.of(config.verdicts, "read"))
             explainer, no_plots = _optional_explainer(site)
             cases = Cases(site.job_records(PLACEMENT if explainer else ()), explainer, no_plots)
         elif no_store or config.source.location or options.was_given("model"):
@@ -201,7 +201,7 @@ def _without_erased_at_site(history: "History", config: Config) -> "History":
     if not expects_store(config):
         return history
     try:
-        with VerdictStore.of(config.verdicts, create=False) as store:
+        with VerdictStore.of(config.verdicts, "read") as store:
             return _without_erased(history, store)
     except AadError as error:
         log.warning("users whose records were erased may be in the usage and users pages: %s", error)

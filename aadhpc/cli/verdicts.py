@@ -98,7 +98,7 @@ def command(
     search = Search(
         first, last, job_ids, users, accounts, clusters, verdicts, reasons, min_score, max_score, superseded
     )
-    with VerdictStore.of(config.verdicts, create=False) as store:
+    with VerdictStore.of(config.verdicts, "read") as store:
         rows = store.find(search, sort, limit)
         if not (head := list(itertools.islice(rows, 1))):
             log.info("no verdict in %s matches", store.path)

@@ -4,10 +4,16 @@ import json
 from dataclasses import dataclass
 
 _ANY_OF = "IN (SELECT value FROM json_each(?))"
-# As in sacct, a task or component also goes by its parent's id and by its raw id.
-_BY_JOB = f"""(job_id {_ANY_OF} OR job_id GLOB '[0-9]*[_+]*' AND (
-    CAST(CAST(job_id AS INTEGER) AS TEXT) {_ANY_OF} OR json_extract(record, '$.raw_id') {_ANY_OF}
-))"""
+# As in sacct, a task or component also goes by its parent's id and by its raw id. These three expressions must
+# be those of the indexes in migrations.py, or SQLite reads the whole table.
+_IS_TASK = "job_id GLOB '[0-9]*[_+]*'"
+_PARENT_ID = "CAST(CAST(job_id AS INTEGER) AS TEXT)"
+_RAW_ID = "substr(run, length(cluster) + 2, instr(substr(run, length(cluster) + 2), '/') - 1)"
+_BY_JOB = f"""id IN (
+    SELECT id FROM verdicts WHERE job_id {_ANY_OF}
+    UNION ALL SELECT id FROM verdicts WHERE {_IS_TASK} AND {_PARENT_ID} {_ANY_OF}
+    UNION ALL SELECT id FROM verdicts WHERE {_IS_TASK} AND {_RAW_ID} {_ANY_OF}
+)"""
 
 
 @dataclass(frozen=True)

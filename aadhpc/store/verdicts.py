@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 from aadhpc.core.config import VerdictsConfig
 from aadhpc.core.verdict import CommentStyle, Outcome, Reason, Verdict, comment_text, whole_record
-from aadhpc.store.database import Database
+from aadhpc.store.database import Access, Database
 from aadhpc.store.search import Search
 
 CommentState = Literal["pending", "written", "skipped"]
@@ -54,13 +54,13 @@ class Stored(NamedTuple):
 class VerdictStore(Database):
     """In these queries, `+current` keeps SQLite from walking the index of all current verdicts."""
 
-    def __init__(self, path: Path, *, create: bool = True, comment_style: CommentStyle = "full") -> None:
-        super().__init__(path, create=create)
+    def __init__(self, path: Path, access: Access = "create", *, comment_style: CommentStyle = "full") -> None:
+        super().__init__(path, access)
         self.comment_style = comment_style
 
     @classmethod
-    def of(cls, config: VerdictsConfig, *, create: bool = True) -> Self:
-        return cls(Path(config.store), create=create, comment_style=config.comment_style)
+    def of(cls, config: VerdictsConfig, access: Access = "create") -> Self:
+        return cls(Path(config.store), access, comment_style=config.comment_style)
 
     def add(self, verdict: Verdict) -> None:
         """A verdict that the run already has stands. Publishing makes it durable."""

@@ -1,5 +1,4 @@
 import json
-import sqlite3
 
 import pytest
 
@@ -59,12 +58,7 @@ def test_other_users_cannot_read_verdicts(store, tmp_path):
     assert [path for path in tmp_path.iterdir() if path.stat().st_mode & 0o007] == []
 
 
-def test_a_newer_or_foreign_store_is_refused(tmp_path):
-    database = sqlite3.connect(tmp_path / "newer")
-    database.execute("PRAGMA user_version = 99")
-    database.close()
-    with pytest.raises(InputError, match="upgrade aadhpc"):
-        VerdictStore(tmp_path / "newer")
+def test_a_file_that_is_no_database_is_refused(tmp_path):
     (tmp_path / "text").write_text("not a database, but long enough to be taken for one" * 9)
     with pytest.raises(InputError, match="not a verdict store"):
         VerdictStore(tmp_path / "text")

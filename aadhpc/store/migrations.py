@@ -1,0 +1,121 @@
+"""The store's schema, as the steps that build it. SQLite's `user_version` is the number of steps that a store has had.
+
+To change the schema, append a step: one that has been released is never edited. Commands that only read do not
+migrate, so their queries should also work on the earlier versions. tests/compat runs them on each release's store.
+"""
+
+import sqlite3
+
+Step = tuple[str, ...]
+
+# The first release was not atomic here, so a store of version 0 may have some of these already.
+_FIRST_TABLES: Step = (
+    """CREATE TABLE IF NOT EXISTS verdicts (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        run TEXT NOT NULL,
+        current INTEGER NOT NULL DEFAULT 1,
+        scored_at REAL NOT NULL,
+        record TEXT NOT NULL,
+        comment TEXT NOT NULL,
+        comment_state TEXT NOT NULL DEFAULT 'pending',
+        comment_note TEXT NOT NULL DEFAULT '',
+        logged INTEGER NOT NULL DEFAULT 0,
+        refused_since REAL,
+        -- Copied from the record, to search by.
+        job_id TEXT NOT NULL,
+        cluster TEXT NOT NULL,
+        user TEXT NOT NULL,
+        account TEXT NOT NULL,
+        ended REAL NOT NULL,
+        verdict TEXT NOT NULL,
+        score REAL,
+        reason TEXT
+    )""",
+    "CREATE UNIQUE INDEX IF NOT EXISTS one_current_verdict ON verdicts (run) WHERE current",
+    "CREATE INDEX IF NOT EXISTS not_in_log ON verdicts (id) WHERE logged < 2",
+    "CREATE INDEX IF NOT EXISTS not_commented ON verdicts (id) WHERE comment_state = 'pending'",
+    "CREATE INDEX IF NOT EXISTS with_score ON verdicts (id) WHERE score IS NOT NULL",
+    "CREATE INDEX IF NOT EXISTS by_end ON verdicts (ended)",
+    "CREATE INDEX IF NOT EXISTS by_job ON verdicts (job_id)",
+    """CREATE TABLE IF NOT EXISTS attempts (
+        run TEXT PRIMARY KEY,
+        job_id TEXT NOT NULL,
+        first_at REAL NOT NULL,
+        due REAL NOT NULL,
+        tries INTEGER NOT NULL,
+        strikes INTEGER NOT NULL,
+        newest_verdict INTEGER NOT NULL,
+        error TEXT NOT NULL,
+        set_aside INTEGER NOT NULL DEFAULT 0
+    )""",
+    "CREATE TABLE IF NOT EXISTS marks (name TEXT PRIMARY KEY, at REAL NOT NULL, note TEXT NOT NULL)",
+    """CREATE TABLE IF NOT EXISTS errors (
+        id INTEGER PRIMARY KEY, at REAL NOT NULL, origin TEXT NOT NULL, message TEXT NOT NULL
+    )""",
+    # An alert has a row for each channel, until that channel has taken it. `message` is set before the first try.
+    """CREATE TABLE IF NOT EXISTS alerts (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        channel TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        cluster TEXT NOT NULL,
+        user TEXT NOT NULL,
+        at REAL NOT NULL,
+        message TEXT,
+        tries INTEGER NOT NULL DEFAULT 0,
+        record TEXT NOT NULL
+    )""",
+    "CREATE INDEX IF NOT EXISTS by_message ON alerts (channel, message, kind, cluster, user, at, tries)",
+    """CREATE TABLE IF NOT EXISTS alert_channels (
+        channel TEXT PRIMARY KEY,
+        newest_verdict INTEGER NOT NULL,
+        sent_at REAL,
+        failures INTEGER NOT NULL DEFAULT 0,
+        due REAL NOT NULL DEFAULT 0,
+        error TEXT NOT NULL DEFAULT ''
+    )""",
+    # Running jobs that are, or have been, suspect.
+    """CREATE TABLE IF NOT EXISTS watched (
+        run TEXT PRIMARY KEY,
+        user TEXT NOT NULL,
+        at REAL NOT NULL,
+        checks INTEGER NOT NULL,
+        flagged INTEGER NOT NULL,
+        alerted INTEGER NOT NULL
+    )""",
+    # The anomalies that the watch has seen lately, and when it last did.
+    """CREATE TABLE IF NOT EXISTS sick_nodes (
+        node TEXT NOT NULL,
+        label TEXT NOT NULL,
+        at REAL NOT NULL,
+        alerted INTEGER NOT NULL,
+        PRIMARY KEY (node, label)
+    )""",
+)
+
+# The raw id is cut from `run`, because one damaged `record` would stop an index on its JSON from being built.
+_INDEXES_OF_TASKS: Step = (
+    """CREATE INDEX by_parent_id ON verdicts (CAST(CAST(job_id AS INTEGER) AS TEXT))
+        WHERE job_id GLOB '[0-9]*[_+]*'""",
+    """CREATE INDEX by_raw_id
+        ON verdicts (substr(run, length(cluster) + 2, instr(substr(run, length(cluster) + 2), '/') - 1))
+        WHERE job_id GLOB '[0-9]*[_+]*'""",
+)
+
+STEPS = [_FIRST_TABLES, _INDEXES_OF_TASKS]
+
+
+def version_of(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])
+
+
+def migrate(connection: sqlite3.Connection) -> None:
+    """Each step is one transaction with its version, so that a crash leaves the store whole at some version."""
+    connection.execute("PRAGMA journal_mode = WAL")
+    for version, step in enumerate(STEPS, 1):
+        with connection:
+            connection.execute("BEGIN IMMEDIATE")
+            # Asked only now, because another process may have taken the step meanwhile.
+            if version_of(connection) < version:
+                for statement in step:
+                    connection.execute(statement)
+                connection.execute(f"PRAGMA user_version = {version}")
