@@ -1,7 +1,6 @@
 """How the service is doing, from its spool, its store and its archive. It asks neither Slurm nor the source."""
 
 import math
-import os
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +9,8 @@ from typing import NamedTuple, get_args
 from aadhpc.core.archive import MANIFEST, day_folders, read_day
 from aadhpc.core.config import Config
 from aadhpc.core.errors import AadError, InputError
+from aadhpc.core.files import is_unmade
+from aadhpc.core.times import DAY, HOUR
 from aadhpc.core.verdict import Outcome
 from aadhpc.service.spool import Entry, Spool
 from aadhpc.slurm.accounting import is_chosen
@@ -17,7 +18,7 @@ from aadhpc.store.attempts import Attempts
 from aadhpc.store.journal import Journal, Mark, NotedError
 from aadhpc.store.verdicts import VerdictStore
 
-RECENT_SECONDS = 86_400
+RECENT_SECONDS = DAY
 
 # No telemetry could have got these a score, so they do not count against coverage.
 _NOT_SCORABLE = ("too-short", "never-ran", "exempt")
@@ -83,18 +84,9 @@ def read_status(config: Config) -> Status:
     return status
 
 
-def is_unmade(path: Path) -> bool:
-    """As opposed to hidden in a folder that is closed to this user."""
-    try:
-        os.lstat(path)
-    except OSError as error:
-        return isinstance(error, FileNotFoundError)
-    return False
-
-
 def span(seconds: float) -> str:
     """A length of time, for a person."""
-    for unit, size in (("days", 86_400), ("h", 3600), ("min", 60)):
+    for unit, size in (("days", DAY), ("h", HOUR), ("min", 60)):
         if seconds >= 2 * size:
             return f"{seconds / size:.0f} {unit}"
     return f"{max(seconds, 0):.0f} s"

@@ -1,9 +1,6 @@
-import bisect
 import contextlib
-import functools
 import logging
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,11 +14,8 @@ from aadhpc.cli.verdicts import ended_between, period
 from aadhpc.core.config import Config
 from aadhpc.core.errors import AadError, InputError
 from aadhpc.core.files import check_replaceable
-from aadhpc.core.job import Job
-from aadhpc.core.times import iso
 
 if TYPE_CHECKING:
-    from aadhpc.core.history import History
     from aadhpc.report.history_pages import HistoryPages
     from aadhpc.review.explainer import Explainer
     from aadhpc.site import Site
@@ -72,7 +66,8 @@ def command(
       aad report --out /root/review --since 2026-01-01
     """
     from aadhpc.report.cases import Cases
-    from aadhpc.report.site import MANIFEST, OVERVIEW, job_pages, write_report
+    from aadhpc.report.folder import MANIFEST, OVERVIEW, job_pages, write_report
+    from aadhpc.report.history_pages import history_pages
     from aadhpc.site import PLACEMENT, Site
     from aadhpc.store.search import Search
     from aadhpc.store.snapshot import Snapshot
@@ -96,9 +91,9 @@ def command(
             cases, store = None, stack.enter_context(_empty_store())
         snapshot = Snapshot(store, search)
         if cases:
-            history = _history_pages(config, store if is_stored else None, search.until, history_days)
+            history = history_pages(site, store if is_stored else None, search.until, history_days)
         else:
-            history = _history_alone(config, search.until, history_days)
+            history = _history_alone(site, search.until, history_days)
         with progress_bar("Writing pages", job_pages(snapshot)) as bar:
             written = write_report(out, snapshot, cases, history, plots=plots, is_stored=is_stored, advance=bar.advance)
     if cases and not written.verdicts:
@@ -148,80 +143,19 @@ def _score(site: "Site", since: str | None, until: str | None, store: "VerdictSt
             bar.advance()
 
 
-def _history_alone(config: Config, until: float | None, days: int) -> "HistoryPages":
+def _history_alone(site: "Site", until: float | None, days: int) -> "HistoryPages":
     """For a site that has accounting and no telemetry."""
-    from aadhpc.report.history_pages import HistoryPages
+    from aadhpc.report.history_pages import HistoryPages, read_history
 
-    no_store = f"there is no verdict store {config.verdicts.store}"
+    no_store = f"there is no verdict store {site.config.verdicts.store}"
     fix = "give --store, or --source and --jobs to score anew"
     if not days:
         raise InputError(f"{no_store}; {fix}")
     try:
-        history = _history(config, until, days)
+        history = read_history(site, None, until, days)
     except AadError as error:
-        if config.jobs.location:
+        if site.config.jobs.location:
             raise
         raise InputError(f"{no_store}, nor any accounting history ({error}); {fix}") from error
     log.warning("%s and no --source, so the report has only usage and users", no_store)
     return HistoryPages(history)
-
-
-def _history_pages(config: Config, store: "VerdictStore | None", until: float | None, days: int) -> "HistoryPages":
-    from aadhpc.report.history_pages import HistoryPages
-
-    if not days:
-        return HistoryPages(None, "the report was written with --history-days 0")
-    try:
-        history = _history(config, until, days)
-    except (AadError, OSError) as error:
-        log.warning("going on without usage and users: %s", error)
-        return HistoryPages(None, f"the history could not be read: {error}")
-    return HistoryPages(_without_erased(history, store) if store else _without_erased_at_site(history, config))
-
-
-def _history(config: Config, until: float | None, days: int) -> "History":
-    """Read once for all pages. Accounting is not asked for more days than verdicts are kept."""
-    from aadhpc.cli.inputs import load_history
-    from aadhpc.site import Site
-
-    location, now = Site(config).jobs_location, time.time()
-    if location and Path(location).exists():
-        return load_history(config, None, iso(until), default_days=days)
-    last = min(until or now, now)
-    first = max(last - days * 86_400, now - (config.verdicts.retention_days or now) * 86_400)
-    if first >= last:
-        raise InputError("--until is further back than verdicts.retention_days")
-    return load_history(config, iso(first), iso(last), default_days=days)
-
-
-def _without_erased_at_site(history: "History", config: Config) -> "History":
-    """--no-store sets the stored verdicts aside, but not the erasures."""
-    from aadhpc.store.verdicts import VerdictStore
-
-    if not expects_store(config):
-        return history
-    try:
-        with VerdictStore.of(config.verdicts, "read") as store:
-            return _without_erased(history, store)
-    except AadError as error:
-        log.warning("users whose records were erased may be in the usage and users pages: %s", error)
-        return history
-
-
-def _without_erased(history: "History", store: "VerdictStore") -> "History":
-    """Accounting still has the jobs whose verdicts `aad records erase` removed. They must not be profiled."""
-    import numpy as np
-
-    from aadhpc.store.retention import is_erased
-
-    def is_kept(user: str, end: float) -> bool:
-        return not is_erased(store, Job("", "", user=user, end=end))
-
-    users, ends = history.coded("user"), np.nan_to_num(history.numbers("end"))
-    kept = np.ones(len(history), dtype=bool)
-    for code, user in enumerate(users.names):
-        if not is_kept(user, 0):
-            rows = np.flatnonzero(users.codes == code)
-            rows = rows[np.argsort(ends[rows])]
-            kept[rows[: bisect.bisect(ends[rows].tolist(), False, key=functools.partial(is_kept, user))]] = False
-    return history if kept.all() else history.take(kept)

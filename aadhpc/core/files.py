@@ -19,6 +19,15 @@ def bundled(name: str) -> Path:
     return packaged if packaged.exists() else package.parent / name
 
 
+def is_unmade(path: Path) -> bool:
+    """As opposed to hidden in a folder that is closed to this user."""
+    try:
+        os.lstat(path)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return False
+
+
 def check_replaceable(folder: Path, marker: str) -> None:
     """Refuse a folder that holds anything but an earlier output of the same kind, known by `marker`."""
     if not folder.exists():

@@ -1,13 +1,20 @@
 """The pages that come from accounting history. Whatever cannot be had is said, and stops nothing."""
 
 import logging
+import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from aadhpc.core.errors import AadError, missing_extra
+from aadhpc.core.errors import AadError, InputError, missing_extra
+from aadhpc.core.files import is_unmade
 from aadhpc.core.history import History
+from aadhpc.core.times import DAY
 from aadhpc.report.behaviour import Behaviour
 from aadhpc.report.pages import Pages
+from aadhpc.site import Site
+from aadhpc.store.retention import kept_since, without_erased
+from aadhpc.store.verdicts import VerdictStore
 from aadhpc.usage.profiles.series import SiteSeries, site_series
 
 USAGE_PAGE, USERS_PAGE = "usage.html", "users.html"
@@ -44,6 +51,39 @@ class HistoryPages:
         if site := self._site:
             users = _write_page(pages, USERS_PAGE, lambda: _users_context(site, self.behaviour))
         return {"usage": usage, "users": users}
+
+
+def history_pages(site: Site, store: VerdictStore | None, until: float | None, days: int) -> HistoryPages:
+    """`store` is the site's, if the report's verdicts come from it."""
+    if not days:
+        return HistoryPages(None, "the report was written with --history-days 0")
+    try:
+        return HistoryPages(read_history(site, store, until, days))
+    except (AadError, OSError) as error:
+        log.warning("going on without usage and users: %s", error)
+        return HistoryPages(None, f"the history could not be read: {error}")
+
+
+def read_history(site: Site, store: VerdictStore | None, until: float | None, days: int) -> History:
+    """Without erased jobs. A file is read whole, but accounting is not asked for more days than verdicts are kept."""
+    first, last, now, verdicts = None, until, time.time(), site.config.verdicts
+    if not (site.jobs_location and Path(site.jobs_location).exists()):
+        last = min(until or now, now)
+        first = max(last - days * DAY, kept_since(verdicts.retention_days, now))
+        if first >= last:
+            raise InputError("--until is further back than verdicts.retention_days")
+    history = site.history(first, last, default_days=days)
+    if store:
+        return without_erased(history, store)
+    if is_unmade(Path(verdicts.store)):
+        return history
+    # A report can set the stored verdicts aside, but not the erasures.
+    try:
+        with VerdictStore.of(verdicts, "read") as own:
+            return without_erased(history, own)
+    except AadError as error:
+        log.warning("users whose records were erased may be in the usage and users pages: %s", error)
+        return history
 
 
 def _write_page(pages: Pages, name: str, context: Callable[[], dict[str, Any]]) -> Link:

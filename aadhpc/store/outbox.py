@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from aadhpc.core.config import AlertsConfig
+from aadhpc.core.times import HOUR
 from aadhpc.store.database import Database
 
 Kind = Literal["finished-job", "running-job", "sick-node", "test"]
@@ -159,7 +160,7 @@ class Outbox:
 
     def _unread(self) -> dict[str, float]:
         """Which verdicts are news to this channel."""
-        now, max_age = time.time(), 3600 * self._config.max_age_hours
+        now, max_age = time.time(), HOUR * self._config.max_age_hours
         written_at = self._config.written_at or now
         ((newest,),) = self._rows("SELECT ifnull(max(id), 0) FROM verdicts")
         if state := self.state():

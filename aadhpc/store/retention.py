@@ -3,16 +3,18 @@
 import gzip
 import hashlib
 import json
+import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from aadhpc.core.config import VerdictsConfig
 from aadhpc.core.errors import UnavailableError
 from aadhpc.core.files import rewritten
 from aadhpc.core.job import Job
+from aadhpc.core.times import DAY
 from aadhpc.core.verdict import COMMENT_PREFIX
 from aadhpc.slurm.accounting import Accounting
 from aadhpc.slurm.addressing import COMMENT_FIELDS
@@ -23,16 +25,24 @@ from aadhpc.store.search import Search
 from aadhpc.store.verdict_log import log_record
 from aadhpc.store.verdicts import VerdictStore
 
+if TYPE_CHECKING:
+    from aadhpc.core.history import History
+
 # In one transaction, so that a first expiry of years of verdicts does not lock others out.
 _ROWS_AT_ONCE = 10_000
 _OTHER_TABLES_WITH_USERS = ("alerts", "watched")
+
+
+def kept_since(days: float | None, now: float) -> float:
+    """Nothing about a person is kept, or gathered for a report, from before this time."""
+    return -math.inf if days is None else now - days * DAY
 
 
 def expire(store: VerdictStore, days: float | None) -> None:
     """A verdict goes when both it and its job are older than this."""
     if days is None:
         return
-    values = {"before": time.time() - days * 86_400, "most": _ROWS_AT_ONCE}
+    values = {"before": kept_since(days, time.time()), "most": _ROWS_AT_ONCE}
     removed = _ROWS_AT_ONCE
     while removed == _ROWS_AT_ONCE:
         with store.quick_transaction() as connection:
@@ -56,8 +66,9 @@ def erase_user(store: VerdictStore, accounting: Accounting | None, config: Verdi
         log = Path(config.log)
         rotated = [path for path in log.parent.glob(f"{log.name}[.-]*") if path.is_file()]
         lines = sum(_erase_lines(path, user) for path in [log, *rotated] if path.exists())
-        Journal(store).set_mark(_erasure_mark(user))
         with store.transaction() as connection:
+            # Not by the journal, which drops a mark that it cannot write.
+            connection.execute("REPLACE INTO marks VALUES (?, ?, '')", (_erasure_mark(user), time.time()))
             verdicts = connection.execute("DELETE FROM verdicts WHERE user = ?", (user,)).rowcount
             for table in _OTHER_TABLES_WITH_USERS:
                 connection.execute(f"DELETE FROM {table} WHERE user = ?", (user,))
@@ -70,8 +81,22 @@ def erase_user(store: VerdictStore, accounting: Accounting | None, config: Verdi
 
 def is_erased(store: VerdictStore, run: Job) -> bool:
     """Whether it had ended when its user's verdicts were erased. The worker and the sweep then leave it alone."""
-    mark = Journal(store).mark(_erasure_mark(run.user))
-    return mark is not None and (run.end or 0) <= mark.at
+    return (run.end or 0) <= _erased_at(store, run.user)
+
+
+def without_erased(history: "History", store: VerdictStore) -> "History":
+    """Accounting still has the jobs whose verdicts were erased. They must not be profiled."""
+    import numpy as np
+
+    users = history.coded("user")
+    erased_at = np.array([_erased_at(store, user) for user in users.names])
+    kept = np.nan_to_num(history.numbers("end")) > erased_at[users.codes]
+    return history if kept.all() else history.take(kept)
+
+
+def _erased_at(store: VerdictStore, user: str) -> float:
+    mark = Journal(store).mark(_erasure_mark(user))
+    return mark.at if mark else -math.inf
 
 
 def _erasure_mark(user: str) -> str:

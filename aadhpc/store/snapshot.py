@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from aadhpc.core.times import DAY, HOUR
 from aadhpc.core.verdict import whole_record
 from aadhpc.store.database import Database
 from aadhpc.store.search import Search
@@ -14,7 +15,7 @@ from aadhpc.store.search import Search
 MISSING_TELEMETRY = ("no-data", "partial-data", "too-coarse", "mismatch")
 
 _MOST_BARS = 100
-_BAR_SECONDS = (60, 300, 900, 3600, 6 * 3600, 86_400, 7 * 86_400)
+_BAR_SECONDS = (60, 300, 900, HOUR, 6 * HOUR, DAY, 7 * DAY)
 _USER_TROUBLE = {"suspects": "verdict = 'suspect'", "missing": f"reason IN {MISSING_TELEMETRY}"}
 
 _COPY = """
@@ -77,7 +78,7 @@ class Snapshot:
         least = (self.last - self.first) / _MOST_BARS
         week = _BAR_SECONDS[-1]
         seconds = next((size for size in _BAR_SECONDS if size >= least), week * math.ceil(least / week))
-        start = self.first - self.first % min(seconds, 86_400)
+        start = self.first - self.first % min(seconds, DAY)
         bars = [Counter[str]() for _ in range(int((self.last - start) / seconds) + 1)]
         query = "SELECT CAST((ended - ?) / ? AS INTEGER), verdict, count(*) FROM chosen GROUP BY 1, 2"
         for bar, verdict, count in self._store.select_all(query, (start, seconds)):

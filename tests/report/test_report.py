@@ -134,7 +134,7 @@ def test_the_overview_counts_and_sorts(tmp_path, browser):
 
 
 def test_every_flagged_job_can_be_reached_from_an_overview_that_stays_small(tmp_path, monkeypatch):
-    monkeypatch.setattr("aadhpc.report.site._ROWS_A_PAGE", 70)
+    monkeypatch.setattr("aadhpc.report.folder._ROWS_A_PAGE", 70)
     verdicts, out = list(generated_verdicts(300, 0.8)), tmp_path / "report"
     with VerdictStore(tmp_path / "verdicts.db") as store:
         for verdict in verdicts:

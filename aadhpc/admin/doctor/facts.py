@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from aadhpc.admin.doctor.probes import Probe, probe_telemetry
 from aadhpc.admin.init.hook import hook_behind
-from aadhpc.admin.status import is_unmade, read_status
+from aadhpc.admin.status import read_status
 from aadhpc.core.config import Config
+from aadhpc.core.files import is_unmade
 from aadhpc.jobs.sample import recent_runs
 from aadhpc.scoring.live_model import check_detector
 from aadhpc.scoring.model import Model

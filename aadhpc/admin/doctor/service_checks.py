@@ -9,9 +9,10 @@ from pathlib import Path
 from aadhpc.admin.doctor.facts import Facts, Finding
 from aadhpc.admin.doctor.slurm_checks import SWEEP_ONLY
 from aadhpc.admin.init.rights import OPEN_INSTALLATION, closed_part_of_aadhpc, may
-from aadhpc.admin.status import is_unmade, span
+from aadhpc.admin.status import span
 from aadhpc.core.config import Config
 from aadhpc.core.errors import listing
+from aadhpc.core.files import is_unmade
 from aadhpc.store.journal import PULSE_SECONDS
 
 # One long job can keep the worker from its pulse for a while, so a shorter silence is only a warning.

@@ -6,10 +6,9 @@ from pathlib import Path
 from aadhpc.admin.doctor.facts import Facts, Finding
 from aadhpc.admin.init.hook import NAME, SITE_EPILOG, SPOOL, head_of, hook_behind, settings_file, settings_in
 from aadhpc.admin.init.rights import may
-from aadhpc.admin.status import is_unmade
 from aadhpc.core.config import WorkerConfig
 from aadhpc.core.errors import AadError, listing
-from aadhpc.core.files import bundled
+from aadhpc.core.files import bundled, is_unmade
 from aadhpc.core.verdict import COMMENT_PREFIX
 from aadhpc.jobs.sample import uses_jobstats
 from aadhpc.slurm.controller import Controller

@@ -6,7 +6,7 @@ from typing import Any
 
 from aadhpc.core.config import Config
 from aadhpc.core.job import Job
-from aadhpc.core.times import iso
+from aadhpc.core.times import DAY, iso
 from aadhpc.core.verdict import Verdict
 from aadhpc.store.database import Database
 from aadhpc.store.watching import Streak, WatchMemory
@@ -14,7 +14,7 @@ from aadhpc.store.watching import Streak, WatchMemory
 JOB_KEYS = ("time", "kind", *Verdict(Job("", ""), "unscored", "").as_record(), "name", "checks", "flagged")
 
 # A flagged job may be suspended for a long time, and must raise no second alert when it goes on.
-_KEPT_SECONDS = 31 * 86_400
+_KEPT_SECONDS = 31 * DAY
 
 log = logging.getLogger(__name__)
 
