@@ -14,36 +14,48 @@ from aadhpc.cli.output import StderrHandler
 from aadhpc.core.errors import AadError, InputError, suggestion
 from aadhpc.core.text import printable
 
-COMMANDS = (
-    "init",
-    "doctor",
-    "status",
-    "jobs",
-    "series",
-    "score",
-    "worker",
-    "sweep",
-    "watch",
-    "alerts",
-    "verdicts",
-    "explain",
-    "report",
-    "records",
-    "backup",
-    "campaign",
-    "label",
-    "metrics",
-    "dataset",
-    "train",
-    "evaluate",
-    "model",
-    "diagnose",
-    "inject",
-    "usage",
-    "advise",
-    "users",
-    "ensemble",
-)
+# The summaries stand here so that `aad --help` imports no command. Each fits a terminal of 80 columns.
+GROUPS = {
+    "Set up": {
+        "init": "Write the hook, the configuration and the services' files.",
+        "doctor": "Check every link from a job's end to its comment.",
+        "worker": "Score each job that the hook notes, as a service.",
+        "sweep": "Score the finished jobs that have no verdict, on a timer.",
+        "watch": "Score running jobs and diagnose their nodes, as a service.",
+        "alerts": "Try the alert channels, see what is waiting, or send it.",
+        "backup": "Copy a day's job records and telemetry to an archive.",
+    },
+    "Daily review": {
+        "status": "Show the backlog, the jobs in trouble and recent errors.",
+        "verdicts": "List past verdicts from the store.",
+        "score": "Give finished jobs their verdicts.",
+        "explain": "Show which node, time and metrics drove a job's score.",
+        "series": "Show a job's telemetry, with a row for each node and step.",
+        "report": "Write pages for reviewing verdicts.",
+        "label": "Record a person's judgement of a job.",
+        "records": "Export or erase the verdicts on one user's jobs.",
+    },
+    "Models": {
+        "metrics": "Rank a source's metrics, and suggest a few to train on.",
+        "campaign": "Run decoys and ordinary jobs through Slurm, and label them.",
+        "dataset": "Assemble the series of labelled jobs into a dataset.",
+        "train": "Train a model on one dataset or several.",
+        "evaluate": "Measure a model on a dataset's labelled jobs.",
+        "model": "See what a new model would change, put it live, or go back.",
+    },
+    "History": {
+        "jobs": "Show job records as aadhpc understands them.",
+        "usage": "Sort past jobs into categories by their size, wait and runtime.",
+        "users": "Grade each user's jobs, and flag sudden changes in behaviour.",
+        "advise": "Advise a planned job on its time limit, wait, nodes and memory.",
+    },
+    "Research": {
+        "diagnose": "Tell which nodes are sick, and with what.",
+        "inject": "Run a synthetic anomaly on this node.",
+        "ensemble": "Train, test or apply the UC2B ensemble on any labelled table.",
+    },
+}
+COMMANDS = tuple(name for group in GROUPS.values() for name in group)
 
 _CONTEXT = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 _with_version = click.version_option(__version__, message="aadhpc %(version)s")
@@ -57,6 +69,12 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return _load(cmd_name) if cmd_name in COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for title, summaries in GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), summary) for name, summary in summaries.items()])
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

@@ -146,3 +146,10 @@ def test_a_score_is_not_replaced_because_its_telemetry_has_expired(site, tmp_pat
     (tmp_path / "pruned").mkdir()
     assert "keeps its stored verdict" in site("score", NONCE_SEARCH, "--write", "--source", tmp_path / "pruned").err
     assert (tmp_path / "log").read_text() == log
+
+
+@pytest.mark.parametrize("blank", ["", ",", " "])
+def test_a_blank_id_does_not_label_every_job(blank, tmp_path):
+    flags = "--store", tmp_path / "v.db", "--log", tmp_path / "v.log", "--field", "none", *RECORDED[2:]
+    aad("label", blank, "abuse", "--why", "an unset variable", *flags).fails_with(2, "JOB is blank")
+    assert not (tmp_path / "v.db").exists()

@@ -46,6 +46,31 @@ def test_no_help_loads_a_numerical_library():
     assert not {"numpy", "pyarrow", "scipy", "sklearn", "tensorflow", "matplotlib", "h5py"} & loaded
 
 
+def test_the_help_has_every_command_in_a_group_with_a_whole_summary_on_one_line():
+    text = aad("--help").out
+    assert re.findall(r"^(\w[\w ]*):$", text, re.MULTILINE)[1:] == [
+        "Set up",
+        "Daily review",
+        "Models",
+        "History",
+        "Research",
+    ]
+    listed = re.findall(r"^  (\w+) +[A-Z].{10,65}\w\.$", text, re.MULTILINE)
+    modules = (CHECKOUT / "aadhpc/cli").glob("*.py")
+    assert sorted(listed) == sorted(
+        path.stem for path in modules if re.search(r"^def command\(", path.read_text(), re.MULTILINE)
+    )
+
+
+def test_the_help_and_what_a_node_needs_load_none_of_the_libraries_that_a_node_lacks():
+    code = "import sys, aadhpc.cli.options, aadhpc.cli.output, aadhpc.core.config, aadhpc.clients.http\n"
+    code += "from aadhpc.cli.main import root; root.main(['--help'], standalone_mode=False)\n"
+    code += "print(*sys.modules, file=sys.stderr)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stderr.split()
+    assert "aadhpc.clients.http" in loaded
+    assert not {"numpy", "pyarrow", "h5py", "jinja2", "rich", "ClusterShell"} & set(loaded)
+
+
 def test_a_format_means_the_same_everywhere():
     flags = {name: one for name, command in EVERY.items() for one in command.params if "--format" in one.opts}
     assert len(flags) > 20
