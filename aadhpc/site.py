@@ -1,4 +1,4 @@
-"""What the configuration names: sources, job records, models and the store. Each is opened when it is first used."""
+"""What the configuration names: sources, models and job records. Each is opened when it is first used."""
 
 import logging
 import math

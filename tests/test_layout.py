@@ -18,6 +18,12 @@ def test_neither_imports_the_other(folder, other):
     assert [path for path in sources if importing.search(path.read_text())] == []
 
 
+def test_nothing_asks_for_a_sources_class():
+    asking = re.compile(r"is(instance|subclass)\(.*, [\w |]*(Source|Store)\b")
+    assert asking.search("isinstance(open_source(location), ProfileSource)")
+    assert [path for path in (CHECKOUT / "aadhpc").rglob("*.py") if asking.search(path.read_text())] == []
+
+
 STORE_ONLY = {"sqlite3", "transaction", "quick_transaction", "select_all", "select_lazily", "as_sql", "insert_alerts"}
 
 

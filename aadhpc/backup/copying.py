@@ -14,15 +14,11 @@ import numpy as np
 from aadhpc.backup.points_writer import PointsWriter
 from aadhpc.core.archive import JOB_START_TAG, JOB_TAG, JOBS_FILE, ArchivedFile, Part
 from aadhpc.core.files import sha256_of
-from aadhpc.core.job import MAX_RUN_DAYS, Job, Step
-from aadhpc.core.series import Floats
+from aadhpc.core.job import MAX_RUN_DAYS, Job
 from aadhpc.jobs.archive import write_jobs
-from aadhpc.telemetry.profiles.messages import UnusableProfileError
 from aadhpc.telemetry.profiles.rows import TASK_COLUMNS
-from aadhpc.telemetry.profiles.run_notes import CopiedProfile, RunNotes
-from aadhpc.telemetry.profiles.source import ProfileSource
-from aadhpc.telemetry.profiles.tally import SKEW_SECONDS
-from aadhpc.telemetry.source import Points, Source, Store
+from aadhpc.telemetry.profiles.run_notes import RunNotes
+from aadhpc.telemetry.source import Points, RunFiles, Source, Store, Stream
 
 # A profile's owner can make up names for columns, and each would be a file.
 MAX_PROFILE_METRICS = 200
@@ -53,8 +49,8 @@ def copy_by_job(source: Source, part: Part, jobs: Sequence[Job], scratch: Path) 
     with _Writers(scratch, f"jobs-{index + 1}") as writers:
         for job in jobs:
             if job.span and zlib.crc32(job.raw_id.encode()) % slices == index:
-                if isinstance(source, ProfileSource):
-                    notes[RunNotes.key(job)] = _copy_profiles(source, part, job, writers)
+                if files := source.by_run:
+                    notes[RunNotes.key(job)] = _copy_files(files, part, job, writers)
                 else:
                     _copy_queries(source, part, job, writers)
     if not notes:
@@ -101,37 +97,15 @@ class _Writers(contextlib.AbstractContextManager["_Writers"]):
         return [_describe(self._scratch, writer.path, writer.rows, writer.metric, node) for writer in written]
 
 
-def _copy_profiles(source: ProfileSource, part: Part, job: Job, writers: _Writers) -> RunNotes:
-    nodes, tallies, copied = tuple(source.nodes(job)), source.tallies(job), []
-    spots = {node: tuple(found) for node in nodes if (found := source.blind_spots(job, node))}
-    for node in job.nodes:
-        for step, path in source.files(job, node):
-            with contextlib.suppress(UnusableProfileError):  # noted as a blind spot
-                profile = source.profiles_of(job).profile(path, node)
-                middle = (profile.tally.first + profile.tally.last) / 2
-                is_this_runs = (job.start or 0) - SKEW_SECONDS <= middle <= (job.end or 0) + SKEW_SECONDS
-                if is_this_runs and _copy_profile(source, part, job, step, node, path, writers):
-                    copied.append(CopiedProfile(source.name_of(path), profile.stamp.bytes, profile.stamp.modified_ns))
-    return RunNotes(nodes, spots, tuple(copied), tallies)
+def _copy_files(files: RunFiles, part: Part, job: Job, writers: _Writers) -> RunNotes:
+    names = {metric.name for metric in part.metrics}
 
+    def keep(node: str, stream: Stream) -> bool:
+        if has_room := stream.metric in TASK_COLUMNS or writers.has_room_for(stream.metric):
+            writers.add(stream.metric, _of_job(job, node, stream))
+        return has_room
 
-def _copy_profile(
-    source: ProfileSource, part: Part, job: Job, step: Step, node: str, path: Path, writers: _Writers
-) -> bool:
-    """Whether all that was asked for is copied. The columns of the node's own tables are named as `Energy.Power`."""
-    names, whole = {metric.name for metric in part.metrics}, True
-    for of_tasks in (True, False):
-        for rows in source.profiles_of(job).all_rows(path, node, of_tasks=of_tasks):
-            tags = {"step": step.name} | ({"task": rows.table} if of_tasks else {})
-            for column in rows.columns:
-                name = column if of_tasks else f"{rows.table}.{column}"
-                if name not in names if names else name in part.leaves_out:
-                    continue
-                if name in TASK_COLUMNS or writers.has_room_for(name):
-                    writers.add(name, _of_job(job, node, tags, rows.times, rows.column(column)))
-                else:
-                    whole = False
-    return whole
+    return files.copy_run(job, lambda name: name in names if names else name not in part.leaves_out, keep)
 
 
 def _copy_queries(source: Source, part: Part, job: Job, writers: _Writers) -> None:
@@ -143,7 +117,7 @@ def _copy_queries(source: Source, part: Part, job: Job, writers: _Writers) -> No
     for node in job.nodes:
         for start, end in _days_of(job):
             for stream in source.read(job, node, part.metrics, start, end):
-                writers.add(stream.metric, _of_job(job, node, dict(stream.tags), stream.times, stream.values))
+                writers.add(stream.metric, _of_job(job, node, stream))
 
 
 def _days_of(job: Job) -> Iterator[tuple[float, float]]:
@@ -153,9 +127,9 @@ def _days_of(job: Job) -> Iterator[tuple[float, float]]:
         start += _SECONDS_A_READ
 
 
-def _of_job(job: Job, node: str, tags: dict[str, str], times: Floats, values: Floats) -> Points:
-    tags = tags | {JOB_TAG: job.raw_id, JOB_START_TAG: f"{job.start or 0:.0f}"}
-    return Points(node, tags, np.rint(times * 1e6).astype(np.int64), values.astype(float))
+def _of_job(job: Job, node: str, stream: Stream) -> Points:
+    tags = {**stream.tags, JOB_TAG: job.raw_id, JOB_START_TAG: f"{job.start or 0:.0f}"}
+    return Points(node, tags, np.rint(stream.times * 1e6).astype(np.int64), stream.values.astype(float))
 
 
 def _describe(scratch: Path, path: Path, rows: int, metric: str | None = None, node: str | None = None) -> ArchivedFile:

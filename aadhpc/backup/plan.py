@@ -14,7 +14,6 @@ from aadhpc.core.archive import Part
 from aadhpc.core.errors import InputError
 from aadhpc.core.job import Job
 from aadhpc.core.metrics import Metric
-from aadhpc.telemetry.profiles.source import ProfileSource
 from aadhpc.telemetry.source import Source, Store
 
 JOBS_PART = Part("jobs")
@@ -31,7 +30,7 @@ def plan_parts(
 ) -> list[Part]:
     """The parts for what is selected and not among `done`."""
     copied, wanted = [metric for part in done for metric in part.metrics], not_yet_copied(selection, done)
-    if isinstance(source, ProfileSource):
+    if not (store := source.by_time):
         if not wanted and (any(map(holds_whole_profiles, done)) or not selection.everything):
             return []
         part = (
@@ -40,13 +39,11 @@ def plan_parts(
             else Part("", tuple(wanted), profiles=True)
         )
         return _by_job(part, jobs())
-    if not isinstance(source, Store):
-        raise InputError(f"{source.location} cannot be backed up")
     if selection.everything:
         have = {metric.name for metric in copied + wanted if not metric.query}
         names = sorted(name for name in source.metric_names() if not name.startswith(_STORES_OWN_METRICS))
         wanted += [Metric(name) for name in names if name not in have]
-    parts = [part for metric in wanted if not metric.query for part in _by_time(source, metric, span)]
+    parts = [part for metric in wanted if not metric.query for part in _by_time(store, metric, span)]
     if queries := tuple(metric for metric in wanted if metric.query):
         parts += _by_job(Part("", queries), jobs())
     return parts

@@ -37,7 +37,7 @@ from aadhpc.core.progress import Show, show_nothing
 from aadhpc.core.times import Zone
 from aadhpc.jobs.archive import read_archived_jobs
 from aadhpc.slurm.accounting import JobSource
-from aadhpc.telemetry.source import Source, Store
+from aadhpc.telemetry.source import Source
 
 # Seconds before each new attempt at something that the store or Slurm failed to answer.
 RETRY_DELAYS = (1, 4)
@@ -152,9 +152,9 @@ class Backup:
 
     def _copy_share(self, folder: DayFolder, parts: Sequence[Part], jobs: Callable[[], list[Job]]) -> bool:
         def write(part: Part, day: Day, scratch: Path) -> list[ArchivedFile]:
-            if part.slice or not isinstance(self.source, Store):
+            if part.slice or not (store := self.source.by_time):
                 return copy_by_job(self.source, part, jobs(), scratch)
-            return copy_by_time(self.source, part, _span(day), scratch)
+            return copy_by_time(store, part, _span(day), scratch)
 
         index, shards = self.shard
         share, whole, busy = parts[index % shards :: shards], True, []

@@ -9,9 +9,7 @@ import msgspec
 from aadhpc.core.config import BackupConfig
 from aadhpc.core.errors import InputError
 from aadhpc.core.metrics import Metric
-from aadhpc.telemetry.files.archive import ArchiveSource
 from aadhpc.telemetry.presets import preset_named
-from aadhpc.telemetry.profiles.source import ProfileSource
 from aadhpc.telemetry.source import Source
 
 EVERYTHING = "*"
@@ -43,12 +41,10 @@ def select(entries: Sequence[str | Metric], preset: str | None) -> Selection:
 
 def check_source(source: Source, selection: Selection, config: BackupConfig, *, with_jobs: bool) -> None:
     """Refuse what cannot work, before anything is written."""
-    is_profiles = isinstance(source, ProfileSource)
-    if isinstance(source, ArchiveSource) and source.has_job_parts:
-        raise InputError(f"{source.location} was copied job by job; to copy it again, copy its folder")
-    if not with_jobs and (is_profiles or any(metric.query for metric in selection.chosen)):
+    source.check_copyable()
+    if not with_jobs and (source.by_run or any(metric.query for metric in selection.chosen)):
         raise InputError("profiles and PromQL templates are copied job by job; leave out --no-jobs")
-    if config.prune_profiles_after is not None and not (is_profiles and selection.everything):
+    if config.prune_profiles_after is not None and not (source.by_run and selection.everything):
         raise InputError("only a backup of all the metrics of a profile folder can remove its files")
     if selection.chosen:
         source.check_metrics(selection.chosen)

@@ -227,9 +227,7 @@ def _print_figures(records: Sequence[Record], form: str) -> None:
 
 
 def _goes_by_job(source: "Source", metrics: Sequence[Metric]) -> bool:
-    from aadhpc.telemetry.source import Store
-
-    return options.was_given("jobs") or not isinstance(source, Store) or any(map(source.is_per_job, metrics))
+    return options.was_given("jobs") or not source.by_time or any(map(source.is_per_job, metrics))
 
 
 def _recordings(config: Config, path: Path, trim: float) -> "Recordings":
@@ -254,22 +252,21 @@ def _runs(site: "Site", spec: SeriesSpec, since: str | None, until: str | None, 
     from aadhpc.cli.inputs import finished_jobs, time_flag
     from aadhpc.diagnosis.runs import Run, find_runs
     from aadhpc.slurm.hostlist import expand_hosts
-    from aadhpc.telemetry.source import Store
 
     config, source = site.config, site.source
     try:
         nodes = expand_hosts(hosts)
     except ValueError as error:
         raise InputError(f"--nodes: {error}") from error
-    if isinstance(source, Store) and not _goes_by_job(source, spec.metrics):
-        is_server = "://" in str(config.source.location)
+    if (store := source.by_time) and not _goes_by_job(source, spec.metrics):
+        is_server = store.is_server
         last = time_flag("--until", until, config) or (time.time() if is_server else _FAR_FUTURE)
         first = time_flag("--since", since, config) or (last - HOUR if is_server else 0)
         if first >= last:
             raise InputError("--since must be before --until, and not in the future")
         if is_server:
             log.warning("windows may span a job's start or end, and be labelled wrongly; --jobs sacct cuts them out")
-        runs = find_runs(source, spec, nodes, first, last)
+        runs = find_runs(store, spec, nodes, first, last)
     else:
         jobs = finished_jobs(site, (), since, until)
         runs = [Run(job, node, *job.span) for job in jobs if job.span for node in source.nodes(job)]

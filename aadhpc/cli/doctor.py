@@ -22,12 +22,12 @@ def command(config: Config, form: str) -> None:
     from aadhpc.admin.doctor.examination import examine
 
     records = []
-    for name, finding in examine(config):
-        records.append({"check": name, **finding._asdict()})
+    for name, result in examine(config):
+        records.append({"check": name, **result._asdict()})
         if form == "table":
-            click.echo(f"{finding.status:6}{name:17}{printable(finding.detail)}")
-            if finding.fix:
-                click.echo(f"{'':23}fix: {printable(finding.fix)}")
+            click.echo(f"{result.status:6}{name:17}{printable(result.detail)}")
+            if result.fix:
+                click.echo(f"{'':23}fix: {printable(result.fix)}")
     if form != "table":
         print_records(records, form)
     if any(record["status"] == "fail" for record in records):

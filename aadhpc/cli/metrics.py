@@ -109,23 +109,22 @@ def _draw(
     needs_jobs: bool,
 ) -> list["Stretch"]:
     from aadhpc.cli.inputs import time_flags
-    from aadhpc.telemetry.source import Store
 
     source, (first, last) = site.source, time_flags(site.config, since, until)
     sampling = replace(sampling, since=first or sampling.since, until=last or sampling.until)
     if sampling.since >= sampling.until:
         raise InputError("--since must be before --until")
-    if needs_jobs or site.jobs_location or not isinstance(source, Store):
+    if needs_jobs or site.jobs_location or not (store := source.by_time):
         jobs = site.finished_jobs((), first, last)
         if not (stretches := sampling.of_jobs(source, jobs)):
             raise InputError("no finished job ran in that time; check --jobs, --since and --until")
         return stretches
-    if "://" not in str(site.config.source.location):
-        return sampling.of_files(source, metrics)
+    if not store.is_server:
+        return sampling.of_files(store, metrics)
     last = last or time.time()
     if first and first >= last:
         raise InputError("--since is in the future")
-    return replace(sampling, since=first or last - DAY, until=last).of_server(source, metrics)
+    return replace(sampling, since=first or last - DAY, until=last).of_server(store, metrics)
 
 
 def _log_what_was_used(ranking: "Ranking") -> None:

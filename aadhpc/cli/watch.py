@@ -1,21 +1,16 @@
 import logging
-import os
 import signal
 import sys
-import tempfile
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 import click
 from msgspec.structs import replace
 
 from aadhpc.cli import options
 from aadhpc.cli.output import Record, print_records
-from aadhpc.core.config import AlertsConfig, Config
+from aadhpc.core.config import Config
 from aadhpc.core.errors import InputError, listing
-from aadhpc.core.files import locked
 
 _JOB_TABLE = ("time", "job_id", "user", "verdict", "score", "checks", "flagged", "reason", "detail")
 _NODE_TABLE = ("time", "node", "label", "metrics", "job_ids")
@@ -42,49 +37,24 @@ def command(config: Config, once: bool, period: float | None, checks: int | None
     Example:
       aad watch --source prometheus://monitor:9090 --model site.model --diagnosis-model nodes.model
     """
-    from aadhpc.service.alerts.sender import sending_alerts
-    from aadhpc.service.watch.setup import open_watch
-    from aadhpc.site import Site
-    from aadhpc.store.database import Database
+    from aadhpc.service.watch.setup import watching
 
     if period is not None and not period >= 1:  # NaN passes click's range
         raise InputError("--period must be a number of seconds")
     if idle_nodes and not config.diagnosis.model:
         raise InputError("--idle-nodes needs --diagnosis-model, or diagnosis.model in the configuration")
-    watching = replace(config.watch, period=period or config.watch.period, checks=checks or config.watch.checks)
+    timing = replace(config.watch, period=period or config.watch.period, checks=checks or config.watch.checks)
     diagnosis = replace(config.diagnosis, idle_nodes=idle_nodes or config.diagnosis.idle_nodes)
-    config = replace(config, watch=watching, diagnosis=diagnosis)
-    with _with_own_store(config, once=once) as config, Database(Path(config.verdicts.store)) as database:
-        site = Site(config, follow_models=True)
-        watch = open_watch(site, database, once=once)
-        with sending_alerts(config):
-            if once:
-                if not (records := watch.round(time.time())):
-                    log.info("no job is running" if watch.feeds else "no node has run a job long enough for a window")
-                _print_rounds([records], form)
-                return
-            signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-            log.info("checking %s every %g s", listing(pair.source.location for pair in site.pairs), watching.period)
-            _print_rounds(watch.rounds(), form)
-
-
-@contextmanager
-def _with_own_store(config: Config, *, once: bool) -> Iterator[Config]:
-    """Two watches must not both count a check. One that only looks, or has no store, gets one to throw away."""
-    from aadhpc.store.database import Database
-
-    store = Path(config.verdicts.store)
-    with ExitStack() as stack:
-        if config.alerts.channels or config.verdicts.store != Config().verdicts.store or os.access(store, os.W_OK):
-            Database(store).close()
-            if stack.enter_context(locked(Path(f"{store}.watch.lock"), wait=False, owned_like=store)):
-                yield config
-                return
-            if not once:
-                raise InputError(f"another `aad watch` is using {store}; stop it, or take a look with --once")
-            log.warning("another `aad watch` is using %s, so this round counts as no check", store)
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="aadhpc-")), "watch.db")
-        yield replace(config, verdicts=replace(config.verdicts, store=str(scratch)), alerts=AlertsConfig())
+    with watching(replace(config, watch=timing, diagnosis=diagnosis), once=once) as watch:
+        if once:
+            if not (records := watch.round(time.time())):
+                log.info("no job is running" if watch.feeds else "no node has run a job long enough for a window")
+            _print_rounds([records], form)
+            return
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        checked = listing(pair.source.location for pair in watch.scorer.pairs) or "the nodes"
+        log.info("checking %s every %g s", checked, timing.period)
+        _print_rounds(watch.rounds(), form)
 
 
 def _print_rounds(rounds: Iterable[Sequence[Record]], form: str) -> None:

@@ -1,9 +1,9 @@
 """What every telemetry source provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,9 @@ from aadhpc.core.errors import InputError, suggestion
 from aadhpc.core.job import Job
 from aadhpc.core.metrics import Metric, SeriesSpec
 from aadhpc.core.series import Floats
+
+if TYPE_CHECKING:
+    from aadhpc.telemetry.profiles.run_notes import RunNotes
 
 # Of the samples that a job should have ended with, this many may be absent without being waited for.
 _PERIODS_OF_SLACK = 1.5
@@ -64,11 +67,42 @@ class BlindSpot(NamedTuple):
     why: str
 
 
+class RunFiles(Protocol):
+    """Files that each belong to one run, and are archived with it."""
+
+    def copy_run(self, job: Job, is_wanted: Callable[[str], bool], keep: Callable[[str, Stream], bool]) -> "RunNotes":
+        """Give `keep` the node and the raw samples of each wanted metric. It says whether it has kept them."""
+
+
 class Source(ABC):
-    """`location` names the source in messages, and never holds a password."""
+    """A source says what it can do, so that nothing need ask for its class.
+
+    `location` names it in messages, and never holds a password.
+    """
 
     location: str
     evaluates_queries = False
+    # Slurm writes a step's samples only as it ends, with a last one for that moment. Until then there is sstat.
+    written_at_step_end = False
+
+    @property
+    def is_server(self) -> bool:
+        """A server knows the present. Files hold what they held when they were opened."""
+        return "://" in self.location
+
+    @property
+    def by_time(self) -> "Store | None":
+        """The source, if it can be read for all nodes at once, and without job records."""
+        return None
+
+    @property
+    def by_run(self) -> RunFiles | None:
+        """The source, if it is archived run by run."""
+        return None
+
+    def check_copyable(self) -> None:
+        if not (self.by_time or self.by_run):
+            raise InputError(f"{self.location} cannot be backed up")
 
     @abstractmethod
     def metric_names(self) -> Sequence[str]: ...
@@ -127,6 +161,10 @@ class Source(ABC):
 
 class Store(Source):
     """A source that is ordered by time rather than by job, so that a whole day of it can be copied."""
+
+    @property
+    def by_time(self) -> Self:
+        return self
 
     @abstractmethod
     def nodes_with(self, metric: Metric, start: float, end: float) -> Sequence[str]:

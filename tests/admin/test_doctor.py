@@ -289,10 +289,10 @@ def prometheus(tmp_path_factory):
 
 @pytest.fixture
 def monitored(site, prometheus, starter, monkeypatch):
-    """With the clock of the probes held at the newest samples, however long the tests take."""
+    """With the clock of the glimpses held at the newest samples, however long the tests take."""
     server, now = prometheus
     held = type("Clock", (), {"time": staticmethod(lambda: now + 1)})
-    for module in ("probes", "telemetry_checks"):
+    for module in ("glimpses", "telemetry_checks"):
         monkeypatch.setattr(f"aadhpc.admin.doctor.{module}.time", held)
     model = write_model(site.prefix / "model", starter)
     site.configure(source={"location": server.location, "tags": {"case": "whole"}}, model=model)

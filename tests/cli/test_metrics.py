@@ -135,6 +135,7 @@ def test_a_file_needs_no_job_records(site):
 
 
 def test_a_server_is_sampled_over_the_day_before_until(site, monkeypatch):
+    monkeypatch.setattr(TableSource, "is_server", True)
     monkeypatch.setattr("aadhpc.telemetry.sources._open_store", lambda *_: TableSource(site[1], SourceConfig(), None))
     server = ("metrics", "--source", "kairosdb://stand-in")
     assert "over 400 steps of 5 s, from 2 stretches" in aad(*server, "--until", T0 + 1000).err

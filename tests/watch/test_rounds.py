@@ -13,11 +13,14 @@ from aadhpc.scoring.pair import Pair
 from aadhpc.scoring.scorer import Scorer
 from aadhpc.service.watch.feeds import StoreFeed
 from aadhpc.service.watch.rounds import Watch
+from aadhpc.service.watch.setup import open_watch
+from aadhpc.site import Site
 from aadhpc.store.database import Database
 from aadhpc.store.journal import Journal
 from aadhpc.telemetry.recent import RecentSamples
-from aadhpc.testbed.samples import T0, write_long_csv
+from aadhpc.testbed.samples import T0, MemorySource, write_long_csv
 from aadhpc.testbed.servers.prometheus import start_prometheus
+from tests.service.stand_in import fail
 from tests.watch.rig import BUSY, CALM, LOAD, UNFAMILIAR, MemoryStore, by_minute, model_of, running
 
 HEADER = "job_id,user,nodes,start,end,state,gpus\n"
@@ -62,6 +65,20 @@ def test_a_job_that_the_first_source_lacks_is_checked_in_the_next(start_watch):
     near.error = UnavailableError("it is down")
     with pytest.raises(UnavailableError):
         watch.round(T0 + 61)
+
+
+def test_a_source_that_is_read_job_by_job_is_watched_like_a_store(start_watch, database):
+    recording = [("n1", by_minute([CALM, BUSY]))]
+    of_store = start_watch(MemoryStore(recording))
+    site = Site(of_store.config)
+    site.pairs = [Pair(source := MemorySource(recording), model_of())]
+    watch = open_watch(site, database, once=False)
+    for now, verdict in ((T0 + 60, "normal"), (T0 + 120, "suspect")):
+        (own,), (other,) = watch.round(now), of_store.round(now)
+        assert (own["verdict"], own["score"]) == (verdict, other["score"])
+    source.read = fail
+    with pytest.raises(UnavailableError):
+        watch.round(T0 + 180)
 
 
 def test_one_alert_comes_after_three_suspect_checks_in_a_row_across_restarts(start_watch, database):

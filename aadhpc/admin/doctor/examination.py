@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 
-from aadhpc.admin.doctor import further_model_checks, service_checks, slurm_checks, telemetry_checks
-from aadhpc.admin.doctor.facts import BlockedError, Facts, Finding
+from aadhpc.admin.doctor import service_checks, slurm_checks, telemetry_checks
+from aadhpc.admin.doctor.facts import BlockedError, Facts, Result
 from aadhpc.core.config import Config
 from aadhpc.core.errors import AadError, first_line
 
 # Each check is named as its function is. The text is the fix for an error that brings none of its own.
-_CHECKS: tuple[tuple[Callable[[Facts], Finding], str], ...] = (
+_CHECKS: tuple[tuple[Callable[[Facts], Result], str], ...] = (
     (slurm_checks.controller, "see that `scontrol ping` works on this host"),
     (slurm_checks.hook, "run this as root"),
     (slurm_checks.spool, "run this as root"),
@@ -20,8 +20,8 @@ _CHECKS: tuple[tuple[Callable[[Facts], Finding], str], ...] = (
     (telemetry_checks.source, "check source.location"),
     (telemetry_checks.model, "set `model` to one that was trained on this source"),
     (telemetry_checks.starter, "check `model`"),
-    (further_model_checks.second_model, "set second_model to one that was trained on this source, or unset it"),
-    (further_model_checks.diagnosis_model, "check diagnosis.model and diagnosis.source"),
+    (telemetry_checks.second_model, "set second_model to one that was trained on this source, or unset it"),
+    (telemetry_checks.diagnosis_model, "check diagnosis.model and diagnosis.source"),
     (telemetry_checks.nodes, "try `aad series` on a recent job"),
     (telemetry_checks.period, "try `aad series` on a recent job"),
     (telemetry_checks.clock, "compare the hosts' clocks by hand"),
@@ -31,20 +31,18 @@ _CHECKS: tuple[tuple[Callable[[Facts], Finding], str], ...] = (
 )
 
 
-def examine(config: Config) -> Iterator[tuple[str, Finding]]:
+def examine(config: Config) -> Iterator[tuple[str, Result]]:
     facts = Facts(config)
     for check, usual_fix in _CHECKS:
         try:
-            finding = check(facts)
+            result = check(facts)
         except BlockedError as blocker:
-            finding = Finding("warn", f"not checked, because of `{blocker}`", f"mend `{blocker}` first")
+            result = Result("warn", f"not checked, because of `{blocker}`", f"mend `{blocker}` first")
         except AadError as error:
             cause, _, fix = str(error).rpartition("; ")
-            finding = (
-                Finding("fail", cause, fix)
-                if cause and not fix.endswith(".")
-                else Finding("fail", str(error), usual_fix)
+            result = (
+                Result("fail", cause, fix) if cause and not fix.endswith(".") else Result("fail", str(error), usual_fix)
             )
         except Exception as error:  # noqa: BLE001 - one link must not stop the other checks
-            finding = Finding("fail", f"{type(error).__name__}: {first_line(error)}", usual_fix)
-        yield check.__name__.replace("_", "-"), finding
+            result = Result("fail", f"{type(error).__name__}: {first_line(error)}", usual_fix)
+        yield check.__name__.replace("_", "-"), result

@@ -8,7 +8,7 @@ from typing import Generic, Literal, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from aadhpc.admin.doctor.probes import Probe, probe_telemetry
+from aadhpc.admin.doctor.glimpses import Glimpse, take_glimpses
 from aadhpc.admin.init.hook import hook_behind
 from aadhpc.admin.status import read_status
 from aadhpc.core.config import Config
@@ -24,7 +24,7 @@ from aadhpc.telemetry.source import Source
 Value = TypeVar("Value")
 
 
-class Finding(NamedTuple):
+class Result(NamedTuple):
     status: Literal["ok", "warn", "fail"]
     detail: str
     fix: str = ""
@@ -70,7 +70,7 @@ class Facts:
         self.status = Fact("store", lambda: read_status(replace(config, backup=type(config.backup)())))
         self.source = Fact("source", self._source)
         self.model = Fact("model", self._model)
-        self.probes = Fact("nodes", self._probes)
+        self.glimpses = Fact("nodes", self._glimpses)
 
     def hook(self) -> Path | None:
         return next(filter(None, map(hook_behind, self.controller().epilogs)), None)
@@ -107,5 +107,5 @@ class Facts:
         self.site.pair.check()
         return self.site.pair.model
 
-    def _probes(self) -> list[Probe]:
-        return probe_telemetry(self.source(), self.model().settings.series, self.runs)
+    def _glimpses(self) -> list[Glimpse]:
+        return take_glimpses(self.source(), self.model().settings.series, self.runs)

@@ -6,7 +6,7 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from aadhpc.admin.doctor.facts import Facts, Finding
+from aadhpc.admin.doctor.facts import Facts, Result
 from aadhpc.admin.doctor.slurm_checks import SWEEP_ONLY
 from aadhpc.admin.init.rights import OPEN_INSTALLATION, closed_part_of_aadhpc, may
 from aadhpc.admin.status import span
@@ -22,10 +22,10 @@ _FEW_MEMBERS = 10
 _MODEL_SUFFIXES = (".json", ".tflite", ".npz")
 
 
-def store(facts: Facts) -> Finding:
+def store(facts: Facts) -> Result:
     config, user = facts.config, facts.service_user()
     if facts.is_shut_out():
-        return Finding("fail", f"{config.verdicts.store} is closed to you", "run this as root, or as the store's owner")
+        return Result("fail", f"{config.verdicts.store} is closed to you", "run this as root, or as the store's owner")
     facts.status.fetch()
     written = [config.verdicts.store, config.verdicts.log, config.status.textfile]
     files = [Path(file) for file in written if file]
@@ -33,18 +33,18 @@ def store(facts: Facts) -> Finding:
     needs += [("r", file) for file in _files_read(config)]
     for rights, path in needs:
         if is_unmade(path):
-            return Finding("fail", f"{path} does not exist", "create it, or mend the configuration")
+            return Result("fail", f"{path} does not exist", "create it, or mend the configuration")
         if may(user, rights, path) is False:
             # No chown but for the store and the log: a folder may be node_exporter's or /var/log.
             verb = "read" if rights == "r" else "write"
             fix = f"chown {user} {path}*" if rights == "w" else f"let {user} {verb} it, and enter its folders"
-            return Finding("fail", f"{user} cannot {verb} {path}", fix)
+            return Result("fail", f"{user} cannot {verb} {path}", fix)
     if not is_unmade(spool := Path(config.worker.spool)) and may(user, "rwx", spool) is False:
         fix = f"chgrp $(id -g {user}) {spool}; chmod g+rwx {spool}"  # the hook must stay its owner
-        return Finding("fail", f"{user} cannot write {spool}", fix)
+        return Result("fail", f"{user} cannot write {spool}", fix)
     if closed := closed_part_of_aadhpc(user):
-        return Finding("fail", f"{user} cannot run {closed}", OPEN_INSTALLATION)
-    return Finding("ok", f"{user} can write the store and the log, and read what the configuration names")
+        return Result("fail", f"{user} cannot run {closed}", OPEN_INSTALLATION)
+    return Result("ok", f"{user} can write the store and the log, and read what the configuration names")
 
 
 def _files_read(config: Config) -> Iterator[Path]:
@@ -57,13 +57,13 @@ def _files_read(config: Config) -> Iterator[Path]:
         yield from sorted(file for file in folder.glob("*") if file.suffix in _MODEL_SUFFIXES)
 
 
-def permissions(facts: Facts) -> Finding:
+def permissions(facts: Facts) -> Result:
     config = facts.config
     named = config.verdicts.store, config.worker.spool, config.verdicts.log, config.backup.archive
     paths = [Path(name).resolve() for name in named if name and os.access(name, os.F_OK)]
     if exposed := [str(path) for path in paths if _is_open(path)]:
-        return Finding("warn", f"ordinary users can get at {listing(exposed)}", f"chmod go-rwx {' '.join(exposed)}")
-    return Finding("ok", "ordinary users cannot get at the store, the spool, the log or the archive")
+        return Result("warn", f"ordinary users can get at {listing(exposed)}", f"chmod go-rwx {' '.join(exposed)}")
+    return Result("ok", "ordinary users cannot get at the store, the spool, the log or the archive")
 
 
 def _is_open(path: Path) -> bool:
@@ -86,32 +86,32 @@ def _is_ordinary_group(gid: int) -> bool:
     return group.gr_name == "users" or len(group.gr_mem) > _FEW_MEMBERS
 
 
-def worker(facts: Facts) -> Finding:
+def worker(facts: Facts) -> Result:
     if facts.is_sweep_only():
         return SWEEP_ONLY
     status, look = facts.status(), "see `journalctl -u 'aadhpc*-worker'`"
     if not status.worker:
-        return Finding(
+        return Result(
             "fail", "the worker has never given a sign of life", f"enable and start its unit; if that is done, {look}"
         )
     if (silence := status.at - status.worker.at) > _WORKER_LATE:
         detail = f"the worker was last seen {span(silence)} ago"
-        return Finding("fail" if silence > _WORKER_DEAD else "warn", detail, f"start its unit, and {look}")
+        return Result("fail" if silence > _WORKER_DEAD else "warn", detail, f"start its unit, and {look}")
     if status.failing:
         job_id, cause = status.failing[0]
-        return Finding("warn", f"the worker is alive, but job {job_id} fails: {cause}", "see `aad status`")
+        return Result("warn", f"the worker is alive, but job {job_id} fails: {cause}", "see `aad status`")
     if status.oldest and status.oldest_waiting > _LONG_WAIT + facts.config.worker.telemetry_wait:
         detail = f"the worker is alive, but job {status.oldest.raw_id} has waited {span(status.oldest_waiting)}"
-        return Finding("warn", detail, "see `aad status`")
-    return Finding("ok", f"seen {span(silence)} ago, with model {status.worker.note}")
+        return Result("warn", detail, "see `aad status`")
+    return Result("ok", f"seen {span(silence)} ago, with model {status.worker.note}")
 
 
-def sweep(facts: Facts) -> Finding:
+def sweep(facts: Facts) -> Result:
     status = facts.status()
     if status.sweep and status.at - status.sweep.at <= _SWEEP_LATE:
-        return Finding("ok", f"finished {span(status.at - status.sweep.at)} ago")
+        return Result("ok", f"finished {span(status.at - status.sweep.at)} ago")
     detail = (
         f"a sweep last finished {span(status.at - status.sweep.at)} ago" if status.sweep else "no sweep has finished"
     )
     fix = "enable and start its timer; if that is done, see `journalctl -u 'aadhpc*-sweep'`"
-    return Finding("fail" if facts.is_sweep_only() else "warn", detail, fix)
+    return Result("fail" if facts.is_sweep_only() else "warn", detail, fix)

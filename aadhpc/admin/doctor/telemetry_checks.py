@@ -1,11 +1,11 @@
-"""The links from the nodes' telemetry to the model."""
+"""The links from the nodes' telemetry to the models."""
 
 import math
 import time
 from collections import defaultdict
 
-from aadhpc.admin.doctor.facts import BlockedError, Facts, Finding
-from aadhpc.admin.doctor.probes import RECENT_SECONDS, Probe, is_live, median_known, stored_metrics
+from aadhpc.admin.doctor.facts import BlockedError, Facts, Result
+from aadhpc.admin.doctor.glimpses import RECENT_SECONDS, Glimpse, live_store, median_known, stored_metrics
 from aadhpc.admin.status import span
 from aadhpc.core.errors import listing
 from aadhpc.core.files import bundled
@@ -14,7 +14,7 @@ from aadhpc.scoring.model import model_folder
 from aadhpc.slurm.hostlist import fold_hosts
 from aadhpc.telemetry.source import Store
 
-_NO_JOBS = Finding("warn", "not checked, because no job has run lately", "run this again when some have")
+_NO_JOBS = Result("warn", "not checked, because no job has run lately", "run this again when some have")
 # Runs are matched to the hook's entries to within this many seconds.
 _CONTROLLER_SKEW = 2
 _TELEMETRY_SKEW = 5
@@ -24,32 +24,53 @@ _LONGEST_HOST_LIST = 200
 _SET_CLOCKS = "run chrony or NTP on every host"
 
 
-def source(facts: Facts) -> Finding:
-    return Finding("ok", f"{facts.source.fetch().location} can be read")
+def source(facts: Facts) -> Result:
+    return Result("ok", f"{facts.source.fetch().location} can be read")
 
 
-def model(facts: Facts) -> Finding:
+def model(facts: Facts) -> Result:
     found = facts.model.fetch()
-    return Finding("ok", f"the source has the {len(found.settings.series.metrics)} metrics that model {found.id} reads")
+    return Result("ok", f"the source has the {len(found.settings.series.metrics)} metrics that model {found.id} reads")
 
 
-def starter(facts: Facts) -> Finding:
+def starter(facts: Facts) -> Result:
     if not model_folder(facts.config.model).resolve().is_relative_to(bundled("model").resolve()):
-        return Finding("ok", f"the model is the site's own, {facts.config.model}")
-    return Finding(
+        return Result("ok", f"the model is the site's own, {facts.config.model}")
+    return Result(
         "warn",
         "the starter model is in use, and it has never seen this site's work",
         "train one with aad campaign, aad-dataset and aad-train, and set `model`",
     )
 
 
-def nodes(facts: Facts) -> Finding:
+def second_model(facts: Facts) -> Result:
+    if not facts.config.second_model:
+        return Result("ok", "not used: second_model is not set")
+    first, examiner = facts.model(), facts.site.second_opinion
+    examiner.check()
+    if (second := examiner.second.model).id == first.id:
+        return Result("warn", f"model {second.id} is also the first, so cannot disagree", "name another model")
+    return Result("ok", f"model {second.id} loads, and the source has its metrics")
+
+
+def diagnosis_model(facts: Facts) -> Result:
+    diagnosis = facts.config.diagnosis
+    if not diagnosis.model:
+        return Result("ok", "not used: diagnosis.model is not set")
+    model = facts.site.diagnosis_model
+    source = facts.site.node_source if diagnosis.source.location else facts.source()
+    model.check_source(source)
+    labels = listing(model.settings.labels)
+    return Result("ok", f"model {model.id} tells {labels} apart, and {source.location} has its metrics")
+
+
+def nodes(facts: Facts) -> Result:
     its_source, spec = facts.source(), facts.model().settings.series
-    facts.probes.fetch()
-    return _nodes_now(facts, its_source) if is_live(its_source, spec) else _nodes_of_jobs(facts)
+    facts.glimpses.fetch()
+    return _nodes_now(facts, store) if (store := live_store(its_source, spec)) else _nodes_of_jobs(facts)
 
 
-def _nodes_now(facts: Facts, store: Store) -> Finding:
+def _nodes_now(facts: Facts, store: Store) -> Result:
     """One question to the store's index for each metric. A job's own metrics are expected only where jobs run."""
     cluster, now = facts.nodes.fetch(), time.time()
     lacking: dict[frozenset[str], list[str]] = defaultdict(list)
@@ -62,80 +83,78 @@ def _nodes_now(facts: Facts, store: Store) -> Finding:
             lacking[missing].append(metric.name)
             on_no_node |= missing == expected
     if not checked:
-        return Finding("warn", "not checked, because no node is up and running a job", "run this again when one is")
+        return Result("warn", "not checked, because no node is up and running a job", "run this again when one is")
     if not lacking:
-        return Finding("ok", f"each metric is there for all {len(checked)} nodes that should have it")
+        return Result("ok", f"each metric is there for all {len(checked)} nodes that should have it")
     gaps = [f"{listing(names, 3)} on {_hosts(missing)}" for missing, names in lacking.items()]
-    return Finding(
+    return Result(
         "fail" if on_no_node else "warn",
         f"no recent samples of {'; nor of '.join(gaps[:3])}{'; and more' * (len(gaps) > 3)}",
         "check the exporter on those nodes; if it is all of them, check source.node_tag and source.tags",
     )
 
 
-def _nodes_of_jobs(facts: Facts) -> Finding:
-    if not (probes := facts.probes()):
+def _nodes_of_jobs(facts: Facts) -> Result:
+    if not (glimpses := facts.glimpses()):
         return _NO_JOBS
     names = [metric.name for metric in facts.model().settings.series.metrics]
-    if not (lacking := [probe for probe in probes if set(names) - set(probe.periods)]):
-        return Finding("ok", f"each metric is there for the sampled jobs, on {_hosts({one.node for one in probes})}")
-    absent = [name for name in names if any(name not in probe.periods for probe in lacking)]
-    return Finding(
-        "fail" if len(lacking) == len(probes) else "warn",
+    if not (lacking := [glimpse for glimpse in glimpses if set(names) - set(glimpse.periods)]):
+        return Result("ok", f"each metric is there for the sampled jobs, on {_hosts({one.node for one in glimpses})}")
+    absent = [name for name in names if any(name not in glimpse.periods for glimpse in lacking)]
+    return Result(
+        "fail" if len(lacking) == len(glimpses) else "warn",
         f"no samples of {listing(absent)} for job {listing(f'{one.job_id} on {one.node}' for one in lacking)}",
         "check that those nodes write to the source; a job's owner can also switch profiling off",
     )
 
 
-def period(facts: Facts) -> Finding:
-    probes, settings = facts.probes(), facts.model().settings
+def period(facts: Facts) -> Result:
+    glimpses, settings = facts.glimpses(), facts.model().settings
     channels = [metric.name for metric in settings.series.metrics for _ in metric.channels()]
     measured = []
     for name, trained in zip(channels, settings.periods, strict=True):
         expected = max(trained, settings.coarsest_step or settings.series.step)
-        if not math.isnan(found := median_known(probe.periods.get(name, math.nan) for probe in probes)):
+        if not math.isnan(found := median_known(glimpse.periods.get(name, math.nan) for glimpse in glimpses)):
             measured.append((found / expected, found, expected, name))
     if not measured:
-        return Finding(
-            "warn", "not checked, because there are too few recent samples", "run this again after some jobs"
-        )
+        return Result("warn", "not checked, because there are too few recent samples", "run this again after some jobs")
     coarseness, found, expected, name = max(measured)
     detail = f"{name} has a sample every {found:.3g} s, and the model is for up to {expected:g} s"
     fix = f"sample every {expected:g} s, or train a model on this telemetry"
     if coarseness > MAX_COARSENESS:
-        return Finding("fail", f"{detail}, so jobs will be too-coarse", fix)
-    return Finding("warn", detail, fix) if coarseness > 1.2 else Finding("ok", detail)
+        return Result("fail", f"{detail}, so jobs will be too-coarse", fix)
+    return Result("warn", detail, fix) if coarseness > 1.2 else Result("ok", detail)
 
 
-def clock(facts: Facts) -> Finding:
+def clock(facts: Facts) -> Result:
     compared, blocked = [], None
     try:
         if abs(ahead := facts.controller().clock_ahead) > _CONTROLLER_SKEW:
-            return Finding("warn", f"the controller's clock is {_offset(ahead)} this host's", _SET_CLOCKS)
+            return Result("warn", f"the controller's clock is {_offset(ahead)} this host's", _SET_CLOCKS)
         compared.append("the controller")
     except BlockedError as error:
         blocked = error
     try:
-        timed = [probe for probe in facts.probes() if probe.ahead is not None]
+        timed = [glimpse for glimpse in facts.glimpses() if glimpse.ahead is not None]
     except BlockedError as error:
         timed, blocked = [], error
-    if skewed := [probe for probe in timed if _is_skewed(probe)]:
-        worst = max(skewed, key=lambda probe: abs(probe.ahead or 0))
+    if skewed := [glimpse for glimpse in timed if _is_skewed(glimpse)]:
+        worst = max(skewed, key=lambda glimpse: abs(glimpse.ahead or 0))
         reference = f"the end of job {worst.job_id}" if worst.job_id else "this host's clock"
-        return Finding(
+        return Result(
             "warn",
             f"the newest sample of {worst.node} is {_offset(worst.ahead or 0)} {reference}",
             f"{_SET_CLOCKS}; if the clocks are right, see why samples come late",
         )
-    if not (compared := compared + [f"the samples of {_hosts({probe.node for probe in timed})}"] * bool(timed)):
+    if not (compared := compared + [f"the samples of {_hosts({glimpse.node for glimpse in timed})}"] * bool(timed)):
         raise blocked or BlockedError("controller")
-    return Finding("ok", f"no skew shows against {' or '.join(compared)}")
+    return Result("ok", f"no skew shows against {' or '.join(compared)}")
 
 
-def _is_skewed(probe: Probe) -> bool:
-    longest = max((found for found in probe.periods.values() if not math.isnan(found)), default=0)
-    lateness = _TELEMETRY_SKEW + (_TELEMETRY_SKEW if probe.job_id else _DELIVERY) + longest
-    return not -lateness <= (probe.ahead or 0) <= _TELEMETRY_SKEW
+def _is_skewed(glimpse: Glimpse) -> bool:
+    longest = max((found for found in glimpse.periods.values() if not math.isnan(found)), default=0)
+    lateness = _TELEMETRY_SKEW + (_TELEMETRY_SKEW if glimpse.job_id else _DELIVERY) + longest
+    return not -lateness <= (glimpse.ahead or 0) <= _TELEMETRY_SKEW
 
 
 def _offset(ahead: float) -> str:

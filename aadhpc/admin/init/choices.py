@@ -21,7 +21,6 @@ from aadhpc.core.errors import AadError, InputError, suggestion
 from aadhpc.core.files import bundled
 from aadhpc.jobs.sample import recent_runs, uses_jobstats
 from aadhpc.slurm.controller import Controller, ask_controller
-from aadhpc.telemetry.profiles.source import ProfileSource
 from aadhpc.telemetry.sources import SCHEMES, open_source
 
 _LONGEST_WAIT = 15
@@ -164,6 +163,6 @@ def _is_profile_folder(location: str | None) -> bool:
     try:
         if not Path(location).is_dir():
             return not Path(location).exists() and not Path(location).suffix  # Slurm makes it for the first job
-        return isinstance(open_source(location), ProfileSource)
+        return open_source(location).written_at_step_end
     except (AadError, OSError):
         return not os.access(location, os.R_OK)

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from aadhpc.core.config import WatchConfig
@@ -10,7 +11,7 @@ from aadhpc.core.job import Job
 from aadhpc.core.metrics import Metric
 from aadhpc.scoring.judging import model_for_job
 from aadhpc.scoring.model import Model
-from aadhpc.service.watch.followed import FollowedStore
+from aadhpc.telemetry.recent import RecentSamples
 from aadhpc.telemetry.source import Source, Store
 
 
@@ -47,25 +48,57 @@ def latest_stretch(job: Job, model: Model, config: WatchConfig, since: float, un
     return Stretch(dataclasses.replace(job, start=min(start, end), end=end), model)
 
 
-class StoreFeed:
-    def __init__(self, store: Store, reopen: Callable[[], Source], config: WatchConfig) -> None:
-        self._store, self._config = FollowedStore(store, reopen, config.lag), config
-        self._recent, self._reach = self._store.samples(()), 0.0
+class FollowedStore:
+    """A server, or files that `reopen` reads again once they have changed."""
+
+    def __init__(self, store: Store, reopen: Callable[[], Source], lag: float) -> None:
+        self._reopen, self._lag = reopen, lag
+        self._recent, self._signature = RecentSamples(store, (), lag), _signature(store)
+
+    def samples(self, metrics: Sequence[Metric]) -> RecentSamples:
+        """Those of the last round, unless the files or the metrics have changed."""
+        store = self._recent.store
+        if has_changed := (signature := _signature(store)) != self._signature:
+            reopened = self._reopen().by_time
+            assert reopened, "it was a store when the watch began"
+            store, self._signature = reopened, signature
+        if has_changed or metrics != self._recent.metrics:
+            self._recent = RecentSamples(store, metrics, self._lag)
+        return self._recent
+
+
+def _signature(store: Store) -> list[tuple[int, int]]:
+    if store.is_server:
+        return []
+    path = Path(store.location)
+    statuses = [file.stat() for file in (path.iterdir() if path.is_dir() else [path])]
+    return sorted((status.st_mtime_ns, status.st_size) for status in statuses)
+
+
+class SourceFeed:
+    """Asks a source about each job in turn."""
+
+    def __init__(self, source: Source, config: WatchConfig) -> None:
+        self._source, self._config = source, config
+        self._metrics: Sequence[Metric] = ()
+        self._reach = 0.0
 
     def fetch(self, jobs: Sequence[Job], model: Model, now: float) -> Fetched:
-        if (metrics := model.settings.series.metrics) != self._recent.metrics:
-            self._reach = 0
-        self._recent = self._store.samples(metrics)
+        if (metrics := model.settings.series.metrics) != self._metrics:
+            self._metrics, self._reach = metrics, 0
         if not jobs:
-            return Fetched(self._recent, {})
-        # How much to hold depends on the data's period, which only a first look can tell.
+            return Fetched(self._source, {})
+        # How far back to look depends on the data's period, which only a first look can tell.
         reach = max(self._reach, self._reach_of(model))
         while True:
             self._reach = reach
-            self._recent.advance(jobs, now - reach, now)
+            self._catch_up(jobs, now)
             stretches = {job.key: self._stretch(job, model, now) for job in jobs}
             if (reach := max(self._reach_of(stretch.model) for stretch in stretches.values())) <= self._reach:
-                return Fetched(self._recent, stretches)
+                return Fetched(self._source, stretches)
+
+    def _catch_up(self, jobs: Sequence[Job], now: float) -> None:
+        """A source that is asked directly is never behind."""
 
     def _reach_of(self, model: Model) -> float:
         return stretch_seconds(model, self._config) + self._config.lag + 2 * model.settings.series.step
@@ -73,12 +106,24 @@ class StoreFeed:
     def _stretch(self, job: Job, model: Model, now: float) -> Stretch:
         """Up to where all of the job's telemetry has come, unless some is later than `lag` allows."""
         held = dataclasses.replace(job, start=max(job.start or 0, now - self._reach), end=now)
-        model = model_for_job(model, self._recent, held)
+        model = model_for_job(model, self._source, held)
         overdue = now - self._config.lag - model.settings.series.step
         metrics = model.settings.series.metrics
         until = min(self._newest(job, node, metric, overdue, now) for node in job.nodes for metric in metrics)
         return latest_stretch(job, model, self._config, 0, until)
 
     def _newest(self, job: Job, node: str, metric: Metric, since: float, now: float) -> float:
-        streams = self._recent.read(job, node, [metric], since, now)
+        streams = self._source.read(job, node, [metric], since, now)
         return max((float(stream.times[-1]) for stream in streams), default=since)
+
+
+class StoreFeed(SourceFeed):
+    """Holds the latest samples of all nodes, so that one query for each metric serves every job."""
+
+    def __init__(self, store: Store, reopen: Callable[[], Source], config: WatchConfig) -> None:
+        super().__init__(store, config)
+        self._store = FollowedStore(store, reopen, config.lag)
+
+    def _catch_up(self, jobs: Sequence[Job], now: float) -> None:
+        self._source = recent = self._store.samples(self._metrics)
+        recent.advance(jobs, now - self._reach, now)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from aadhpc.core.config import Config
-from aadhpc.core.errors import AadError, InputError, first_line
+from aadhpc.core.errors import AadError, InputError, UnavailableError, first_line
 from aadhpc.core.job import Job
 from aadhpc.core.times import iso
 from aadhpc.core.verdict import Verdict
@@ -104,6 +104,8 @@ def _check(job: Job, fetched: Fetched, model: Model, neighbours: Neighbours) -> 
         return Verdict(job, "unscored", model.id, reason="too-short", detail=f"a score takes {needed:g} s of telemetry")
     try:
         verdict = judge(stretch, series_of(stretch, fetched.source, model), model, neighbours)
+    except UnavailableError:
+        raise  # the round counts as no check
     except Exception as error:
         log.error(
             "job %s was not checked: %s", job.job_id, error, exc_info=None if isinstance(error, AadError) else error

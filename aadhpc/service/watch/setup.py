@@ -1,22 +1,56 @@
 """Putting a watch together: what it follows, and with which models."""
 
 import logging
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
+from pathlib import Path
 
+from msgspec.structs import replace
+
+from aadhpc.core.config import AlertsConfig, Config
 from aadhpc.core.errors import InputError, UnavailableError
+from aadhpc.core.files import locked
 from aadhpc.scoring.pair import Pair
 from aadhpc.scoring.scorer import Scorer
-from aadhpc.service.watch.feeds import Feed, StoreFeed
-from aadhpc.service.watch.followed import FollowedStore
+from aadhpc.service.alerts.sender import sending_alerts
+from aadhpc.service.watch.feeds import Feed, FollowedStore, SourceFeed, StoreFeed
 from aadhpc.service.watch.nodes import NodeWatch
 from aadhpc.service.watch.rounds import Watch
 from aadhpc.service.watch.sstat_feed import SstatFeed
 from aadhpc.service.watch.sstat_samples import SstatSamples
 from aadhpc.site import Site
 from aadhpc.store.database import Database
-from aadhpc.telemetry.source import Store
 
 log = logging.getLogger(__name__)
+
+
+@contextmanager
+def watching(config: Config, *, once: bool) -> Iterator[Watch]:
+    """Alerts are sent for as long as it is open."""
+    with _with_own_store(config, once=once) as config, Database(Path(config.verdicts.store)) as database:
+        watch = open_watch(Site(config, follow_models=True), database, once=once)
+        with sending_alerts(config):
+            yield watch
+
+
+@contextmanager
+def _with_own_store(config: Config, *, once: bool) -> Iterator[Config]:
+    """Two watches must not both count a check. One that only looks, or has no store, gets one to throw away."""
+    store = Path(config.verdicts.store)
+    with ExitStack() as stack:
+        if config.alerts.channels or config.verdicts.store != Config().verdicts.store or os.access(store, os.W_OK):
+            Database(store).close()
+            if stack.enter_context(locked(Path(f"{store}.watch.lock"), wait=False, owned_like=store)):
+                yield config
+                return
+            if not once:
+                raise InputError(f"another `aad watch` is using {store}; stop it, or take a look with --once")
+            log.warning("another `aad watch` is using %s, so this round counts as no check", store)
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="aadhpc-")), "watch.db")
+        yield replace(config, verdicts=replace(config.verdicts, store=str(scratch)), alerts=AlertsConfig())
 
 
 def open_watch(site: Site, database: Database, *, once: bool) -> Watch:
@@ -35,16 +69,18 @@ def open_watch(site: Site, database: Database, *, once: bool) -> Watch:
 
 
 def _while_running(site: Site, pair: Pair, *, once: bool) -> tuple[Pair, Feed]:
-    if isinstance(pair.source, Store):
-        return pair, StoreFeed(pair.source, partial(site.reopen, pair.source), site.config.watch)
-    return Pair(SstatSamples(), pair.chosen, follow=True), SstatFeed(site.config, once=once)
+    if pair.source.written_at_step_end:
+        return Pair(SstatSamples(), pair.chosen, follow=True), SstatFeed(site.config, once=once)
+    if store := pair.source.by_time:
+        return pair, StoreFeed(store, partial(site.reopen, store), site.config.watch)
+    return pair, SourceFeed(pair.source, site.config.watch)
 
 
 def _node_watch(site: Site, database: Database) -> NodeWatch | None:
     if not site.config.diagnosis.model:
         return None
-    model, store = site.diagnosis_model, site.node_source
-    if not isinstance(store, Store):
+    model, store = site.diagnosis_model, site.node_source.by_time
+    if not store:
         log.warning("nodes are not watched: a profile cannot be read before its step ends; set diagnosis.source")
         return None
     try:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from aadhpc.core.archive import MANIFEST, Day, day_folders, readable_day
 from aadhpc.core.config import SourceConfig
+from aadhpc.core.errors import InputError
 from aadhpc.core.job import Job
 from aadhpc.core.metrics import Metric
 from aadhpc.telemetry.files.parquet_store import MetricFile, ParquetStore
@@ -69,9 +70,9 @@ class ArchiveSource(ParquetStore):
     def is_per_job(self, metric: Metric) -> bool:
         return super().is_per_job(metric) or any(day.has_profiles for day in self._days)
 
-    @property
-    def has_job_parts(self) -> bool:
-        return any(file.by_job for day in self._days for files in day.files.values() for file in files)
+    def check_copyable(self) -> None:
+        if any(file.by_job for day in self._days for files in day.files.values() for file in files):
+            raise InputError(f"{self.location} was copied job by job; to copy it again, copy its folder")
 
     def files(self, metric: Metric, start: float, end: float, job: Job | None) -> Sequence[MetricFile]:
         """A PromQL template's results and the stored metric of the same name are different things."""

@@ -4,8 +4,9 @@ import contextlib
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Self
 
 from aadhpc.core.errors import UnavailableError
 from aadhpc.core.job import Job, Step
@@ -16,6 +17,7 @@ from aadhpc.telemetry.profiles.messages import ListFiles, UnusableProfileError
 from aadhpc.telemetry.profiles.reader import shared_reader
 from aadhpc.telemetry.profiles.rows import TASK_COLUMNS, describe_column, mend
 from aadhpc.telemetry.profiles.run import PATIENCE_SECONDS, RunProfiles
+from aadhpc.telemetry.profiles.run_notes import CopiedProfile, RunNotes
 from aadhpc.telemetry.profiles.tally import (
     SKEW_SECONDS,
     Tallies,
@@ -41,6 +43,8 @@ _StepsAndSpots = list[tuple[Step, BlindSpot]]
 class ProfileSource(Source):
     """Files are `<folder>/<user>/<raw job id>_<step>_<node>.h5`, or lie in the folder itself."""
 
+    written_at_step_end = True
+
     def __init__(self, folder: Path) -> None:
         self.location = str(folder)
         self.folder = folder
@@ -51,6 +55,10 @@ class ProfileSource(Source):
         # What is left of the time of each run that has used some up, so that looking again does not renew it.
         self._patience: dict[str, float] = {}
         shared_reader()
+
+    @property
+    def by_run(self) -> Self:
+        return self
 
     def metric_names(self) -> Sequence[str]:
         return TASK_COLUMNS
@@ -133,9 +141,31 @@ class ProfileSource(Source):
             for step, folder in steps
         ]
 
-    def name_of(self, path: Path) -> str:
-        """A file's path within the folder."""
-        return str(path.relative_to(self._real_folder))
+    def copy_run(self, job: Job, is_wanted: Callable[[str], bool], keep: Callable[[str, Stream], bool]) -> RunNotes:
+        nodes, tallies, copied = tuple(self.nodes(job)), self.tallies(job), []
+        spots = {node: tuple(found) for node in nodes if (found := self.blind_spots(job, node))}
+        for node in job.nodes:
+            for step, path in self.files(job, node):
+                with contextlib.suppress(UnusableProfileError):  # noted as a blind spot
+                    profile = self.profiles_of(job).profile(path, node)
+                    middle = (profile.tally.first + profile.tally.last) / 2
+                    if not (job.start or 0) - SKEW_SECONDS <= middle <= (job.end or 0) + SKEW_SECONDS:
+                        continue
+                    kept = [keep(node, one) for one in self._columns(job, step, path, node) if is_wanted(one.metric)]
+                    if all(kept):
+                        name = str(path.relative_to(self._real_folder))
+                        copied.append(CopiedProfile(name, profile.stamp.bytes, profile.stamp.modified_ns))
+        return RunNotes(nodes, spots, tuple(copied), tallies)
+
+    def _columns(self, job: Job, step: Step, path: Path, node: str) -> Iterator[Stream]:
+        """As they were written. Those of the node's own tables are named as `Energy.Power`."""
+        for of_tasks in (True, False):
+            for rows in self.profiles_of(job).all_rows(path, node, of_tasks=of_tasks):
+                tags = {"step": step.name} | ({"task": rows.table} if of_tasks else {})
+                for column in rows.columns:
+                    yield Stream(
+                        column if of_tasks else f"{rows.table}.{column}", tags, rows.times, rows.column(column)
+                    )
 
     def _unusable(self, job: Job, node: str) -> tuple[_StepsAndSpots, _StepsAndSpots]:
         """The steps that should have a good profile and do not, and those that were over before their first sample."""

@@ -4,14 +4,13 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple, TypeGuard
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from aadhpc.core.job import Job
 from aadhpc.core.metrics import Metric, SeriesSpec
-from aadhpc.telemetry.profiles.source import ProfileSource
 from aadhpc.telemetry.source import Source, Store, Stream
 
 RECENT_SECONDS = 900
@@ -23,7 +22,7 @@ _FUTURE_SECONDS = 15 * 3600
 _SHORTEST_JOB = 5
 
 
-class Probe(NamedTuple):
+class Glimpse(NamedTuple):
     """`periods` has each metric that had samples, with NaN if they were too few.
 
     `ahead` is how far the newest sample lies after the moment when it was due, if that moment is known.
@@ -35,21 +34,21 @@ class Probe(NamedTuple):
     ahead: float | None
 
 
-def is_live(source: Source, spec: SeriesSpec) -> TypeGuard[Store]:
-    """Whether it can be asked about all nodes as they are now, rather than about finished jobs."""
-    return isinstance(source, Store) and "://" in source.location and bool(stored_metrics(spec))
+def live_store(source: Source, spec: SeriesSpec) -> Store | None:
+    """The source, if it can be asked about all nodes as they are now, rather than about finished jobs."""
+    return source.by_time if source.is_server and stored_metrics(spec) else None
 
 
 def stored_metrics(spec: SeriesSpec) -> list[Metric]:
     return [metric for metric in spec.metrics if not metric.query]
 
 
-def probe_telemetry(source: Source, spec: SeriesSpec, runs: Callable[[], Sequence[Job]]) -> list[Probe]:
-    probes = _of_now(source, spec) if is_live(source, spec) else _of_runs(source, spec, runs())
-    return list(islice(probes, _MOST_NODES))
+def take_glimpses(source: Source, spec: SeriesSpec, runs: Callable[[], Sequence[Job]]) -> list[Glimpse]:
+    glimpses = _of_now(store, spec) if (store := live_store(source, spec)) else _of_runs(source, spec, runs())
+    return list(islice(glimpses, _MOST_NODES))
 
 
-def _of_now(store: Store, spec: SeriesSpec) -> Iterator[Probe]:
+def _of_now(store: Store, spec: SeriesSpec) -> Iterator[Glimpse]:
     metrics = [replace(metric, job_tag=None) for metric in stored_metrics(spec)]
     start, end = time.time() - RECENT_SECONDS, time.time() + _FUTURE_SECONDS
     nodes = list(filter(None, store.nodes_with(metrics[0], start, end)))
@@ -59,10 +58,10 @@ def _of_now(store: Store, spec: SeriesSpec) -> Iterator[Probe]:
         before = time.time()
         periods, newest = _summary(store.read(Job("0", "0"), node, metrics, start, end))
         ahead = None if newest is None else max(newest - time.time(), 0) + continuous * min(newest - before, 0)
-        yield Probe(node, None, periods, ahead)
+        yield Glimpse(node, None, periods, ahead)
 
 
-def _of_runs(source: Source, spec: SeriesSpec, runs: Sequence[Job]) -> Iterator[Probe]:
+def _of_runs(source: Source, spec: SeriesSpec, runs: Sequence[Job]) -> Iterator[Glimpse]:
     """The longest runs show the period best. Each gives one node, and another than before where it can."""
     seen: set[str] = set()
     for run in sorted(runs, key=lambda run: (run.start or 0) - (run.end or 0)):
@@ -73,10 +72,10 @@ def _of_runs(source: Source, spec: SeriesSpec, runs: Sequence[Job]) -> Iterator[
         ends = [step.end for step in run.steps if step.end and step.name != "extern" and node in step.nodes]
         end = max(ends, default=run.span[1])
         # Slurm takes a last sample as a step ends, by the node's clock; accounting has that end by the controller's.
-        timed = isinstance(source, ProfileSource) and bool(ends) and run.state == "COMPLETED"
+        timed = source.written_at_step_end and bool(ends) and run.state == "COMPLETED"
         start = max(end - RECENT_SECONDS, run.span[0])
         periods, newest = _summary(source.read(run, node, spec.metrics, start, end + RECENT_SECONDS * timed))
-        yield Probe(node, run.job_id, periods, newest - end if timed and newest is not None else None)
+        yield Glimpse(node, run.job_id, periods, newest - end if timed and newest is not None else None)
 
 
 def _summary(streams: Iterable[Stream]) -> tuple[dict[str, float], float | None]:
