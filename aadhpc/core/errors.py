@@ -48,6 +48,11 @@ def listing(names: Iterable[str], most: int = 5) -> str:
     return ", ".join(every[:most]) + more
 
 
+def if_unexpected(error: Exception) -> Exception | None:
+    """For a log's `exc_info`: only an error that may be a bug is worth a traceback."""
+    return None if isinstance(error, AadError | OSError) else error
+
+
 def first_line(error: object) -> str:
     """What a library or a command said, cut to fit in one of our messages."""
     lines = str(error).strip().splitlines()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from aadhpc.core.config import ExemptConfig
-from aadhpc.core.errors import AadError, UnavailableError, first_line
+from aadhpc.core.errors import UnavailableError, first_line, if_unexpected
 from aadhpc.core.job import Job
 from aadhpc.core.verdict import Verdict, conclude
 from aadhpc.scoring.judging import verdict_without_telemetry
@@ -113,9 +113,9 @@ class Scorer:
             except UnavailableError:
                 raise
             except Exception as error:
-                trace = None if isinstance(error, AadError | OSError) else error
-                log.warning("job %s: %s: %s", verdict.job.job_id, examiner.failure, error, exc_info=trace)
-                verdict = verdict.remarking(f"{examiner.failure}: {first_line(error)}")
+                remark = f"{examiner.failure}: {first_line(error)}"
+                log.warning("job %s: %s", verdict.job.job_id, remark, exc_info=if_unexpected(error))
+                verdict = verdict.remarking(remark)
         return conclude(verdict)
 
     def needs_telemetry(self, job: Job) -> bool:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from aadhpc.core.errors import AadError, first_line, listing
+from aadhpc.core.errors import AadError, first_line, if_unexpected, listing
 from aadhpc.core.job import Job
 from aadhpc.core.verdict import comment_text
 from aadhpc.service.assessor import Assessor
@@ -149,7 +149,7 @@ class Sweep:
         """Each cause once, however many jobs it stops."""
         if (cause := first_line(error)) not in self.tally.errors:
             self.tally.errors[cause] = error
-            log.error("%s: %s", what, cause, exc_info=None if isinstance(error, AadError | OSError) else error)
+            log.error("%s: %s", what, cause, exc_info=if_unexpected(error))
             self._journal.note_error("sweep", f"{what}: {cause}")
 
 

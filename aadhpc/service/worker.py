@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from aadhpc.core.errors import AadError, UnavailableError, first_line, listing
+from aadhpc.core.errors import UnavailableError, first_line, if_unexpected, listing
 from aadhpc.service.assessor import Assessor, Outcome
 from aadhpc.service.lookup import look_up
 from aadhpc.service.matching import Match, match_entry
@@ -164,5 +164,5 @@ class Worker:
             tick = retry_delay(progress.failures) / 2
             progress.due = (time.monotonic() // tick + 2) * tick
         message = f"job {listing(entry.raw_id for entry in entries) or 'none'} stays in the spool: {first_line(error)}"
-        log.error("%s", message, exc_info=None if isinstance(error, AadError | OSError) else error)
+        log.error("%s", message, exc_info=if_unexpected(error))
         self._journal.note_error("worker", message)

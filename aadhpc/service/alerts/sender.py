@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from aadhpc.core.config import AlertsConfig, Config
-from aadhpc.core.errors import AadError
+from aadhpc.core.errors import AadError, if_unexpected
 from aadhpc.core.files import locked
 from aadhpc.service.alerts.channels import deliver
 from aadhpc.service.alerts.message import Message, escaped
@@ -129,5 +129,4 @@ class _Sender(threading.Thread):
         try:
             yield
         except Exception as error:
-            unexpected = None if isinstance(error, AadError | OSError) else error
-            log.error("cannot send alerts by %s: %s", self._channel, error, exc_info=unexpected)
+            log.error("cannot send alerts by %s: %s", self._channel, error, exc_info=if_unexpected(error))

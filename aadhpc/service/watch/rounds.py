@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from aadhpc.core.config import Config
-from aadhpc.core.errors import AadError, InputError, UnavailableError, first_line
+from aadhpc.core.errors import AadError, InputError, UnavailableError, first_line, if_unexpected
 from aadhpc.core.job import Job
 from aadhpc.core.times import iso
 from aadhpc.core.verdict import Verdict
@@ -107,9 +107,7 @@ def _check(job: Job, fetched: Fetched, model: Model, neighbours: Neighbours) -> 
     except UnavailableError:
         raise  # the round counts as no check
     except Exception as error:
-        log.error(
-            "job %s was not checked: %s", job.job_id, error, exc_info=None if isinstance(error, AadError) else error
-        )
+        log.error("job %s was not checked: %s", job.job_id, error, exc_info=if_unexpected(error))
         return Verdict(job, "unscored", model.id, reason="failed", detail=first_line(error))
     since = f" since {iso(round(start))}" * (verdict.reason == "no-data")
     return dataclasses.replace(verdict, job=job, detail=verdict.detail + since)
