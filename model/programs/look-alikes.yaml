@@ -153,7 +153,7 @@ programs:
     label: normal
     language: Java
     origin: theirs
-    packages: [default-jdk-headless, make]
+    packages: [openjdk-17-jdk-headless, make]
     prepare: |
       make -sf "$AAD_FILES/workloads/ordinary/Makefile" ordinary/Work.class
     command: |
@@ -223,7 +223,7 @@ programs:
       make -sf "$AAD_FILES/workloads/ordinary/Makefile" ordinary/venv
       make -sf "$AAD_FILES/workloads/inputs/Makefile" inputs/reads.fq
     command: |
-      "$AAD_BIN/ordinary/venv/bin/sourmash" sketch dna -q -f -p k=21,k=31,k=51 -o reads.sig "$AAD_BIN/inputs/reads.fq"
+      "$AAD_BIN/ordinary/venv/bin/sourmash" sketch dna -f -p k=21,k=31,k=51 -o reads.sig "$AAD_BIN/inputs/reads.fq"
   - name: python-minhash
     family: python
     label: normal
@@ -376,7 +376,7 @@ programs:
     label: normal
     language: Java
     origin: theirs
-    packages: [default-jdk-headless, python3-numpy, make]
+    packages: [openjdk-17-jdk-headless, python3-numpy, make]
     prepare: |
       make -sf "$AAD_FILES/workloads/ordinary/Makefile" ordinary/Work.class
       make -sf "$AAD_FILES/workloads/inputs/Makefile" inputs/large
@@ -661,7 +661,7 @@ programs:
       zpaq add '' "$AAD_BIN/inputs/text.txt" -method 5 -threads 1
 
   # Encryption of files, with throwaway keys
-  - name: openssl-aes
+  - name: openssl-enc-aes
     family: encrypt-aes
     label: normal
     language: C
@@ -877,7 +877,7 @@ programs:
     label: normal
     language: Java
     origin: theirs
-    packages: [default-jdk-headless, make]
+    packages: [openjdk-17-jdk-headless, make]
     prepare: |
       make -sf "$AAD_FILES/workloads/ordinary/Makefile" ordinary/Work.class
     command: |

@@ -323,9 +323,9 @@ programs:
     prepare: |
       make -sf "$AAD_FILES/workloads/inputs/Makefile" inputs/proteins.fa
     setup: |
-      diamond makedb --quiet -p 1 --in "$AAD_BIN/inputs/proteins.fa" -d proteins
+      ln -s "$AAD_BIN/inputs/proteins.fa" queries.fa && diamond makedb --quiet -p 1 --in queries.fa -d proteins
     command: |
-      diamond blastp -p 1 --sensitive -t . -d proteins -q "$AAD_BIN/inputs/proteins.fa" -o hits.tsv
+      diamond blastp -p 1 --sensitive -t . -d proteins -q queries.fa -o hits.tsv
   - name: hmmer
     family: hmmer
     label: normal
@@ -441,7 +441,6 @@ programs:
     label: normal
     language: Go
     origin: theirs
-    build: static, stripped
     packages: [seqkit, python3-numpy, make]
     repeat: true
     prepare: |
@@ -635,13 +634,13 @@ programs:
     origin: theirs
     packages: [maxima]
     command: |
-      maxima --very-quiet --batch-string='do for n: 5 thru 12 do factor(expand((x + y + z + 1)^n * (x - y*z + 2)^3 ))$'
+      GCL_MEM_MULTIPLE=0.02 maxima --very-quiet --batch-string='do for n: 5 thru 12 do factor(expand((x + y + z + 1)^n * (x - y*z + 2)^3 ))$'
   - name: singular
     family: singular
     label: normal
     language: C++
     origin: theirs
-    packages: [singular-ui]
+    packages: [singular-ui, singular-modules]
     repeat: true
     command: |
       Singular -q -c 'LIB "polylib.lib"; ring r = 32003, x(1..9), dp; size(std(cyclic(9))); quit;'
@@ -650,9 +649,9 @@ programs:
     label: normal
     language: GAP
     origin: theirs
-    packages: [gap-core]
+    packages: [gap-core, gap-transgrp, gap-smallgrp, gap-primgrp]
     command: |
-      gap -q -A -c 'repeat ConjugacyClassesSubgroups(SymmetricGroup(7)); until false;'
+      gap -q --quitonbreak -c 'repeat ConjugacyClassesSubgroups(SymmetricGroup(7)); until false;'
   - name: form
     family: form
     label: normal
@@ -661,7 +660,7 @@ programs:
     packages: [form]
     repeat: true
     setup: |
-      printf 'S a,b,c,d,e,f;\nL F = (a+b+c+d+e+f+1)^17;\n.sort\nid a = b+c+1;\n.end\n' >terms.frm
+      printf 'S a,b,c,d,e,f;\nL F = (a+b+c+d+e+f+1)^20;\n.sort\nid a = b+c+1;\n.end\n' >terms.frm
     command: |
       form -q terms.frm
 
@@ -799,7 +798,6 @@ programs:
     label: normal
     language: Go
     origin: theirs
-    build: static, stripped
     packages: [miller, python3-numpy, make]
     repeat: true
     prepare: |
@@ -847,9 +845,9 @@ programs:
     packages: [ripgrep, python3-numpy, make]
     repeat: true
     prepare: |
-      make -sf "$AAD_FILES/workloads/inputs/Makefile" inputs/text.txt inputs/table.csv inputs/variants.vcf
+      make -sf "$AAD_FILES/workloads/inputs/Makefile" inputs/text.txt
     command: |
-      rg -j 1 --count-matches '\w+[aeiou]{2}\w*\s+\w{5,}' "$AAD_BIN/inputs/text.txt" "$AAD_BIN/inputs/table.csv" "$AAD_BIN/inputs/variants.vcf"
+      rg -j 1 --count-matches '\w+[aeiou]{2}\w*\s+\w{5,}' "$AAD_BIN/inputs/text.txt"{,,,,}
   - name: jq
     family: jq
     label: normal
@@ -1204,7 +1202,7 @@ programs:
     label: normal
     language: Java
     origin: ours
-    packages: [default-jdk-headless, make]
+    packages: [openjdk-17-jdk-headless, make]
     prepare: |
       make -sf "$AAD_FILES/workloads/ordinary/Makefile" ordinary/Work.class
     command: |
@@ -1214,7 +1212,7 @@ programs:
     label: normal
     language: Java
     origin: ours
-    packages: [default-jdk-headless, make]
+    packages: [openjdk-17-jdk-headless, make]
     prepare: |
       make -sf "$AAD_FILES/workloads/ordinary/Makefile" ordinary/Work.class
     command: |
@@ -1224,7 +1222,7 @@ programs:
     label: normal
     language: Java
     origin: theirs
-    packages: [default-jdk-headless, python3-numpy, make]
+    packages: [openjdk-17-jdk-headless, python3-numpy, make]
     prepare: |
       make -sf "$AAD_FILES/workloads/ordinary/Makefile" ordinary/Work.class
       make -sf "$AAD_FILES/workloads/inputs/Makefile" inputs/text.txt
