@@ -16,7 +16,6 @@ from aadhpc.backup.copying import copy_by_job, copy_by_time, copy_jobs
 from aadhpc.backup.day_folder import DayFolder
 from aadhpc.backup.days import check_neighbours, span_of
 from aadhpc.backup.plan import JOBS_PART, not_yet_copied, plan_parts
-from aadhpc.backup.revisit import ended_on, outdated_parts
 from aadhpc.backup.selection import Selection
 from aadhpc.core.archive import (
     JOBS_FILE,
@@ -37,6 +36,7 @@ from aadhpc.core.progress import Show, show_nothing
 from aadhpc.core.times import Zone
 from aadhpc.jobs.archive import read_archived_jobs
 from aadhpc.slurm.accounting import JobSource
+from aadhpc.telemetry.profiles.run_notes import RunNotes, read_run_notes
 from aadhpc.telemetry.source import Source
 
 # Seconds before each new attempt at something that the store or Slurm failed to answer.
@@ -116,7 +116,7 @@ class Backup:
         if manifest and not revisit and self._is_covered_by(manifest) and all(map(folder.is_intact, finished)):
             return Outcome("complete", finished)
         if manifest and revisit:
-            folder.outdated = outdated_parts(folder.folder, manifest, self.source, self.jobs)
+            folder.outdated = _outdated_parts(folder.folder, manifest, self.source, self.jobs)
 
         records = [JOBS_PART] if self.jobs or JOBS_PART.name in folder.finished_parts() else []
         whole = all(self._copy(folder, part, self._copy_jobs, wait=True) for part in records)
@@ -186,7 +186,7 @@ class Backup:
     def _copy_jobs(self, part: Part, day: Day, scratch: Path) -> list[ArchivedFile]:
         if self.jobs is None:
             raise AadError(f"{JOBS_FILE} is lost; restore it, or run again with job records")
-        return copy_jobs(ended_on(day, self.jobs), scratch)
+        return copy_jobs(_ended_on(day, self.jobs), scratch)
 
     def _check(self, earlier: Sequence[Part], jobs: Callable[[], list[Job]], parts: list[Part]) -> None:
         """A store that has lost a day answers just as one that was asked about a quiet one."""
@@ -219,3 +219,30 @@ def _retrying(attempt: Callable[[], Result]) -> Result:
         except UnavailableError:
             time.sleep(delay)
     return attempt()
+
+
+def _ended_on(day: Day, jobs: JobSource) -> list[Job]:
+    """A run is filed under the day on which it ended, so one that is still running is picked up later."""
+    runs = jobs.runs_between(day.start, day.until)
+    return [run for run in runs if run.finished and day.start <= (run.end or 0) < day.until]
+
+
+def _outdated_parts(folder: Path, day: Day, source: Source, jobs: JobSource | None) -> list[Part]:
+    """The parts that lack a job which accounting learnt of late, or a profile that could not be read then."""
+    if not (folder / JOBS_FILE).exists():
+        return []
+    archived = read_archived_jobs(folder / JOBS_FILE)
+    if jobs and len(_ended_on(day, jobs)) > len(archived):
+        return [part for part in day.parts if part.slice or part.name == JOBS_PART.name]
+    by_key = {RunNotes.key(job): job for job in archived}
+    return [
+        part
+        for part in day.parts
+        if any(
+            len(source.blind_spots(by_key[key], node)) < len(spots)
+            for file in part.files
+            if part.profiles and file.metric is None and (folder / file.path).exists()
+            for key, notes in read_run_notes(folder / file.path).items()
+            for node, spots in notes.blind_spots.items()
+        )
+    ]

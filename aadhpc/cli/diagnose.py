@@ -183,8 +183,7 @@ def evaluate(
       aad diagnose evaluate --source metrics.parquet --intervals intervals.csv --confidence 1,5 --plot runs.png
     """
     require_extra("evaluating diagnosis", "diagnosis", *_LEARNERS)
-    from aadhpc.diagnosis.evaluation import Sweep, cross_validation, hold_out, trials
-    from aadhpc.diagnosis.figures import figures
+    from aadhpc.diagnosis.evaluation import Sweep, cross_validation, figures, hold_out, trials
     from aadhpc.learning.plots import check_plottable, write_figure
 
     if plot:

@@ -1,4 +1,5 @@
 import logging
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +13,6 @@ from aadhpc.cli.output import print_records, progress_bar
 from aadhpc.core.config import Config
 from aadhpc.core.errors import AadError, InputError, first_line, missing_extra, suggestion
 from aadhpc.core.times import DAY
-from aadhpc.ensemble.launch import is_mpi_rank, slurm_tasks
 from aadhpc.ensemble.plan import BAG_SECONDS, METHODS, Plan, require_libraries
 
 if TYPE_CHECKING:
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 _FIGURES = ("n", "accuracy", "accuracy_low", "accuracy_high", "precision", "recall", "f1", "auc")
 _ONLY_FOR_TRAINING = ("out", "plot", "methods", "bags", "iterations", "target", "most_features", "asynchronous")
+# How many ranks there are, as told by Open MPI's mpirun; and by MPICH's and Intel's, or srun with PMI-2.
+_MPI_SIZES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE")
 
 log = logging.getLogger(__name__)
 
@@ -104,7 +106,7 @@ def command(
         _refuse_training_flags()
     elif not label:
         raise InputError("give --label, the column to learn; or --model, to score with a saved ensemble")
-    if is_mpi_rank() and _served_as_worker():
+    if _is_mpi_rank() and _served_as_worker():
         return
     with _open_workers(workers, bag_timeout) as pool:
         if model:
@@ -120,6 +122,24 @@ def _refuse_training_flags() -> None:
     for flag in context.command.params:
         if flag.name in _ONLY_FOR_TRAINING and context.get_parameter_source(flag.name) is not ParameterSource.DEFAULT:
             raise InputError(f"{flag.opts[0]} is for training, and --model scores with a saved ensemble; give only one")
+
+
+def _is_mpi_rank() -> bool:
+    """Whether this process is one of several that mpirun or srun started."""
+    for name in _MPI_SIZES:
+        if name in os.environ:
+            return _count_in(name) > 1
+    return _slurm_tasks() > 1 and any(name in os.environ for name in ("PMIX_RANK", "PMI_RANK"))
+
+
+def _slurm_tasks() -> int:
+    """Of this step. A batch script is no step, however many tasks its job has."""
+    return _count_in("SLURM_STEP_NUM_TASKS")
+
+
+def _count_in(variable: str) -> int:
+    text = os.environ.get(variable, "")
+    return int(text) if text.isdecimal() else 1
 
 
 def _served_as_worker() -> bool:
@@ -140,7 +160,7 @@ def _served_as_worker() -> bool:
 
 @contextmanager
 def _open_workers(count: int | None, bag_seconds: float) -> Iterator["Workers"]:
-    if is_mpi_rank():
+    if _is_mpi_rank():
         from aadhpc.ensemble.mpi import MpiWorkers
 
         if count:
@@ -148,9 +168,9 @@ def _open_workers(count: int | None, bag_seconds: float) -> Iterator["Workers"]:
         with MpiWorkers(bag_seconds) as ranks:
             yield ranks
         return
-    if slurm_tasks() > 1 and not count:
+    if _slurm_tasks() > 1 and not count:
         raise InputError(
-            f"srun started {slurm_tasks()} tasks without MPI, so each would do all the work; "
+            f"srun started {_slurm_tasks()} tasks without MPI, so each would do all the work; "
             "give srun --mpi=pmix, or give --workers to run alone"
         )
     from aadhpc.ensemble.local import LocalWorkers, default_count

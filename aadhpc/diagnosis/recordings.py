@@ -7,24 +7,32 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
 from aadhpc.core.config import SeriesConfig
 from aadhpc.core.errors import InputError, listing
 from aadhpc.core.job import Job
-from aadhpc.core.metrics import SeriesSpec
+from aadhpc.core.metrics import Metric, SeriesSpec
 from aadhpc.core.progress import Show, show_nothing
 from aadhpc.core.series import Floats, Ints, true_runs
+from aadhpc.core.times import HOUR
 from aadhpc.diagnosis.intervals import HEALTHY, Interval, join_overlapping
 from aadhpc.diagnosis.runs import Run, run_between
-from aadhpc.diagnosis.survey import LabelledRuns, surveyed_spec
+from aadhpc.learning.counters import Movement
 from aadhpc.learning.features import OF_NODES
 from aadhpc.scoring.coverage import median_periods
 from aadhpc.telemetry.assembly import assemble
+from aadhpc.telemetry.choice import choose_spec
 from aadhpc.telemetry.source import Source
 
 # In place of a label's number.
 UNLABELLED, TWO_ANOMALIES, TWO_LABELS, INCOMPLETE = -1, -2, -3, -4
 MAX_VALUES = 500_000_000
+
+LabelledRuns = list[tuple[Run, list[Interval]]]
+
+_SURVEYED_RUNS, _SURVEYED_SECONDS = 200, HOUR
+_LEAST_PRESENCE = 0.9
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +81,7 @@ def load_recordings(
     """A run is one of `jobs` on one node; or, without them, intervals that overlap."""
     labels = (HEALTHY, *sorted({interval.label for interval in intervals} - {HEALTHY}))
     runs = _without_bystanders(_labelled_runs(intervals, jobs))
-    spec = surveyed_spec(source, choice, runs)
+    spec = _surveyed_spec(source, choice, runs)
     if sum(run.end - run.start for run, _ in runs) / spec.step * len(spec.channel_names) > MAX_VALUES:
         raise InputError(f"the intervals hold over {MAX_VALUES:,} values; use fewer, or fewer --metrics")
     trimmed, recordings, empty = math.ceil(trim / spec.step), [], []
@@ -158,3 +166,48 @@ def _row_labels(times: Floats, intervals: Sequence[Interval], labels: Sequence[s
         inside, label = slice(*times.searchsorted([interval.start, interval.end])), labels.index(interval.label)
         found[inside] = np.where(np.isin(found[inside], [UNLABELLED, 0, label]), label, TWO_ANOMALIES)
     return found
+
+
+def _surveyed_spec(source: Source, choice: SeriesConfig, runs: LabelledRuns) -> SeriesSpec:
+    """Counters become rates, unless the user gave a kind. Metrics that are constant or often absent are dropped."""
+    spec = choose_spec(source, choice, [run.job for run, _ in runs])
+    given = {entry.rpartition(":")[0] if isinstance(entry, str) else entry.name for entry in choice.metrics}
+    movements = {metric.name: Movement() for metric in spec.metrics}
+    present: list[set[str]] = []
+    for run, start, end in _surveyed_stretches(runs, max(_SURVEYED_SECONDS, 100 * spec.step)):
+        present.append(set())
+        for stream in source.read(run.job, run.node, spec.metrics, start, end):
+            movements[stream.metric].count(stream.values)
+            present[-1].add(stream.metric)
+    if not (present := [names for names in present if names]):
+        raise InputError(f"{source.location} has no samples in the intervals; check their nodes and times (--timezone)")
+    rare = [name for name in movements if sum(name in names for names in present) < _LEAST_PRESENCE * len(present)]
+    if rare:
+        log.warning("left out because many runs lack them: %s", listing(rare))
+    varying = [metric for metric in spec.metrics if movements[metric.name].moves and metric.name not in rare]
+    if not varying:
+        raise InputError("no metric varies in the intervals; choose others with --metrics")
+    metrics = tuple(metric if metric.name in given else _with_kind(metric, movements) for metric in varying)
+    counters = sum(metric.kind == "counter" for metric in metrics)
+    log.info("%d of %d metrics vary, and %d of those are counters", len(metrics), len(spec.metrics), counters)
+    return replace(spec, metrics=metrics)
+
+
+def _surveyed_stretches(runs: LabelledRuns, seconds: float) -> list[tuple[Run, float, float]]:
+    """The beginnings of some runs, and of some anomalies: a metric may be still until one begins."""
+    starts = [(run, run.start) for run, _ in runs[:: len(runs) // _SURVEYED_RUNS + 1]]
+    seen = {run for run, _ in starts}
+    onsets = [
+        (run, max(one.start - seconds / 2, run.start))
+        for run, own in runs
+        for one in own
+        if one.label != HEALTHY and (run not in seen or one.start > run.start + seconds / 2)
+    ]
+    chosen = starts + onsets[:: len(onsets) // _SURVEYED_RUNS + 1]
+    return [(run, start, min(run.end, start + seconds)) for run, start in chosen]
+
+
+def _with_kind(metric: Metric, movements: Mapping[str, Movement]) -> Metric:
+    """A metric with a unit was described by a preset or by its source."""
+    is_total = metric.kind == "gauge" and not metric.unit and movements[metric.name].is_counter(metric.name)
+    return replace(metric, kind="counter") if is_total else metric

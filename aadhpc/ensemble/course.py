@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from aadhpc.core.series import Floats
-from aadhpc.ensemble.bags import LARGEST_BAG, draw_bag
 from aadhpc.ensemble.plan import METHODS, Plan
 from aadhpc.ensemble.problem import Probed, Problem
-from aadhpc.ensemble.tasks import Outcome, Task
+from aadhpc.ensemble.tasks import LARGEST_BAG, Outcome, Task, draw_bag
 from aadhpc.ensemble.weighting import squared_error
 
 # The share of a restart's draws that come from the best bag. Were it all, each restart would lose a third of the rows.

@@ -9,20 +9,18 @@ import numpy as np
 from aadhpc.core.errors import AadError, InputError
 from aadhpc.core.progress import Show, show_nothing
 from aadhpc.core.series import Floats
-from aadhpc.ensemble.bags import LARGEST_BAG
 from aadhpc.ensemble.columns import Columns, Ints, row_count
 from aadhpc.ensemble.course import Course
 from aadhpc.ensemble.encoding import Feature, choose_features, encode
 from aadhpc.ensemble.plan import METHODS, Plan
 from aadhpc.ensemble.problem import Probed, Problem
-from aadhpc.ensemble.tasks import Task, Workers
+from aadhpc.ensemble.tasks import LARGEST_BAG, Task, Workers
 from aadhpc.ensemble.vote import pack_vote
 from aadhpc.ensemble.weighting import combined, vote_weights
 
 # The work goes to a worker as one message, and MPI counts its bytes in 31 bits.
 MAX_VALUES = 400_000_000
 ENSEMBLE = "ensemble"
-
 
 log = logging.getLogger(__name__)
 

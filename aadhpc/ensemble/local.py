@@ -11,11 +11,9 @@ import time
 from typing import NamedTuple, Self
 
 from aadhpc.core.errors import AadError
-from aadhpc.ensemble.tasks import Outcome, Task, Work, failure, from_bytes, overdue, to_bytes
+from aadhpc.ensemble.tasks import SECONDS_TO_START, Outcome, Task, Work, failure, from_bytes, overdue, to_bytes
 
 _MOST_BY_DEFAULT = 8
-# Libraries can take minutes to import from a busy shared file system.
-_SECONDS_TO_START = 600
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _LENGTH_BYTES = 8
 
@@ -30,7 +28,7 @@ def default_count() -> int:
 class _Child:
     def __init__(self) -> None:
         self.link, theirs = socket.socketpair()
-        self.link.settimeout(_SECONDS_TO_START)
+        self.link.settimeout(SECONDS_TO_START)
         with theirs:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__],

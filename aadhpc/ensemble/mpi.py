@@ -8,11 +8,10 @@ from mpi4py import MPI
 from mpi4py.run import set_abort_status
 
 from aadhpc.core.errors import AadError
-from aadhpc.ensemble.tasks import Outcome, Task, Work, from_bytes, overdue, to_bytes
+from aadhpc.ensemble.tasks import SECONDS_TO_START, Outcome, Task, Work, from_bytes, overdue, to_bytes
 
 # MPI's own waiting spins, which would cost the controller a whole core.
 _POLL_SECONDS = 0.002
-_SECONDS_TO_START = 600
 _CONTROLLER = 0
 
 _world = MPI.COMM_WORLD
@@ -70,14 +69,14 @@ class MpiWorkers:
         set_abort_status(1)
 
     def share(self, work: Work) -> None:
-        content, deadline = to_bytes(work), time.monotonic() + _SECONDS_TO_START
+        content, deadline = to_bytes(work), time.monotonic() + SECONDS_TO_START
         ranks, self._idle = self._idle, []
         for rank in ranks:
             self._send(rank, content)
         for rank in ranks:
             while self._answer(rank, deadline) is None:
                 if time.monotonic() > deadline:
-                    raise AadError(f"rank {rank} was not ready after {_SECONDS_TO_START} s; check its node")
+                    raise AadError(f"rank {rank} was not ready after {SECONDS_TO_START} s; check its node")
                 time.sleep(_POLL_SECONDS)
         self._idle = ranks
 
@@ -113,7 +112,7 @@ class MpiWorkers:
             return None
         request = _world.Irecv(content := bytearray(status.Get_count()), rank)
         while not request.Test():
-            if time.monotonic() > deadline + _SECONDS_TO_START:
+            if time.monotonic() > deadline + SECONDS_TO_START:
                 raise AadError(f"rank {rank} fell silent in the middle of an answer; check its node")
         self._sending.pop(rank)[0].Wait()
         return content

@@ -13,14 +13,12 @@ from aadhpc.core.errors import InputError, listing
 from aadhpc.core.files import atomic_folder
 from aadhpc.core.progress import Show, show_nothing
 from aadhpc.ensemble.columns import Columns, Ints, Words, blank_count, joined, repeat_groups, take
-from aadhpc.ensemble.figures import absent_labels, figures
 from aadhpc.ensemble.fitting import Examples, Fit, fit_ensemble
 from aadhpc.ensemble.folder import FORMAT, MANIFEST, PLOT, Schema
 from aadhpc.ensemble.history import History, draw_history, history_of
-from aadhpc.ensemble.leaks import find_leaks
+from aadhpc.ensemble.pitfalls import as_seen, find_leaks, hidden_repeats, known_names
 from aadhpc.ensemble.plan import Plan
-from aadhpc.ensemble.repeats import as_seen, hidden_repeats, known_names
-from aadhpc.ensemble.scoring import note_strange_cells, truth_of
+from aadhpc.ensemble.scoring import absent_labels, figures, note_strange_cells, truth_of
 from aadhpc.ensemble.spelling import matched_categories, merged_labels
 from aadhpc.ensemble.table import read_to_learn, read_to_score
 from aadhpc.ensemble.tasks import Workers

@@ -8,10 +8,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from aadhpc.core.errors import AadError, first_line
-from aadhpc.ensemble.bags import draw_bag
 from aadhpc.ensemble.methods import FITTERS, Bag
 from aadhpc.ensemble.predictors import open_predictor
-from aadhpc.ensemble.tasks import Outcome, Task, Work, failure, from_bytes, to_bytes
+from aadhpc.ensemble.tasks import Outcome, Task, Work, draw_bag, failure, from_bytes, to_bytes
 
 _ROWS_COMPARED = 200
 _LARGEST_DIFFERENCE = 1e-4

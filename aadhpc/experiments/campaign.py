@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 
 from aadhpc.core.errors import UnavailableError
 from aadhpc.core.job import Job
-from aadhpc.experiments.batch import batch_script, sbatch_flags
-from aadhpc.experiments.cluster import CLOCK_SLACK, Cluster, RefusedError
+from aadhpc.experiments.cluster import CLOCK_SLACK, Cluster, RefusedError, batch_script, sbatch_flags
 from aadhpc.experiments.ledger import Entry, Ledger, beside
 from aadhpc.experiments.plan import SHORTEST_SHARE, PlannedJob
 from aadhpc.experiments.programs import Program

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from aadhpc.core.errors import AadError
-from aadhpc.ensemble.bags import draw_bag
 from aadhpc.ensemble.fitting import fit_ensemble
 from aadhpc.ensemble.methods import FITTERS
 from aadhpc.ensemble.plan import Plan
+from aadhpc.ensemble.tasks import draw_bag
 from aadhpc.ensemble.vote import Vote
 from aadhpc.ensemble.weighting import vote_weights
 from aadhpc.learning.quality import grouped_wilson, wilson

@@ -12,8 +12,8 @@ from aadhpc.core.errors import InputError
 from aadhpc.ensemble import table
 from aadhpc.ensemble.columns import Words, repeat_groups
 from aadhpc.ensemble.encoding import Blank, Category, Number, choose_features, encode
-from aadhpc.ensemble.figures import figures
-from aadhpc.ensemble.leaks import find_leaks
+from aadhpc.ensemble.pitfalls import find_leaks
+from aadhpc.ensemble.scoring import figures
 from aadhpc.ensemble.study import read_sides
 from aadhpc.ensemble.table import read_to_learn
 from tests.ensemble.rig import blobs, flows, write

@@ -12,7 +12,7 @@ import pytest
 import yaml
 from msgspec.structs import replace
 
-from aadhpc.experiments.batch import batch_script
+from aadhpc.experiments.cluster import batch_script
 from aadhpc.experiments.node import decoys, ordinary, supervisor
 from aadhpc.experiments.plan import Hiding, PlannedJob
 from aadhpc.experiments.programs import Program, built_in_programs, load_programs, source_of

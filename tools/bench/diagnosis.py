@@ -12,8 +12,7 @@ from scipy import stats
 
 from aadhpc import open_source
 from aadhpc.core.config import SeriesConfig
-from aadhpc.diagnosis.evaluation import Sweep, hold_out, trials
-from aadhpc.diagnosis.figures import figures
+from aadhpc.diagnosis.evaluation import Sweep, figures, hold_out, trials
 from aadhpc.diagnosis.intervals import read_intervals
 from aadhpc.diagnosis.recordings import load_recordings
 from aadhpc.diagnosis.training import examples_of, fit_model, select_features

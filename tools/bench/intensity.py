@@ -5,8 +5,7 @@ It was made with `tools/record-anomalies --seconds 75 --intensities 0.05,0.2,1`.
 
 from aadhpc import open_source
 from aadhpc.core.config import SeriesConfig
-from aadhpc.diagnosis.evaluation import Sweep, hold_out, trials
-from aadhpc.diagnosis.figures import figures
+from aadhpc.diagnosis.evaluation import Sweep, figures, hold_out, trials
 from aadhpc.diagnosis.intervals import read_intervals
 from aadhpc.diagnosis.recordings import load_recordings
 from tools.anomaly_rig import RECORDING, TRIM, WINDOW
