@@ -5,7 +5,7 @@ BENCHMARKS ?= hook cold_score long_job backlog worker_cost explain stretch looku
 	backup_speed dataset_speed oversampler synthetic training_memory quality recipes diagnosis intensity node_alert \
 	history usage users walltime ensemble ensemble_scaling
 
-.PHONY: help demo install install-dev test test-full lint model bench wheel clean
+.PHONY: help demo install install-dev test-quick test test-full lint model bench wheel clean
 
 help: ## list these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 13
@@ -16,6 +16,9 @@ demo: install ## score recorded jobs that the starter model was not trained on
 install: $(VENV)/.installed ## a virtual environment for scoring, without TensorFlow
 
 install-dev: $(VENV)/.installed-dev ## the same with every extra, and the test tools
+
+test-quick: install-dev ## the tests that need no server and no TensorFlow, on all cores
+	$(BIN)/pytest -m "not (full or server or tensorflow)" --numprocesses auto --maxprocesses 8 --dist loadfile
 
 test: install-dev ## the tests; those of a server that is missing are skipped
 	$(BIN)/pytest

@@ -1,5 +1,9 @@
+import builtins
 import os
 from collections import Counter
+
+# As `aad` sets it, but before NumPy is imported. On a busy machine, threads that wait for each other take minutes.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import pytest
 from hypothesis import settings
@@ -8,12 +12,55 @@ from aadhpc import load_model, open_source, read_jobs
 from aadhpc.testbed.checkout import RECORDINGS
 from aadhpc.testbed.servers.cassandra import start_cassandra, start_kairosdb_on
 from aadhpc.testbed.servers.kairosdb import start_kairosdb
+from aadhpc.testbed.servers.launch import NO_SERVERS
 from aadhpc.testbed.servers.slurm import start_slurm
 
 pytest.register_assert_rewrite("tests.telemetry.contract")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+# A test that uses one of these, even through another fixture, gets the mark `server`.
+SERVER_FIXTURES = {
+    "browser",
+    "cassandra",
+    "host",
+    "kairosdb",
+    "mpirun",
+    "old_kairosdb",
+    "ping_pong",
+    "prometheus",
+    "slurm",
+    "strict_prometheus",
+    "victoria_metrics",
+}
+# Ours are named too, because once imported they do not import TensorFlow again.
+TENSORFLOW_MODULES = {"keras", "tensorflow", "aadhpc.training.network", "aadhpc.training.tensorflow_setup"}
+
+
+def pytest_itemcollected(item):
+    # A parameter is not a fixture, though pytest lists it as one.
+    parameters = item.callspec.params if hasattr(item, "callspec") else ()
+    if SERVER_FIXTURES.intersection(item.fixturenames).difference(parameters):
+        item.add_marker("server")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """A test that lacks a mark which it needs fails, or it would slow down `make test-quick` unnoticed."""
+    real_import = builtins.__import__
+
+    def import_unless_tensorflow(name, *arguments, **options):
+        if name in TENSORFLOW_MODULES:
+            pytest.fail("this test imports TensorFlow: mark it `tensorflow`")
+        return real_import(name, *arguments, **options)
+
+    with pytest.MonkeyPatch.context() as patch:
+        if not item.get_closest_marker("server"):
+            patch.setenv(NO_SERVERS, "1")
+        if not item.get_closest_marker("tensorflow"):
+            patch.setattr(builtins, "__import__", import_unless_tensorflow)
+        return (yield)
 
 
 def pytest_terminal_summary(terminalreporter):

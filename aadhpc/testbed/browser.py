@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from aadhpc.testbed.servers.launch import require_programs
+from aadhpc.testbed.servers.launch import require_server
 
 _FLAGS = (
     "--headless --remote-debugging-pipe --disable-gpu --disable-quic --no-first-run --disable-background-networking "
@@ -77,7 +77,7 @@ class Browser:
 
 @contextlib.contextmanager
 def chromium(folder: Path) -> Iterator[Browser]:
-    require_programs(["chromium"], "chromium")
+    require_server(["chromium"], "chromium")
     folder.mkdir(exist_ok=True)
     # Chromium does not start as root with its sandbox.
     flags = [*_FLAGS.split(), f"--user-data-dir={folder}", *["--no-sandbox"] * (os.geteuid() == 0)]

@@ -17,7 +17,7 @@ from aadhpc.store.journal import Journal
 from aadhpc.store.search import Search
 from aadhpc.store.verdicts import VerdictStore
 from aadhpc.testbed.samples import T0, make_job, stream, write_long_csv
-from aadhpc.testbed.servers.launch import free_port, require_programs, running
+from aadhpc.testbed.servers.launch import free_port, require_programs, require_server, running
 from aadhpc.testbed.servers.prometheus import Server
 from tests.support import aad
 
@@ -99,8 +99,9 @@ def test_the_textfile_passes_promtool_names_nobody_and_has_all_that_the_rules_re
     assert {name: found[name] for name in expected} == expected
 
 
+@pytest.mark.server
 def test_node_exporter_serves_the_textfile_through_a_link(busy, tmp_path):
-    require_programs(["prometheus-node-exporter"], "prometheus-node-exporter")
+    require_server(["prometheus-node-exporter"], "prometheus-node-exporter")
     (folder := tmp_path / "exporter").mkdir()
     (folder / "aadhpc.prom").symlink_to(tmp_path / "other.prom")
     umask = os.umask(0o077)

@@ -236,6 +236,7 @@ def test_names_in_a_node_alert_stay_text():
     ]
 
 
+@pytest.mark.server
 def test_from_a_real_prometheus_to_a_webhook(lab, tmp_path):
     """The hog began long enough ago, and lasts long enough, for the server's start not to matter."""
     start, random = int(time.time()) - 200, np.random.default_rng(0)

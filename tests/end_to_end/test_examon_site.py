@@ -39,6 +39,7 @@ def job_table(cassandra):
 
 
 @pytest.mark.full
+@pytest.mark.tensorflow
 def test_from_examon_to_sacct(slurm, cassandra, kairosdb_on_cassandra, job_table, tmp_path):
     store, archive, model = kairosdb_on_cassandra, tmp_path / "archive", tmp_path / "model"
     recording = [

@@ -49,7 +49,6 @@ def expected(arguments):
 
 @pytest.fixture
 def mpirun(tmp_path_factory):
-    require_programs(mpi.PROGRAMS, "openmpi-bin libopenmpi-dev iproute2")
     pytest.importorskip("mpi4py")
 
     def run(ranks, *command):

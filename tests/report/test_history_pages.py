@@ -59,6 +59,7 @@ def test_a_job_page_tells_of_a_change_as_of_that_job_and_never_of_the_grade(repo
         assert [word for word in (*GRADES[::2], "grade", "desirab", "users.html") if word in page.lower()] == []
 
 
+@pytest.mark.server
 def test_both_pages_open_and_what_users_wrote_stays_text(report, tmp_path):
     out = report(others=stolen(HOSTILE))
     with chromium(tmp_path / "chromium") as browser:

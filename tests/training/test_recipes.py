@@ -45,7 +45,7 @@ def by_abuse(tmp_path_factory):
 
 @pytest.mark.parametrize(
     "flags",
-    [("--recipe", "forest"), pytest.param(("--batches", 200), marks=pytest.mark.full)],
+    [("--recipe", "forest"), pytest.param(("--batches", 200), marks=[pytest.mark.full, pytest.mark.tensorflow])],
     ids=["forest", "default"],
 )
 def test_more_than_two_labels_make_a_classifier(by_program, tmp_path, flags):
@@ -79,6 +79,7 @@ def test_a_forest_is_reproducible_and_scores_a_source_as_it_does_a_dataset(by_ab
 
 
 @pytest.mark.full
+@pytest.mark.tensorflow
 def test_the_thesis_recipe_cannot_see_levels(by_abuse, tmp_path):
     assert aad("train", by_abuse, "--recipe", "thesis", "--batches", 5, "--out", tmp_path).status == 0
     model, windows = load_model(tmp_path), np.random.default_rng(0).random((2, 40, 4))

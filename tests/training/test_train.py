@@ -40,6 +40,7 @@ def small_dataset(tmp_path, rows, *flags):
     return aad("dataset", *RECORDED, "--labels", tmp_path / "labels.csv", "--out", tmp_path / "dataset", *flags)
 
 
+@pytest.mark.tensorflow
 def test_a_trained_model_has_learnt_something_and_says_what(trained):
     folder, figures = trained
     assert (figures["n"], figures["auc"] > 0.9) == (28, True)
@@ -49,6 +50,7 @@ def test_a_trained_model_has_learnt_something_and_says_what(trained):
     assert load_model(folder).training["export_difference"] < 1e-3
 
 
+@pytest.mark.tensorflow
 def test_a_dataset_and_its_source_give_the_same_verdicts(dataset, trained):
     evaluated = aad("evaluate", dataset, "--model", trained[0], "--by", "job", *JSON)
     scored = aad("score", *RECORDED, "--model", trained[0], *JSON).records
@@ -61,6 +63,7 @@ def press_ctrl_c():
     raise KeyboardInterrupt
 
 
+@pytest.mark.tensorflow
 def test_the_test_jobs_play_no_part_in_the_model_and_nor_does_an_interruption(dataset, tmp_path, monkeypatch):
     """The same seed gives the same model, even with the test jobs' telemetry ruined and the run interrupted."""
     flags = ("--split-by", "job", "--batches", 60, *JSON)
@@ -93,6 +96,7 @@ def test_a_group_stays_on_one_side_and_every_fold_has_both_labels(dataset):
     assert len({(example.label, fold) for example, fold in dealt}) == 10
 
 
+@pytest.mark.tensorflow
 def test_an_export_that_differs_from_keras_is_refused(starter):
     from aadhpc.training.network import build_network, check_parity
 
@@ -147,6 +151,7 @@ def test_a_cut_dataset_is_refused(tmp_path):
     aad("evaluate", tmp_path / "dataset").fails_with(2, "values.f32", "aad-dataset")
 
 
+@pytest.mark.tensorflow
 def test_training_stops_early_and_keeps_the_best_weights():
     """On generated windows whose validation labels are the opposite, so that every step makes things worse."""
     from aadhpc.training.network import fit_network

@@ -178,6 +178,7 @@ def test_an_outage_is_noted_and_counts_as_no_check(start_watch, database, monkey
     assert [error.message for error in Journal(database).errors(0)] == ["no password", "the store is down"]
 
 
+@pytest.mark.server
 def test_metrics_of_each_job_from_prometheus(start_watch, tmp_path):
     recording = [
         ("n1.lab:9306", by_minute([CALM, level, level], jobid=job)) for job, level in [("1", BUSY), ("2", CALM)]

@@ -14,6 +14,8 @@ import pytest
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "aadhpc"
 POMS = Path(__file__).parent / "maven"
+# Set while a test runs that has no `server` mark.
+NO_SERVERS = "AADHPC_NO_SERVERS"
 
 Result = TypeVar("Result")
 
@@ -29,6 +31,13 @@ def require_programs(programs: Iterable[str], packages: str) -> None:
     path = f"{os.environ['PATH']}:/usr/sbin:/sbin"
     if missing := [program for program in programs if not shutil.which(program, path=path)]:
         unavailable(f"{missing[0]} is missing; on Debian, install {packages}")
+
+
+def require_server(programs: Iterable[str], packages: str) -> None:
+    """Whatever starts a server calls this first."""
+    if os.environ.get(NO_SERVERS):
+        pytest.fail("this test starts a server: mark it `server`, or name its fixture in tests/conftest.py")
+    require_programs(programs, packages)
 
 
 def free_port() -> int:
@@ -65,7 +74,7 @@ def running(
 
 def maven_classpath(name: str) -> str:
     """The jars that maven/<name>.xml lists, fetched the first time and kept in the user's cache."""
-    require_programs(["java", "mvn"], "default-jre-headless maven")
+    require_server(["java", "mvn"], "default-jre-headless maven")
     pom, jars = POMS / f"{name}.xml", CACHE / name
     done = jars / "pom.xml"
     if not done.exists() or done.read_bytes() != pom.read_bytes():

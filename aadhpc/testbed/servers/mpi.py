@@ -3,19 +3,20 @@
 import subprocess
 from pathlib import Path
 
-from aadhpc.testbed.servers.launch import require_programs
+from aadhpc.testbed.servers.launch import require_programs, require_server
 
-PROGRAMS = ("mpicc", "mpirun", "unshare", "ip")
+_PROGRAMS, _PACKAGES = ("mpicc", "mpirun", "unshare", "ip"), "openmpi-bin libopenmpi-dev iproute2"
 
 
 def build(source: str, program: Path, *flags: str) -> Path:
-    require_programs(PROGRAMS, "openmpi-bin libopenmpi-dev iproute2")
+    require_programs(_PROGRAMS, _PACKAGES)
     command = ["mpicc", "-O2", *flags, "-x", "c", "-", "-o", str(program)]
     subprocess.run(command, input=source, text=True, check=True, timeout=120)
     return program
 
 
 def mpirun(ranks: int, scratch: Path) -> list[str]:
+    require_server(_PROGRAMS, _PACKAGES)
     alone = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
     settings = {"pml": "ob1", "btl": "self,vader", "btl_vader_single_copy_mechanism": "none"}
     settings |= {"mpi_yield_when_idle": "1", "orte_tmpdir_base": str(scratch)}

@@ -12,7 +12,7 @@ from typing import Any
 import urllib3
 
 from aadhpc.testbed.samples import Recording
-from aadhpc.testbed.servers.launch import free_port, require_programs, running, unavailable, wait_for
+from aadhpc.testbed.servers.launch import free_port, require_server, running, unavailable, wait_for
 
 LOGIN = ("grafana", "s3cret")
 _BCRYPT_OF_PASSWORD = "$2b$04$l16KJ6zZKPsIX6oqhMmm7.xE3jqraUJmLomNbXbpklVxWm8n9QirW"
@@ -64,7 +64,7 @@ def start_prometheus(
     flags: Sequence[str] = (),
 ) -> Iterator[Server]:
     """Holds (node, Stream) pairs, or scrapes {instance: port} five times a second. With `login`, it asks for LOGIN."""
-    require_programs(["prometheus", "promtool"], "prometheus")
+    require_server(["prometheus", "promtool"], "prometheus")
     server = Server(free_port(), LOGIN if login else None)
     # promtool cuts times down to a millisecond, so aim at the middle of each.
     if lines := [f"{sample} {(ms + 0.5) / 1000}\n" for sample, ms in _samples(recording)]:
@@ -87,7 +87,7 @@ def start_prometheus(
 @contextlib.contextmanager
 def start_victoria_metrics(folder: Path, recording: Recording, flags: Sequence[str] = ()) -> Iterator[Server]:
     """Holds (node, Stream) pairs, less their NaNs, which it drops."""
-    require_programs(["victoria-metrics"], "victoria-metrics")
+    require_server(["victoria-metrics"], "victoria-metrics")
     server, samples = Server(free_port()), [one for one in _samples(recording) if not one[0].endswith(" nan")]
     if max(ms for _, ms in samples) / 1000 > time.time():
         unavailable("VictoriaMetrics refuses samples from the future, and this machine's clock is behind the recording")
@@ -109,7 +109,7 @@ def start_victoria_metrics(folder: Path, recording: Recording, flags: Sequence[s
 
 @contextlib.contextmanager
 def start_node_exporter(folder: Path, collectors: Iterable[str]) -> Iterator[Server]:
-    require_programs(["prometheus-node-exporter"], "prometheus-node-exporter")
+    require_server(["prometheus-node-exporter"], "prometheus-node-exporter")
     server = Server(free_port())
     command = ["prometheus-node-exporter", f"--web.listen-address=127.0.0.1:{server.port}"]
     command += ["--collector.disable-defaults", *(f"--collector.{name}" for name in collectors)]

@@ -17,7 +17,7 @@ from aadhpc.core.files import bundled
 from aadhpc.core.job import Job
 from aadhpc.jobs.accounting import open_accounting
 from aadhpc.slurm.accounting import Accounting
-from aadhpc.testbed.servers.launch import require_programs, unavailable, wait_for
+from aadhpc.testbed.servers.launch import require_server, unavailable, wait_for
 
 PACKAGES = (
     "slurmctld slurmd slurmdbd slurm-client slurm-wlm-mysql-plugin slurm-wlm-hdf5-plugin munge mariadb-server iproute2"
@@ -123,7 +123,7 @@ class Slurm:
 
 
 def require_slurm() -> None:
-    require_programs(["slurmctld", "slurmd", "slurmdbd", "sacct", "munged", "mariadbd", "ip", "nsenter"], PACKAGES)
+    require_server(["slurmctld", "slurmd", "slurmdbd", "sacct", "munged", "mariadbd", "ip", "nsenter"], PACKAGES)
     if not any(Path("/usr/lib").glob("*/slurm-wlm/acct_gather_profile_hdf5.so")):
         unavailable(f"Slurm's HDF5 plugin is missing; on Debian, install {PACKAGES}")
 

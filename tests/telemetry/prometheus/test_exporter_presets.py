@@ -66,7 +66,10 @@ CARDS = [
 ]
 
 
-@pytest.fixture(scope="module", params=[start_prometheus, start_victoria_metrics])
+@pytest.fixture(
+    scope="module",
+    params=[pytest.param(start, marks=pytest.mark.server) for start in (start_prometheus, start_victoria_metrics)],
+)
 def server(request, tmp_path_factory):
     with request.param(tmp_path_factory.mktemp("jobstats"), CGROUPS + CARDS) as server:
         yield server
@@ -132,6 +135,7 @@ def test_gpu_series_carry_the_job_id_even_if_the_exporters_do_not(server):
     assert {one.tags["jobid"] for one in streams} == {"14"}
 
 
+@pytest.mark.server
 def test_node_exporter_scraped_by_prometheus(tmp_path_factory):
     collectors = ["cpu", "meminfo", "stat", "vmstat", "netdev"]
     with (

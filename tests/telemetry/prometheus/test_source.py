@@ -75,7 +75,7 @@ def strict_prometheus(tmp_path_factory):
         yield server
 
 
-@pytest.fixture(params=["prometheus", "victoria_metrics"])
+@pytest.fixture(params=[pytest.param(name, marks=pytest.mark.server) for name in ("prometheus", "victoria_metrics")])
 def server(request):
     return request.getfixturevalue(request.param)
 
@@ -182,6 +182,7 @@ def test_an_answer_too_large_to_hold_is_split(source, monkeypatch):
     assert scanned.tolist() == HOURS.tolist()
 
 
+@pytest.mark.server
 def test_a_range_past_the_limit_of_victoria_metrics_is_split(tmp_path):
     seconds = np.arange(60_000)
     recording = [("n1", stream("long", seconds, seconds))]
