@@ -112,7 +112,7 @@ def test_windows_cover_every_run_that_is_long_enough_however_it_is_cut_up(gaps, 
         return [
             (start - T0, window[:, 0].tolist())
             for cut in cut_windows(pieces, length, shortest)
-            for start, window in zip(*cut, strict=True)
+            for start, window in zip(cut.starts, cut.values, strict=True)
         ]
 
     assert (found := windows(piece)) == windows(80)
