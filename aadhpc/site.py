@@ -15,6 +15,7 @@ from aadhpc.core.archive import is_archive, thesis_days
 from aadhpc.core.config import Config, SourceConfig
 from aadhpc.core.errors import InputError, listing
 from aadhpc.core.job import Job
+from aadhpc.core.times import DAY
 from aadhpc.jobs.accounting import open_accounting
 from aadhpc.jobs.selection import JobIndex
 from aadhpc.jobs.sources import is_live, open_jobs
@@ -154,7 +155,7 @@ class Site:
 
         if first is None:
             saved = (location := self.jobs_location) and not is_live(location) and "://" not in location
-            first = -math.inf if saved else (time.time() if last is None else last) - default_days * 86_400
+            first = -math.inf if saved else (time.time() if last is None else last) - default_days * DAY
         return accounting_history(self._with_jobs_location, first, last)
 
     @property

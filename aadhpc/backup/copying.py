@@ -15,6 +15,7 @@ from aadhpc.backup.points_writer import PointsWriter
 from aadhpc.core.archive import JOB_START_TAG, JOB_TAG, JOBS_FILE, ArchivedFile, Part
 from aadhpc.core.files import sha256_of
 from aadhpc.core.job import MAX_RUN_DAYS, Job
+from aadhpc.core.times import DAY
 from aadhpc.jobs.archive import write_jobs
 from aadhpc.telemetry.profiles.rows import TASK_COLUMNS
 from aadhpc.telemetry.profiles.run_notes import RunNotes
@@ -24,7 +25,7 @@ from aadhpc.telemetry.source import Points, RunFiles, Source, Store, Stream
 MAX_PROFILE_METRICS = 200
 
 _LONGEST_FILE_NAME = 200
-_SECONDS_A_READ = 86_400
+_SECONDS_A_READ = DAY
 
 log = logging.getLogger(__name__)
 

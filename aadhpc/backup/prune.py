@@ -9,12 +9,13 @@ from aadhpc.backup.plan import holds_whole_profiles
 from aadhpc.backup.verify import problems_of
 from aadhpc.core.archive import MANIFEST, read_day
 from aadhpc.core.errors import AadError
+from aadhpc.core.times import DAY
 from aadhpc.telemetry.profiles.run_notes import CopiedProfile, read_run_notes
 
 
 def prune_day(folder: Path, profiles: Path, age_days: float) -> int:
     """Remove those of the day's profiles that are old enough, unchanged, and archived whole. Returns how many."""
-    newest = time.time() - age_days * 86_400
+    newest = time.time() - age_days * DAY
     day = read_day(folder / MANIFEST)
     if day is None or day.start > newest:
         return 0

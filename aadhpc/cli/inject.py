@@ -13,6 +13,7 @@ import click
 from aadhpc.cli import options
 from aadhpc.cli.output import Record, print_records
 from aadhpc.core.errors import AadError, InputError, suggestion
+from aadhpc.core.times import DAY
 from aadhpc.experiments.inject import anomalies, intervals, linkclog
 from aadhpc.experiments.inject.memory import MIB, available_bytes, choose_cap
 from aadhpc.experiments.inject.plan import HEALTHY, LINKCLOG, Plan
@@ -20,7 +21,6 @@ from aadhpc.experiments.inject.plan import HEALTHY, LINKCLOG, Plan
 log = logging.getLogger(__name__)
 
 _LABELS = (*anomalies.PROCESSES, LINKCLOG, HEALTHY)
-_DAY = 86_400
 
 
 def _number(flag: str, least: float, most: float, usual: float, metavar: str, meaning: str) -> options.Decorator:
@@ -50,8 +50,8 @@ def _name(context: click.Context, parameter: click.Parameter, text: str | None) 
 @click.argument("label", metavar="ANOMALY")
 @click.argument("application", nargs=-1, metavar="[-- APPLICATION...]")
 @_number("--intensity", 0.001, 1, 1, "SHARE", "Up to 1. The paper uses 0.02 to 1.")
-@_number("--after", 0, _DAY, 0, "SECONDS", "Wait this long before the anomaly.")
-@_number("--seconds", 0.1, _DAY, 300, "SECONDS", "How long it lasts, unless the application ends first.")
+@_number("--after", 0, DAY, 0, "SECONDS", "Wait this long before the anomaly.")
+@_number("--seconds", 0.1, DAY, 300, "SECONDS", "How long it lasts, unless the application ends first.")
 @click.option("--max-memory", metavar="SIZE", callback=_size, help="Such as 500M. Default: a quarter of what is free.")
 @click.option("--out", type=options.PATH, default="intervals.csv", metavar="FILE", help="The intervals file to add to.")
 @click.option("--node", metavar="NAME", callback=_name, help="As the telemetry has it. Default: the short host name.")

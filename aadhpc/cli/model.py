@@ -10,6 +10,7 @@ from aadhpc.cli import options
 from aadhpc.cli.output import Record, print_records, progress_bar
 from aadhpc.core.config import Config
 from aadhpc.core.errors import InputError
+from aadhpc.core.times import DAY
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +48,7 @@ def compare(config: Config, new: Path, days: float, limit: int, form: str) -> No
     scorer.check_detectors()
     scorer.check()
     with VerdictStore.of(config.verdicts, "read") as store:
-        recent = {stored.run: stored.record for stored in store.recent(time.time() - days * 86_400, limit)}
+        recent = {stored.run: stored.record for stored in store.recent(time.time() - days * DAY, limit)}
     runs = site.job_records().runs_of(sorted({record["raw_id"] for record in recent.values()}))
     runs = [run for run in runs if run.key in recent and run.finished]
 

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from aadhpc.cli.output import FORMATS
 from aadhpc.core.config import CommentField, Config, load_config
 from aadhpc.core.errors import InputError
+from aadhpc.core.times import DAY
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -67,7 +68,7 @@ _OVERRIDES: dict[str, tuple[str, dict[str, Any]]] = {
         "series.step",
         {
             "metavar": "SECONDS",
-            "type": click.FloatRange(0.001, 86_400),
+            "type": click.FloatRange(0.001, DAY),
             "help": "Default: the data's period.",
         },
     ),

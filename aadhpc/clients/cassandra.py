@@ -15,6 +15,7 @@ from aadhpc.clients.access import host_and_port, login, tls_context, without_cre
 from aadhpc.core.config import Access, SourceConfig
 from aadhpc.core.errors import AadError, InputError, UnavailableError, first_line, missing_extra, suggestion
 from aadhpc.core.pace import Pace
+from aadhpc.core.times import DAY
 
 try:
     import cassandra
@@ -201,7 +202,7 @@ class CassandraClient:
             protocol_version=4,  # the newest that Cassandra 3 speaks
             connect_timeout=self._connect_timeout,
             control_connection_timeout=self._connect_timeout,
-            reconnection_policy=policies.ConstantReconnectionPolicy(86_400),
+            reconnection_policy=policies.ConstantReconnectionPolicy(DAY),
             schema_metadata_enabled=False,
             token_metadata_enabled=False,
             prepare_on_all_hosts=False,

@@ -10,6 +10,7 @@ from msgspec import Meta, Struct, field
 
 from aadhpc.core.errors import InputError, suggestion
 from aadhpc.core.metrics import Metric, Seconds, TagValues
+from aadhpc.core.times import DAY
 from aadhpc.core.verdict import CommentStyle
 from aadhpc.core.yaml_file import read_yaml
 
@@ -18,7 +19,7 @@ SYSTEM_CONFIG = Path("/etc/aadhpc/aadhpc.yaml")
 
 CommentField = Literal["AdminComment", "SystemComment", "Comment", "none"]
 Rate = Annotated[float, Meta(gt=0)]
-Wait = Annotated[float, Meta(ge=0, le=86_400)]
+Wait = Annotated[float, Meta(ge=0, le=DAY)]
 Names = tuple[str | int, ...]
 Facility = Literal[
     "user", "daemon", "auth", "authpriv", "local0", "local1", "local2", "local3", "local4", "local5", "local6", "local7"
@@ -98,7 +99,7 @@ class ExemptConfig(Section, frozen=True):
 
 class WorkerConfig(Section, frozen=True):
     spool: str = "/var/spool/aadhpc"
-    telemetry_wait: Annotated[float, Meta(ge=0, le=86_400)] = 120
+    telemetry_wait: Annotated[float, Meta(ge=0, le=DAY)] = 120
     strikes: Annotated[int, Meta(ge=1)] = 5
 
 

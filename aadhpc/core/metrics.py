@@ -6,10 +6,11 @@ from typing import Annotated, Literal, NamedTuple
 from msgspec import Meta, Struct
 
 from aadhpc.core.job import Job
+from aadhpc.core.times import DAY
 
 Kind = Literal["gauge", "counter", "delta"]
 Reduce = Literal["mean", "sum", "max", "min"]
-Seconds = Annotated[float, Meta(ge=0.001, le=86_400)]
+Seconds = Annotated[float, Meta(ge=0.001, le=DAY)]
 TagValue = str | int
 TagValues = TagValue | Annotated[tuple[TagValue, ...], Meta(min_length=1)]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from aadhpc.core.errors import InputError
 from aadhpc.core.job import MAX_RUN_DAYS
-from aadhpc.core.times import Zone, parse_time
+from aadhpc.core.times import DAY, Zone, parse_time
 from aadhpc.slurm.hostlist import expand_hosts
 from aadhpc.tables.reader import open_table, plain_name, read_rows
 from aadhpc.tables.spellings import usual_spellings
@@ -73,7 +73,7 @@ def _placement(row: Mapping[str, str], zone: Zone, day_first: bool | None) -> tu
     start, end = (parse_time(row.get(column, ""), zone, day_first=day_first) for column in ("start", "end"))
     if not nodes or start is None or end is None or "label" not in row:
         raise ValueError("it needs a node, a start, an end and a label")
-    if not 0 < end - start <= MAX_RUN_DAYS * 86_400:
+    if not 0 < end - start <= MAX_RUN_DAYS * DAY:
         raise ValueError(f"the end must be after the start, by at most {MAX_RUN_DAYS:,} days")
     if row["label"] == UNKNOWN:
         raise ValueError(f"the label {UNKNOWN!r} is kept for windows without data; remove the row")

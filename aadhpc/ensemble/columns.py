@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aadhpc.core.series import Floats
-
-Ints = NDArray[np.intp]
+from aadhpc.core.series import Floats, Ints
 
 
 @dataclass(frozen=True)

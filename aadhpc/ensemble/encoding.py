@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from msgspec import Struct
 
-from aadhpc.core.series import Floats
-from aadhpc.ensemble.columns import Column, Columns, Ints, Words, row_count
+from aadhpc.core.series import Floats, Ints
+from aadhpc.ensemble.columns import Column, Columns, Words, row_count
 
 # The training values fit within this many deviations, and one far beyond them must not swamp the other features.
 _CLIP = 12

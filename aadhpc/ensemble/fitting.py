@@ -8,8 +8,8 @@ import numpy as np
 
 from aadhpc.core.errors import AadError, InputError
 from aadhpc.core.progress import Show, show_nothing
-from aadhpc.core.series import Floats
-from aadhpc.ensemble.columns import Columns, Ints, row_count
+from aadhpc.core.series import Floats, Ints
+from aadhpc.ensemble.columns import Columns, row_count
 from aadhpc.ensemble.course import Course
 from aadhpc.ensemble.encoding import Feature, choose_features, encode
 from aadhpc.ensemble.plan import METHODS, Plan

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from aadhpc.ensemble.columns import Ints
+from aadhpc.core.series import Ints
 from aadhpc.ensemble.fitting import Fit, hold_vote
 from aadhpc.ensemble.plan import METHODS
 

@@ -11,8 +11,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 
-from aadhpc.core.series import Floats
-from aadhpc.ensemble.columns import Ints
+from aadhpc.core.series import Floats, Ints
 from aadhpc.ensemble.predictors import Predict, open_predictor
 from aadhpc.learning.forest import Trees, pack_arrays
 

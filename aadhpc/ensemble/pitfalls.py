@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from aadhpc.ensemble.columns import Column, Columns, Ints, Words, repeat_groups
+from aadhpc.core.series import Ints
+from aadhpc.ensemble.columns import Column, Columns, Words, repeat_groups
 from aadhpc.ensemble.encoding import common_words
 
 # A leak leaves no more than this share of the errors of always guessing the commonest label.

@@ -4,8 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from aadhpc.core.series import Floats
-from aadhpc.ensemble.columns import Ints
+from aadhpc.core.series import Floats, Ints
 from aadhpc.ensemble.tasks import Work
 from aadhpc.learning.splits import hold_out
 

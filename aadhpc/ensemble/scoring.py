@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from aadhpc.core.errors import InputError, listing
-from aadhpc.core.series import Floats
-from aadhpc.ensemble.columns import Columns, Ints, Words, blank_count, repeat_groups
+from aadhpc.core.series import Floats, Ints
+from aadhpc.ensemble.columns import Columns, Words, blank_count, repeat_groups
 from aadhpc.ensemble.encoding import Feature, categories_of
 from aadhpc.ensemble.folder import Schema, TableModel
 from aadhpc.ensemble.pitfalls import as_seen

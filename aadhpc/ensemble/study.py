@@ -12,7 +12,8 @@ from aadhpc import __version__
 from aadhpc.core.errors import InputError, listing
 from aadhpc.core.files import atomic_folder
 from aadhpc.core.progress import Show, show_nothing
-from aadhpc.ensemble.columns import Columns, Ints, Words, blank_count, joined, repeat_groups, take
+from aadhpc.core.series import Ints
+from aadhpc.ensemble.columns import Columns, Words, blank_count, joined, repeat_groups, take
 from aadhpc.ensemble.fitting import Examples, Fit, fit_ensemble
 from aadhpc.ensemble.folder import FORMAT, MANIFEST, PLOT, Schema
 from aadhpc.ensemble.history import History, draw_history, history_of

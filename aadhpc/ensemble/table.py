@@ -19,7 +19,8 @@ import numpy as np
 import pyarrow as pa
 
 from aadhpc.core.errors import InputError, first_line, listing, suggestion
-from aadhpc.ensemble.columns import Column, Columns, Ints, Words, take
+from aadhpc.core.series import Ints
+from aadhpc.ensemble.columns import Column, Columns, Words, take
 from aadhpc.ensemble.numbers import BLANKS, plain_number, read_numbers, shows_mark
 from aadhpc.tables.reader import (
     LINES_BEFORE_HEADER,

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import msgspec
 import numpy as np
 
-from aadhpc.core.series import Floats
-from aadhpc.ensemble.columns import Ints
+from aadhpc.core.series import Floats, Ints
 
 # Libraries can take minutes to import from a busy shared file system.
 SECONDS_TO_START = 600

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.optimize import nnls
 
-from aadhpc.core.series import Floats
-from aadhpc.ensemble.columns import Ints
+from aadhpc.core.series import Floats, Ints
 
 # In rows' worth of squared error. It keeps the weights near equal until there are enough rows to tell methods apart.
 _RIDGE = 2.0

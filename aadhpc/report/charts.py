@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aadhpc.core.series import Floats, true_runs
+from aadhpc.core.times import DAY
 from aadhpc.report.wording import moment
 from aadhpc.review.explanation import Explanation
 from aadhpc.review.sketch import Sketch
@@ -112,4 +113,4 @@ def _ticks(start: float, end: float) -> list[str]:
     moments = [moment(time) for time in np.linspace(start, end, _TICKS).tolist()]
     if end - start > 3600:
         moments = [text[: -len(":00")] for text in moments]
-    return moments if end - start > 86_400 else [moments[0], *(text.split()[1] for text in moments[1:])]
+    return moments if end - start > DAY else [moments[0], *(text.split()[1] for text in moments[1:])]

@@ -6,12 +6,13 @@ from datetime import UTC, datetime
 from typing import Any
 
 from aadhpc.core.errors import listing
+from aadhpc.core.times import DAY, HOUR
 from aadhpc.core.verdict import Verdict
 from aadhpc.review.explanation import Explanation, Usual
 
 REMINDER = "A suspect verdict is a lead for a person, never proof."
 
-_UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
+_UNITS = (("d", DAY), ("h", HOUR), ("min", 60), ("s", 1))
 _SAME_SCORE = 0.005
 _SICK_NODES_TOLD = 10
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from aadhpc.core.job import Job
+from aadhpc.core.times import DAY
 from aadhpc.service.spool import Entry
 from aadhpc.slurm.comments import REQUEUE_STATES, is_placeholder
 from aadhpc.store.verdicts import VerdictStore
@@ -14,7 +15,7 @@ from aadhpc.store.verdicts import VerdictStore
 # The hook runs within this long of the end that accounting records.
 _HOOK_DELAY = 2
 # A row this much older is another job's, from before the ids wrapped.
-_ID_REUSED_AFTER = 30 * 86_400
+_ID_REUSED_AFTER = 30 * DAY
 
 
 class Match(NamedTuple):

@@ -9,6 +9,7 @@ from pathlib import Path
 from aadhpc.core.config import Config
 from aadhpc.core.errors import InputError, UnavailableError, listing
 from aadhpc.core.job import Job
+from aadhpc.core.times import DAY
 from aadhpc.core.verdict import Verdict
 from aadhpc.jobs.accounting import open_accounting
 from aadhpc.service.lookup import look_up
@@ -19,7 +20,7 @@ from aadhpc.store.verdict_log import flush_to_log
 from aadhpc.store.verdicts import Stored, VerdictStore
 
 # A comment that is still refused after this long, while those of newer jobs are written, is given up.
-_REFUSED_FOR = 86_400
+_REFUSED_FOR = DAY
 _LATELY = 3600
 
 log = logging.getLogger(__name__)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from aadhpc.core.errors import AadError, first_line, if_unexpected, listing
 from aadhpc.core.job import Job
+from aadhpc.core.times import DAY, HOUR
 from aadhpc.core.verdict import comment_text
 from aadhpc.service.assessor import Assessor
 from aadhpc.service.lookup import look_up
@@ -23,7 +24,7 @@ COUNTS = ("runs", "scored", "comments_mended", "waiting", "failed")
 
 # Accounting is asked about a slice of time that is kept to about this many runs.
 _RUNS_A_SLICE = 5000
-_FIRST_SLICE, _SHORTEST_SLICE, _LONGEST_SLICE = 3600, 60, 7 * 86_400
+_FIRST_SLICE, _SHORTEST_SLICE, _LONGEST_SLICE = HOUR, 60, 7 * DAY
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +52,7 @@ class Sweep:
 
     def catch_up(self) -> None:
         """From a little before where the last sweep got to, until now."""
-        now, look_back = time.time(), 3600 * self._config.sweep.look_back_hours
+        now, look_back = time.time(), HOUR * self._config.sweep.look_back_hours
         name = f"swept {self._config.slurm.cluster or ''}".strip()
         if not (mark := self._journal.mark(name)):
             self._journal.set_mark(name, at=now)  # before anything can fail, so that no job falls out of range

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from aadhpc.core.errors import UnavailableError, first_line, if_unexpected, listing
+from aadhpc.core.times import DAY
 from aadhpc.service.assessor import Assessor, Outcome
 from aadhpc.service.lookup import look_up
 from aadhpc.service.matching import Match, match_entry
@@ -17,7 +18,7 @@ from aadhpc.store.retention import expire, is_erased
 
 ACCOUNTING_WAIT = 60
 # An entry that accounting still lacks after this long is set aside.
-_ACCOUNTING_LIMIT = 86_400
+_ACCOUNTING_LIMIT = DAY
 _POLL_SECONDS = 0.2
 # Seconds between looks at an entry that waits, longer as it waits longer.
 _TICKS = (1, 2, 4)

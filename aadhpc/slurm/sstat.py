@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from aadhpc.core.config import SlurmConfig
 from aadhpc.core.errors import InputError, UnavailableError
+from aadhpc.core.times import DAY, HOUR
 from aadhpc.slurm.commands import last_words, run_limited
 from aadhpc.slurm.hostlist import expand_hosts
 
@@ -78,7 +79,7 @@ def _reading(row: str, at: float) -> Reading | None:
         return None
     if not (nodes and (cpu := _DURATION.fullmatch(taken.get("cpu", "")))):
         return None  # a step that has only just begun, or a cluster that gathers nothing
-    seconds = sum(int(part) * unit for part, unit in zip(cpu.groups("0"), (86_400, 3600, 60, 1), strict=True))
+    seconds = sum(int(part) * unit for part, unit in zip(cpu.groups("0"), (DAY, HOUR, 60, 1), strict=True))
     sizes = [taken.get("mem"), taken.get("vmem"), taken.get("pages"), taken.get("fs/disk"), given.get("fs/disk")]
     return Reading(raw_id, step, nodes, at, Usage(seconds, *map(_size, sizes)))
 

@@ -9,6 +9,7 @@ from aadhpc.core.errors import InputError
 from aadhpc.core.job import MAX_RUN_DAYS, Job
 from aadhpc.core.metrics import SeriesSpec
 from aadhpc.core.series import Series
+from aadhpc.core.times import DAY
 from aadhpc.telemetry.resample import ChannelBuilder, Grid
 from aadhpc.telemetry.source import BlindSpot, Source
 
@@ -16,7 +17,7 @@ MAX_STEPS = 50_000_000
 MAX_GAP_STEPS = 100_000
 # A long job is assembled in pieces, which is what bounds memory.
 PIECE_STEPS = 16_384
-_PIECE_SECONDS = 86_400
+_PIECE_SECONDS = DAY
 # Read on both sides of a piece, so that a gap across its edge is filled as it would be in the middle.
 _MARGIN_SECONDS = 900
 

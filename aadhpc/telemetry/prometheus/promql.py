@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from aadhpc.core.errors import InputError, suggestion
+from aadhpc.core.times import DAY, HOUR
 from aadhpc.telemetry.source import Filters
 
 _STRING = r""" "(?:[^"\\]|\\.)*" | '(?:[^'\\]|\\.)*' | `[^`]*` """
@@ -28,7 +29,7 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800, "y": 31_536_000, "": 1}
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": HOUR, "d": DAY, "w": 604_800, "y": 31_536_000, "": 1}
 _DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)(ms|[smhdwy]|$)")
 
 

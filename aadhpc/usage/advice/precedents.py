@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from aadhpc.core.times import DAY
 from aadhpc.usage.advice import grid
 from aadhpc.usage.advice.grid import AT_LIMIT, BROAD, CELLS, NARROW, SHARP, WIDE, Singles
 from aadhpc.usage.advice.timeline import SHORTEST, Floats, Past, Rows, Timeline, key_of, place_in_run, previous
 
 PRECEDENTS, SUGGESTIONS = 32, 9
 
-_DAY = 86_400
 _BURST_GAP = 120
 # Shapes that need no precedent: bumps all along the grid, a few just under the request, and the request itself.
 _BACKGROUND = np.array(
@@ -54,7 +54,7 @@ class Precedents:
         self.width = grid.cell_width(self.ceiling)
         self._log_ceiling, self._log_size = np.log(self.ceiling), np.log(jobs.size)
         before = previous(jobs.user)
-        gap = np.where(before < 0, 365 * _DAY, jobs.submit - jobs.submit[before])
+        gap = np.where(before < 0, 365 * DAY, jobs.submit - jobs.submit[before])
         self._log_gap = np.log1p(gap)
         self._follows = np.where(before < 0, -1, self._twin[before])
         self._serial = place_in_run(jobs.user, before < 0)
@@ -133,7 +133,7 @@ class Precedents:
 
     def _job_features(self) -> Singles:
         jobs = self.jobs
-        angle = 2 * np.pi * (jobs.submit % _DAY) / _DAY
+        angle = 2 * np.pi * (jobs.submit % DAY) / DAY
         twins, own = self._sources[0][0].count(), self._sources[1][0].count()
         twins_submitted = place_in_run(self._twin, previous(self._twin) < 0)
         columns = [
@@ -172,5 +172,5 @@ def _agreement(log_ran: Singles, likeness: Singles) -> list[NDArray[Any]]:
 def _generous_limit(jobs: Timeline) -> Floats:
     """Where the grid ends for a job with no limit: at four times the longest runtime so far, or a day."""
     order = np.argsort(jobs.end, kind="stable")
-    longest = np.fmax.accumulate(np.append(_DAY / 4, jobs.runtime[order]))
+    longest = np.fmax.accumulate(np.append(DAY / 4, jobs.runtime[order]))
     return np.asarray(4 * longest[np.searchsorted(jobs.end[order], jobs.submit)])

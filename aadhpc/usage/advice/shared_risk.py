@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aadhpc.core.times import DAY
 from aadhpc.usage.advice import grid
 from aadhpc.usage.advice.grid import CELLS, Singles
 from aadhpc.usage.advice.runtime_model import Forecast
@@ -26,7 +27,6 @@ _HORIZON, _LEAST_HORIZON = 0.06, 200
 # Kills held in reserve: a share of those allowed, and standard deviations of those within the horizon; up to a share.
 _MARGIN, _DEVIATIONS, _LARGEST_RESERVE = 0.01, 2.0, 0.2
 _LEAST_JOBS = 1000
-_DAY = 86_400
 
 
 class Offers(NamedTuple):
@@ -62,7 +62,7 @@ def choose_prices(jobs: Timeline, offered: Offers, overrun: Singles, first: int,
     """The offer to take for each job from `first` on. Offers begin earlier, so that the first price is informed too."""
     lead = len(jobs) - len(overrun)
     submit, end, runtime, correct = jobs.submit[lead:], jobs.end[lead:], jobs.runtime[lead:], jobs.correct[lead:]
-    batches = key_of(jobs.user, jobs.submit // _DAY)[lead:]
+    batches = key_of(jobs.user, jobs.submit // DAY)[lead:]
     by_end = np.flatnonzero(correct)[np.argsort(end[correct], kind="stable")]
     ends = end[by_end]
     kills = np.zeros((len(by_end) + 1, len(PRICES) + 1), dtype=np.int32)

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aadhpc.core.times import DAY, HOUR
 from aadhpc.usage.categories.features import MEMORY, RUNTIME, WAIT, Feature, Floats
 
-_TIMES = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
+_TIMES = (("d", DAY), ("h", HOUR), ("min", 60), ("s", 1))
 _SIZES = (("TiB", 2**40), ("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10), ("B", 1))
-_TIME_MARKS = (1, 10, 60, 600, 3600, 6 * 3600, 86_400, 7 * 86_400, 60 * 86_400)
+_TIME_MARKS = (1, 10, 60, 600, HOUR, 6 * HOUR, DAY, 7 * DAY, 60 * DAY)
 _MOST_MARKS = 5
 _MARGIN = 0.2
 

@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aadhpc.core.times import DAY
 from aadhpc.usage.profiles.series import FEWEST_JOBS, Floats, Rows, SiteSeries, UserSeries, evenly, squared_distances
 
 RECENT_JOBS = 20
 FALSE_ALARM_RATE = 0.01
 
 # The past ends this long before the latest job, so that an intruder's many jobs do not become the user's habit at once.
-_GAP_SECONDS = 7 * 86_400
+_GAP_SECONDS = 7 * DAY
 _MOST_PAST_JOBS, _PROBES = 1000, 60
 _WINDOWS_A_USER = 20
 _FEWEST_WINDOWS = 300

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from aadhpc.core.errors import InputError
 from aadhpc.core.history import History
 from aadhpc.core.job import UNFINISHED_STATES
+from aadhpc.core.times import DAY
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.float32]
@@ -29,7 +30,7 @@ _NUMBERS = {
     "priority": "priority",
 }
 # Slurm records some jobs that have no time limit as having one of a year.
-_NO_TIME_LIMIT = 365 * 86_400
+_NO_TIME_LIMIT = 365 * DAY
 _SIZES = ("CPUs", "requested CPUs", "nodes", "requested nodes")
 # A runtime varies with no change in what its user does.
 _RUNTIME_IN_HABITS = 0.5
