@@ -46,11 +46,14 @@ class Job:
     steps: tuple[Step, ...] = ()
     comments: Mapping[str, str] = field(default_factory=dict, hash=False)
     extra: Mapping[str, str] = field(default_factory=dict, compare=False)
+    # The start that Slurm up to 22.05 records for a job that never ran. Its stored verdict is filed under that.
+    nominal_start: float | None = field(default=None, compare=False)
 
     @property
     def key(self) -> str:
         """What tells this run from every other, even after a requeue or when job ids wrap."""
-        began = f"{self.start:.0f}" if self.start is not None else f"unstarted-{self.submit or 0:.0f}"
+        start = self.nominal_start if self.start is None else self.start
+        began = f"{start:.0f}" if start is not None else f"unstarted-{self.submit or 0:.0f}"
         return f"{self.cluster}/{self.raw_id}/{began}"
 
     @property

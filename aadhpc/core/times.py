@@ -5,6 +5,7 @@ import re
 from datetime import UTC, datetime, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
 
+from aadhpc.core.blanks import NOT_RECORDED
 from aadhpc.core.errors import InputError, suggestion
 
 # None stands for the machine's own zone, as it does in `datetime`.
@@ -21,7 +22,7 @@ DATE_IN_A_CELL = re.compile(r"""(?:^|[^\w ./-]|  )\s?(\d\d?)[/-](\d\d?)[/-](?:\d
 
 _YEARS = (1900, 5137)
 # Slurm's own "no value" is 4294967294.
-_NO_TIME = frozenset({"", "unknown", "none", "null", "nat", "nan", "n/a", "#n/a", "na", "-", "-1", "4294967294"})
+_NO_TIME = NOT_RECORDED | {"nat", "4294967294"}
 _NUMBER = re.compile(r"\d+(\.\d*|(?<=\d{4}),\d+)?([eE]\+?\d+)?")
 _COMPACT = re.compile(r"(20[0-4]\d[01]\d[0-3]\d)([0-2]\d[0-5]\d(?:[0-5]\d)?)")
 _YEAR_LAST = re.compile(r"(\d{1,2})([./-])(\d{1,2})\2(\d{4}|\d\d)(.*)")

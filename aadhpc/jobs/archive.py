@@ -56,6 +56,8 @@ def read_archived_jobs(path: Path) -> list[Job]:
 
 def _row(record: Job | Step) -> dict[str, Any]:
     row = {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+    if row.get("nominal_start") is not None:
+        row["start"] = row["nominal_start"]  # as accounting has it
     return row | {name: round(row[name] * 1e6) for name in _TIME_FIELDS if row.get(name) is not None}
 
 

@@ -1,9 +1,12 @@
 """The values of job records, as sacct and other tools spell them. Each parser raises ValueError with a message."""
 
+import contextlib
 import functools
-import math
 import re
 import unicodedata
+
+from aadhpc.core.blanks import NOT_RECORDED
+from aadhpc.core.times import DAY, HOUR
 
 STATES = (
     *("BOOT_FAIL", "CANCELLED", "COMPLETED", "COMPLETING", "CONFIGURING", "DEADLINE", "FAILED", "NODE_FAIL"),
@@ -28,14 +31,10 @@ _OTHER_STATES = {
     **dict.fromkeys(("FAIL", "FAILURE"), "FAILED"),
     "TIMED_OUT": "TIMEOUT",
 }
-NONE_ASSIGNED = "none assigned"
+# What Slurm's database has for a number that is not set.
+UNSET = 0xFFFF_FFFE
 SIZES = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40, "P": 1 << 50}
-# Patterns that Arrow can run as well.
-STEP_ID = r"(\d+(?:[_+]\d+)?(?:_?\+)?)\.((?i:batch|extern|interactive)|\d+)(?:\+\d+)?"
-NO_USER = r"(?i)^(-|-1|na|n/a|nan|none|null)?$"
-INTERACTIVE = r"^(\S*/)?(salloc|sinteractive|srun\s(.*\s)?--pty)(\s|$)"
 
-_BLANKS = frozenset({"", "-", "-1", "-1.0", "na", "n/a", "#n/a", "nan", "none", "null", "(null)", "unknown"})
 _NUMBER = r"\d{1,20}(?:\.\d*)?(?:[eE][-+]?\d{1,2})?"
 _NO_VALUE = re.compile(r"\D*|-\d+(\.\d*)?")
 _COUNT = re.compile(r"(?![1-9]\d{0,2}\.\d{3}$)(\d{1,12}(?:\.\d+)?)(?:([KM])|[eE]([-+]?0?\d))?")
@@ -43,8 +42,7 @@ _SIZE = re.compile(rf"({_NUMBER}) ?([KMGTP]?)(i?B)?([nc?]?)", re.IGNORECASE)
 _PLAIN = re.compile(_NUMBER)
 _CLOCK = re.compile(r"(?:(\d{1,12})(?:-| days?,? \+?))?((?:\d{1,12}:){0,3}\d{1,12}(?:[.,]\d+)?)", re.IGNORECASE)
 _WITH_UNIT = re.compile(rf"({_NUMBER}) ?(d(?:ays?)?|h(?:ours?|rs?)?|m(?:inutes?|ins?)?|s(?:econds?|ecs?)?)[ ,t]*")
-_SECONDS_IN = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
-_RANGE = re.compile(r"(\d{1,12})(?:-(\d{1,12}))?")
+_SECONDS_IN = {"d": DAY, "h": HOUR, "m": 60, "s": 1}
 _GPUS = re.compile(r"gres/gpu(:[^=]*)?=(\d{1,12})")
 _GPU_SHARES = re.compile(r"gres/(shard|mps)(:[^=]*)?=[1-9]")
 
@@ -53,7 +51,7 @@ def count(text: str) -> int | None:
     """sacct shortens 2048 to 2K. 1.024 is refused, as it may have a thousands separator."""
     if found := _COUNT.fullmatch(text):
         return round(float(found[1]) * SIZES[found[2] or ""] * 10.0 ** int(found[3] or 0))
-    if text.lower() in _BLANKS:
+    if text.lower() in NOT_RECORDED:
         return None
     raise ValueError(f"{text[:60]!r} is not a count; write it as 1024")
 
@@ -66,16 +64,20 @@ def seconds(text: str, unit: float = 1) -> float | None:
         parts = found[2].replace(",", ".").split(":")
         if found[1] or len(parts) > 1:
             # After a number of days come the hours, as in sbatch's 1-12. Otherwise the last part is the seconds.
-            units = (3600, 60, 1) if found[1] else (86_400, 3600, 60, 1)[-len(parts) :]
-            return int(found[1] or 0) * 86_400 + sum(
-                float(part) * size for part, size in zip(parts, units, strict=False)
-            )
+            units = (HOUR, 60, 1) if found[1] else (DAY, HOUR, 60, 1)[-len(parts) :]
+            return int(found[1] or 0) * DAY + sum(float(part) * size for part, size in zip(parts, units, strict=False))
     if _NO_VALUE.fullmatch(text):
         return None
     worded = text.lower().removeprefix("p").removeprefix("t")  # 2h30m, or ISO 8601's PT2H30M
     if len(worded) < 100 and not _WITH_UNIT.sub("", worded):
         return sum(float(number) * _SECONDS_IN[name[0]] for number, name in _WITH_UNIT.findall(worded))
     raise ValueError(f"{text[:60]!r} is not a duration; write it as 1-02:30:00")
+
+
+def seconds_if_any(text: str, unit: float = 1) -> float | None:
+    with contextlib.suppress(ValueError):
+        return seconds(text, unit)
+    return None
 
 
 def size(text: str, unit: float = 1) -> float | None:
@@ -108,26 +110,7 @@ def gpus(tres: str) -> int:
 def task_id(job_id: str, array_id: str, task: str) -> str:
     """`12_3`, from a table that has an array's id and its task's number in columns of their own."""
     task, array_id = task.removesuffix(".0"), array_id.removesuffix(".0")
-    # Slurm's database has 0 for no array, and 4294967294 for no task.
-    if not (job_id.isdigit() and task.isdigit()) or array_id == "0" or task == "4294967294":
+    # Slurm's database has 0 for no array, and UNSET for no task.
+    if not (job_id.isdigit() and task.isdigit()) or array_id == "0" or task == str(UNSET):
         return job_id
     return f"{array_id if array_id.isdigit() else job_id}_{task}"
-
-
-def is_no_hosts(hosts: str) -> bool:
-    return hosts.lower() in _BLANKS or hosts.lower() == NONE_ASSIGNED
-
-
-def host_count(hosts: str) -> int | None:
-    """The length of a host list, without making its names."""
-    if hosts.startswith("["):  # a list that pandas wrote into a cell
-        return hosts.count(",") + (hosts != "[]")
-    if is_no_hosts(hosts):
-        return None
-    return sum(
-        math.prod(
-            sum(abs(int(last or first) - int(first)) + 1 for first, last in _RANGE.findall(ranges))
-            for ranges in re.findall(r"\[([^][]*)\]", pattern)[:10]
-        )
-        for pattern in re.findall(r"(?:[^][,; ]|\[[^][]*\])+", hosts)
-    )

@@ -12,12 +12,10 @@ from aadhpc.clients.cassandra import CassandraClient, Query, path_names, quoted
 from aadhpc.core.config import JobsConfig
 from aadhpc.core.errors import InputError, suggestion
 from aadhpc.core.job import Job
-from aadhpc.core.times import parse_time, zone_named
+from aadhpc.core.times import DAY, parse_time, zone_named
 from aadhpc.jobs.examon_columns import PARTS, check_names, find_columns, id_texts, text_row, time_text
 from aadhpc.jobs.records import jobs_from_rows
 from aadhpc.jobs.selection import time_covered
-
-_DAY = 86_400
 
 _INTEGER_BITS = {"smallint": 15, "int": 31, "bigint": 63, "varint": 63}
 _TEXT_TYPES = ("text", "ascii")
@@ -50,7 +48,7 @@ class ExamonJobs:
         self._chosen = config.columns
         self._wall_clock = config.timezone is not None
         self._zone = zone_named(config.timezone or timezone)
-        self._longest_run = config.longest_run_days * _DAY
+        self._longest_run = config.longest_run_days * DAY
         self._client = CassandraClient(url, config, "jobs")
         self.location = self._client.location
 
@@ -129,7 +127,7 @@ class ExamonJobs:
         column = schema.ordered_by or ""
         if schema.types[column] != "timestamp" or schema.found["job_id"] in schema.partition_key:
             return None
-        margin = _DAY if self._wall_clock else 0  # no zone is further from UTC
+        margin = DAY if self._wall_clock else 0  # no zone is further from UTC
         bounds = {}
         if first is not None:
             bounds[f"{quoted(column)} >= ?"] = math.floor((first - margin) * 1000)
@@ -177,8 +175,8 @@ class ExamonJobs:
         return until is None or (start is not None and start <= until)
 
     def _jobs(self, rows: Iterable[Cells]) -> list[Job]:
-        texts = (text_row(cells, self._wall_clock) for cells in rows)
-        jobs = jobs_from_rows(((f"{self.location}, job {row['job_id']}", row) for row in texts), self._zone)
+        texts = [text_row(cells, self._wall_clock) for cells in rows]
+        jobs = jobs_from_rows(self.location, texts, self._zone, from_sacct=False)
         runs = {job.key: job for job in jobs}  # asked for by two of its ids, a run is read twice
         return sorted(runs.values(), key=lambda job: (job.start or math.inf, job.job_id))
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from aadhpc.core.errors import InputError, listing, suggestion
 from aadhpc.core.job import UNFINISHED_STATES
-from aadhpc.jobs.records import COLUMNS
+from aadhpc.jobs.formats.fields import COLUMNS
 from aadhpc.tables.reader import plain_name
 
 REQUIRED = ("job_id", "nodes", "start", "end")

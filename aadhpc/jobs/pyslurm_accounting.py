@@ -31,9 +31,7 @@ class PyslurmAccounting:
         runs: dict[str, Job] = {}
         for batch in id_batches(job_ids):
             rows = self._call(cluster, list[dict[str, str]], "rows_of", batch)
-            stripped = ({column: cell.strip() for column, cell in row.items()} for row in rows)
-            found = jobs_from_rows(((f"pyslurm, job {row['job_id']}", row) for row in stripped), UTC, live=True)
-            runs |= {run.key: run for run in found}
+            runs |= {run.key: run for run in jobs_from_rows("pyslurm", rows, UTC, from_sacct=True)}
         return list(runs.values())
 
     def runs_between(self, since: float | None, until: float | None) -> list[Job]:

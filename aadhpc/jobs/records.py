@@ -1,162 +1,133 @@
-"""From rows of accounting text, live or saved, to jobs with their steps."""
+"""Job records as Jobs, each with its steps."""
 
-import contextlib
-import dataclasses
-import functools
-import re
-from collections.abc import Callable, Iterable, Mapping
-from typing import Protocol, TypeVar
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
-from aadhpc.core.errors import InputError
+import numpy as np
+from numpy.typing import NDArray
+
 from aadhpc.core.job import Job, Step
-from aadhpc.core.times import Zone, parse_time
-from aadhpc.jobs import cells
+from aadhpc.core.times import Zone
+from aadhpc.jobs.formats.fields import COLUMNS
+from aadhpc.jobs.formats.layout import Layout
+from aadhpc.jobs.normaliser import Normaliser, run_times
+from aadhpc.jobs.rows import Column, Rows
+from aadhpc.jobs.runs import Fields, Runs, settled
 from aadhpc.slurm.addressing import COMMENT_FIELDS
 from aadhpc.slurm.hostlist import expand_hosts
+from aadhpc.tables.reader import Table, is_row_number
 
-# Asked of sacct only so that a backup has them.
-_KEPT = ("ExitCode", "Eligible", "Timelimit", "ReqMem", "ReqTRES", "NNodes")
-
-# The columns that are understood, by their names in sacct (first) and elsewhere.
-COLUMNS: Mapping[str, tuple[str, ...]] = {
-    "job_id": ("JobID", "job", "id", "JobIDRaw"),
-    "raw_id": ("JobIDRaw", "raw_id"),
-    "cluster": ("Cluster",),
-    "user": ("User", "user_name", "user_id", "UID"),
-    "account": ("Account", "account_name"),
-    "partition": ("Partition", "part", "queue"),
-    "qos": ("QOS",),
-    "state": ("State", "job_state"),
-    "submit": ("Submit", "submit_time"),
-    "start": ("Start", "start_time"),
-    "end": ("End", "end_time"),
-    "elapsed": ("Elapsed", "ElapsedRaw", "elapsed_time"),
-    "nodes": ("NodeList", "nodes", "node", "hosts", "host"),
-    "cpus": ("NCPUS", "AllocCPUS", "cpus", "cpu_cnt", "num_cpus"),
-    "tres": ("AllocTRES",),
-    "cpu_seconds": ("TotalCPU", "cpu_seconds"),
-    "name": ("JobName", "name"),
-    **{field: (field,) for field in COMMENT_FIELDS + _KEPT},
-}
-PARSED = {*COLUMNS, "gpus"} - {*_KEPT, "tres", "elapsed"}
-
-_STEP_ID = re.compile(cells.STEP_ID)
-
-Row = Mapping[str, str]
-Value = TypeVar("Value")
+_TEXTS = ("job_id", "raw_id", "cluster", "user", "account", "partition", "qos", "state", "name")
+_NUMBERS = ("submit", "start", "end", "cpu_seconds", "cpus", "gpus")
+# The columns that a Job has a place for. The others are its `extra`, under the file's names, which may give a unit.
+_OWN = frozenset({*_TEXTS, *_NUMBERS, "nodes", *COMMENT_FIELDS})
+_EXTRA_UNDER_SACCT_NAME = ("tres", "elapsed")
 
 
-class Clock(Protocol):
-    def __call__(self, text: str, *, fold: int = 0) -> float | None: ...
+def normaliser() -> Normaliser:
+    """One whose result `jobs_of` takes."""
+    return Normaliser(_of_jobs, _of_steps)
 
 
-def clock_for(zone: Zone, day_first: bool | None = None) -> Clock:
-    return functools.partial(parse_time, zone=zone, day_first=day_first)
+def jobs_of(runs: Runs | None) -> list[Job]:
+    if runs is None:
+        return []
+    steps = defaultdict(list)
+    for job, name, *others in runs.steps.rows("job", "name", "hosts", "start", "end", "cpu_seconds"):
+        steps[job].append(Step(name.lower().partition("+")[0], *others))
+    names, jobs = (*_TEXTS, *_NUMBERS, "nominal_start", "hosts", "comments", "extra"), []
+    for place, values in enumerate(runs.jobs.rows(*names)):
+        job = dict(zip(names, values, strict=True))
+        job |= {"cpus": None if job["cpus"] is None else round(job["cpus"]), "gpus": round(job["gpus"] or 0)}
+        jobs.append(Job(nodes=job.pop("hosts"), steps=tuple(steps[place]), **job))
+    return jobs
 
 
-def jobs_from_rows(
-    rows: Iterable[tuple[str, Row]], zone: Zone, *, live: bool = False, day_first: bool | None = None
-) -> list[Job]:
-    """Each row comes with where it is from, for messages. A step joins the latest run of its job.
+def jobs_from_rows(origin: str, rows: Sequence[Mapping[str, str]], zone: Zone, *, from_sacct: bool) -> list[Job]:
+    """From a database's rows, whose columns go by the keys of COLUMNS."""
+    if not rows:
+        return []
+    header = tuple(dict.fromkeys(name for row in rows for name in row))
+    found = {name: place for place, name in enumerate(header) if name in COLUMNS or name in _OWN}
+    layout = Layout("delimited", Table(Path(), header, found), from_sacct=from_sacct, database=origin)
+    columns = (Column.of(row.get(name, "").strip() for row in rows) for name in header)
+    (reader := normaliser()).add(Rows(layout, zone, dict(enumerate(columns))))
+    return jobs_of(reader.finish())
 
-    Clocks that differ can make something end before it starts. For a step, or in `live` accounting and sacct's
-    saved output, which nobody can be asked to mend, it then took no time.
-    """
-    clock, jobs, steps = clock_for(zone, day_first), dict[int, Job](), dict[int, list[Step]]()
-    latest: dict[tuple[str, str], int] = {}
-    before_their_jobs: list[tuple[int, str, Row]] = []
 
-    def add(number: int, where: str, row: Row, *, last_chance: bool) -> None:
-        step_id = _STEP_ID.fullmatch(row["job_id"])
-        if step_id and not live and step_id[2].isdigit() and not re.match(cells.NO_USER, row.get("user", "")):
-            step_id = None  # other schedulers number an array's tasks so, and a step has no user
+def runs_of(jobs: Sequence[Job]) -> Runs:
+    """Jobs that were normalised one day at a time, as an archive's were, may still repeat each other."""
+
+    def fields(records: Sequence[Job | Step], texts: Sequence[str], numbers: Sequence[str]) -> Fields:
+        return Fields(
+            {name: Column.of(getattr(one, name) for one in records) for name in texts},
+            {name: np.array([getattr(one, name) for one in records], float) for name in numbers},
+        ).with_values(hosts=_objects(one.nodes for one in records))
+
+    own = fields(jobs, _TEXTS, _NUMBERS) | Fields({"nodes": Column.of(",".join(job.nodes) for job in jobs)})
+    own = own.with_values(
+        runtime=own.values["end"] - own.values["start"],
+        comments=_objects(job.comments for job in jobs),
+        extra=_objects(job.extra for job in jobs),
+    )
+    steps = [step for job in jobs for step in job.steps]
+    owners = np.array([place for place, job in enumerate(jobs) for _ in job.steps], np.int64)
+    of_steps = Fields({"cpu_time": Column.of(str(step.cpu_seconds) for step in steps)}, {"job": owners})
+    return settled(Runs(own, of_steps | fields(steps, ["name"], ["start", "end", "cpu_seconds"])))
+
+
+def _of_jobs(rows: Rows) -> Fields:
+    comments = {name: rows.text(name) for name in COMMENT_FIELDS}
+    values = {"hosts": _hosts(rows), "comments": _filled(rows, comments), "extra": _filled(rows, _extra(rows))}
+    return Fields(values=values)
+
+
+def _of_steps(rows: Rows) -> Fields:
+    start, end, _ = run_times(rows, may_end_first=True)
+    cpu_seconds = rows.seconds("cpu_seconds", lenient=True)
+    return Fields(values={"hosts": _hosts(rows), "start": start, "end": end, "cpu_seconds": cpu_seconds})
+
+
+def _hosts(rows: Rows) -> NDArray[np.object_]:
+    def expanded(hosts: str) -> tuple[str, ...]:
         try:
-            if step_id and (owner := latest.get((row.get("cluster", ""), step_id[1]))) is not None:
-                step = Step(
-                    step_id[2].lower(), *_placement(row, clock, lenient=True), seconds_if_any(row, "cpu_seconds")
-                )
-                steps.setdefault(owner, []).append(step)
-            elif step_id and not last_chance:
-                before_their_jobs.append((number, where, row))
-            elif not step_id or step_id[2].isdigit():
-                jobs[number] = _job(row, clock, lenient=live)
-                latest[jobs[number].cluster, row["job_id"]] = number
+            return expand_hosts(hosts)
         except ValueError as error:
-            raise InputError(f"{where}: {error}") from error
+            raise rows.bad_cell("nodes", hosts, error) from error
 
-    for number, (where, row) in enumerate(rows):
-        add(number, where, row, last_chance=False)
-    for stray in before_their_jobs:
-        add(*stray, last_chance=True)
-    for owner, its_steps in steps.items():
-        jobs[owner] = dataclasses.replace(jobs[owner], steps=tuple(its_steps))
-    return [jobs[number] for number in sorted(jobs)]
+    return _objects(map(expanded, rows.text("nodes").tolist()))
 
 
-def clean_job_id(text: str) -> str:
-    """Spreadsheets and pandas turn job 12 into 12.0."""
-    return text.removesuffix(".0")
+def _extra(rows: Rows) -> dict[str, Column]:
+    table, taken = rows.layout.table, _OWN.union(_EXTRA_UNDER_SACCT_NAME)
+    read = {place: column for column, place in table.found.items() if column in taken}
+    extra = {}
+    for place, name in enumerate(table.header):
+        if read.get(place) in _EXTRA_UNDER_SACCT_NAME:
+            extra[COLUMNS[read[place]][0]] = _in_seconds(rows) if read[place] == "elapsed" else rows.at(place)
+        elif place not in read and name not in taken and not is_row_number(name):
+            extra[name] = rows.at(place)
+    return extra
 
 
-def through_repeated_hour(texts: tuple[str, str], clock: Clock, elapsed: float | None) -> tuple[float, float]:
-    """When the clocks go back, a local time has two readings. Take the start and end that fit the elapsed time."""
-    starts, ends = ([clock(text, fold=fold) or 0 for fold in (0, 1)] for text in texts)
-    pairs = [(first, last) for first in starts for last in ends if first <= last] or [(starts[0], ends[0])]
-    return min(pairs, key=lambda pair: abs(pair[1] - pair[0] - (elapsed or 0)))
-
-
-def _job(row: Row, clock: Clock, *, lenient: bool) -> Job:
-    job_id = clean_job_id(row["job_id"])
-    if not job_id:
-        raise ValueError("the job id is blank")
-    nodes, start, end = _placement(row, clock, lenient=lenient)
-    return Job(
-        job_id=job_id,
-        raw_id=clean_job_id(row.get("raw_id") or job_id),
-        nodes=nodes,
-        start=start,
-        end=end,
-        submit=cell(row, "submit", clock),
-        state=cells.state(row.get("state", "")),
-        cluster=row.get("cluster", ""),
-        user=row.get("user", ""),
-        account=row.get("account", ""),
-        partition=row.get("partition", ""),
-        qos=row.get("qos", ""),
-        name=row.get("name", ""),
-        cpus=cell(row, "cpus", cells.count),
-        gpus=cell(row, "gpus", cells.count) or cells.gpus(row.get("tres", "")),
-        cpu_seconds=seconds_if_any(row, "cpu_seconds") if lenient else cell(row, "cpu_seconds", cells.seconds),
-        comments={field: row[field] for field in COMMENT_FIELDS if row.get(field)},
-        extra={COLUMNS.get(name, [name])[0]: text for name, text in row.items() if text and name not in PARSED},
+def _in_seconds(rows: Rows) -> Column:
+    """The elapsed time loses its column's name, and with it any other unit."""
+    layout, texts = rows.layout, rows.text("elapsed").tolist()
+    return Column.of(
+        text
+        if layout.unit("elapsed") == 1 and layout.with_point(text) == text
+        else f"{seconds:.16g}".replace("nan", "")
+        for text, seconds in zip(texts, rows.seconds("elapsed", lenient=True).tolist(), strict=True)
     )
 
 
-def _placement(row: Row, clock: Clock, *, lenient: bool) -> tuple[tuple[str, ...], float | None, float | None]:
-    nodes = () if cells.is_no_hosts(row.get("nodes", "")) else cell(row, "nodes", expand_hosts) or ()
-    start, end = cell(row, "start", clock), cell(row, "end", clock)
-    if start is None or end is None:
-        return nodes, start, end
-    if end == 0 < start:  # as Slurm's database has it for a job that still runs
-        return nodes, start, None
-    elapsed = seconds_if_any(row, "elapsed")
-    if end < start or (elapsed is not None and abs(end - start - elapsed) > 1):
-        start, end = through_repeated_hour((row["start"], row["end"]), clock, elapsed)
-    if end < start and not lenient:
-        raise ValueError(f"it ends ({row['end']}) before it starts ({row['start']})")
-    return nodes, start, max(start, end)
+def _filled(rows: Rows, columns: Mapping[str, Column]) -> NDArray[np.object_]:
+    """For each row, the texts that it has."""
+    texts = {name: column.tolist() for name, column in columns.items()}
+    return _objects({name: cells[row] for name, cells in texts.items() if cells[row]} for row in range(len(rows)))
 
 
-def cell(row: Row, column: str, parse: Callable[[str], Value | None]) -> Value | None:
-    if not row.get(column):
-        return None
-    try:
-        return parse(row[column])
-    except ValueError as error:
-        raise ValueError(f"{column}: {error}") from error
-
-
-def seconds_if_any(row: Row, column: str) -> float | None:
-    with contextlib.suppress(ValueError):
-        return cell(row, column, cells.seconds)
-    return None
+def _objects(values: Iterable[Any]) -> NDArray[np.object_]:
+    return np.fromiter(values, object)

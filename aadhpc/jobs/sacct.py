@@ -9,7 +9,8 @@ from aadhpc.core.config import SlurmConfig
 from aadhpc.core.errors import UnavailableError
 from aadhpc.core.job import Job
 from aadhpc.core.pace import Pace
-from aadhpc.jobs.records import COLUMNS, jobs_from_rows
+from aadhpc.jobs.formats.fields import COLUMNS
+from aadhpc.jobs.records import jobs_from_rows
 from aadhpc.jobs.selection import time_covered
 from aadhpc.slurm.addressing import check_comment, comment_address, id_batches
 from aadhpc.slurm.commands import between, run_slurm
@@ -86,8 +87,6 @@ class CommandAccounting:
 
     def _sacct(self, selection: Sequence[str], cluster: str | None) -> list[Job]:
         cells = self.cells([names[0] for names in COLUMNS.values()], selection, cluster)
-        rows = (
-            dict(zip(COLUMNS, (cell.strip() for cell in cells[first : first + len(COLUMNS)]), strict=True))
-            for first in range(0, len(cells), len(COLUMNS))
-        )
-        return jobs_from_rows(((f"sacct, job {row['job_id']}", row) for row in rows), UTC, live=True)
+        firsts = range(0, len(cells), len(COLUMNS))
+        rows = [dict(zip(COLUMNS, cells[first : first + len(COLUMNS)], strict=True)) for first in firsts]
+        return jobs_from_rows("sacct", rows, UTC, from_sacct=True)

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 from aadhpc.core.errors import InputError, listing
 from aadhpc.core.job import Job
 from aadhpc.core.times import iso
-from aadhpc.jobs.records import clean_job_id
 from aadhpc.jobs.selection import JobIndex
 from aadhpc.scoring.model import DETECTOR_LABELS
 from aadhpc.tables.reader import open_table, read_rows
@@ -52,7 +51,7 @@ def read_labels(path: Path, group_column: str | None = None) -> dict[str, Label]
     groups = usual_spellings(row.get(group, "") for row in rows.values())
     labels: dict[str, Label] = {}
     for where, row in rows.items():
-        job_id = clean_job_id(row["job_id"])
+        job_id = row["job_id"].removesuffix(".0")  # as spreadsheets and pandas write job 12
         if not job_id or not row["label"]:
             raise InputError(f"{where} needs both a job id and a label")
         label = Label(names[row["label"]], groups[row.get(group, "")], _stretch(row, where))

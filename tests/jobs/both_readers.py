@@ -25,10 +25,9 @@ def assert_agree(jobs, history):
     for job, row in zip(jobs, rows, strict=True):
         assert [row.get(column, "") for column in _TEXTS] == [getattr(job, column) for column in _TEXTS]
         assert (row.get("submit"), row.get("end"), row.get("gpus", 0)) == (job.submit, job.end, job.gpus), job
-        # A Job keeps the start that Slurm gives to one that is cancelled in the queue.
-        assert row.get("start") == job.start or ("start" not in row and not job.nodes and job.start == job.end), job
+        assert row.get("start") == job.start, job
         assert math.isclose(row.get("cpu_seconds", 0), job.cpu_seconds or 0), job
-        assert not job.cpus or row["cpus"] == job.cpus, job
+        assert row.get("cpus", 0) == (job.cpus or 0), job
         assert not job.nodes or row["node_count"] == len(job.nodes), job
 
 

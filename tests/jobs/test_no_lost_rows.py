@@ -1,9 +1,9 @@
 """Files in which one row could be taken for a part of another, or for the header."""
 
-import pyarrow as pa
 import pytest
 
-from aadhpc.jobs.history.runs import shared_ids
+from aadhpc.jobs.history.column import ArrowColumn
+from aadhpc.jobs.rows import Column
 from tests.jobs.both_readers import assert_both_refuse, picked, read_both, saved
 
 NOON = "2024-01-01T12:00:00"
@@ -90,4 +90,4 @@ def test_steps_join_the_job_of_their_own_cluster(read):
     [([], []), (["1", "", "2", "1", ""], [0, 3]), (["112345678", "212345678", "ü€€€", "ü€€€", " 1", "1"], [2, 3])],
 )
 def test_only_equal_ids_are_shared(ids, shared):
-    assert shared_ids(pa.array(ids, pa.string())).tolist() == shared
+    assert Column.of(ids).repeated().tolist() == ArrowColumn.of(ids).repeated().tolist() == shared

@@ -23,7 +23,6 @@ from aadhpc.testbed.checkout import RECORDINGS
 from aadhpc.testbed.samples import T0, make_job
 from aadhpc.training.labels import Label, read_labels
 
-SACCT = "".join((RECORDINGS / "sacct.txt").read_text().splitlines(keepends=True)[:5]).encode()
 LONG = f"timestamp,node,name,value,occ\n{T0},n1,m,1.5,1\n{iso(T0 + 1)},n1,m,,2\n".encode()
 WIDE = b"timestamp;node;m;rack\n2026-12-20 12:00:00;n1;1,5;a\n2026-12-20 12:00:01;n1;NA;b\n"
 LDMS = f"#Time,Time_usec,ProducerName,job_id,m\n{T0}.5,500000,n1,0,7\n{T0 + 1}.5,500000,n1,0,8\n".encode()
@@ -156,16 +155,6 @@ def test_archived_job_records_lose_nothing(path, written):
     write_jobs(path, written)
     assert (read := read_jobs(path)) == written
     assert {step.cpu_seconds for job in read for step in job.steps} <= {2.5}
-
-
-@given(damaged(SACCT) | damaged(gzip.compress(SACCT, mtime=0)))
-def test_damaged_job_records_are_read_or_refused(path, content):
-    path.write_bytes(content)
-    with contextlib.suppress(InputError):
-        for job in read_jobs(path, "Europe/Rome"):
-            assert job.span is None or iso(job.start) <= iso(job.end)
-            assert 0 <= (job.cpus or 0) < 2**63
-            assert np.isfinite(job.cpu_seconds or 0)
 
 
 @given(damaged(LONG) | damaged(WIDE) | damaged(LDMS))

@@ -84,7 +84,7 @@ def test_cpu_time_is_read_as_sacct_prints_it(milliseconds):
     days, rest = divmod(milliseconds // 1000, 86_400)
     clock = f"{rest // 3600:02}:{rest // 60 % 60:02}:{rest % 60:02}"
     text = f"{days}-{clock}" if days else clock if rest >= 3600 else f"{clock[3:]}.{milliseconds % 1000:03}"
-    (job,) = jobs_from_rows([("", {"job_id": "1", "cpu_seconds": text})], UTC)
+    (job,) = jobs_from_rows("sacct", [{"job_id": "1", "cpu_seconds": text}], UTC, from_sacct=True)
     assert 0 <= milliseconds - round(job.cpu_seconds * 1000) < (1 if milliseconds < 3_600_000 else 1000)
 
 

@@ -5,9 +5,33 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from aadhpc.jobs.cells import STATES
-from aadhpc.jobs.records import COLUMNS
+from aadhpc.slurm.addressing import COMMENT_FIELDS
 from aadhpc.tables.reader import plain_name
 
+# Asked of sacct only so that a backup has them.
+_KEPT = ("ExitCode", "Eligible", "Timelimit", "ReqMem", "ReqTRES", "NNodes")
+
+# The columns that are asked of accounting, by their names in sacct (first) and elsewhere.
+COLUMNS: Mapping[str, tuple[str, ...]] = {
+    "job_id": ("JobID", "job", "id", "JobIDRaw"),
+    "raw_id": ("JobIDRaw", "raw_id"),
+    "cluster": ("Cluster",),
+    "user": ("User", "user_name", "user_id", "UID"),
+    "account": ("Account", "account_name"),
+    "partition": ("Partition", "part", "queue"),
+    "qos": ("QOS",),
+    "state": ("State", "job_state"),
+    "submit": ("Submit", "submit_time"),
+    "start": ("Start", "start_time"),
+    "end": ("End", "end_time"),
+    "elapsed": ("Elapsed", "ElapsedRaw", "elapsed_time"),
+    "nodes": ("NodeList", "nodes", "node", "hosts", "host"),
+    "cpus": ("NCPUS", "AllocCPUS", "cpus", "cpu_cnt", "num_cpus"),
+    "tres": ("AllocTRES",),
+    "cpu_seconds": ("TotalCPU", "cpu_seconds"),
+    "name": ("JobName", "name"),
+    **{field: (field,) for field in COMMENT_FIELDS + _KEPT},
+}
 # After those in COLUMNS, best first. Letter case, spaces and punctuation do not count.
 _OTHER_NAMES: Mapping[str, str] = {
     "job_id": "job_number id_job jid slurm_job_id job_no",

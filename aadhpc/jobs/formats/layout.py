@@ -32,6 +32,11 @@ class Layout:
     quoted: bool = False
     from_sacct: bool = False
     spans: fixed_width.Spans = ()
+    database: str = ""  # its name, for records that come from no file
+
+    @property
+    def origin(self) -> str:
+        return self.database or str(self.table.path)
 
     @property
     def splitter(self) -> Splitter:
@@ -51,7 +56,7 @@ class Layout:
         return self.table.header[self.table.found[column]]
 
     def unit(self, column: str) -> int:
-        return unit_of(column, self.name(column))
+        return unit_of(column, self.name(column)) if column in self.table.found else 1
 
     def with_point(self, number: str) -> str:
         """Semicolons are what spreadsheets save with where the comma is the decimal mark."""

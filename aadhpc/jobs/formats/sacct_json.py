@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from aadhpc.core.errors import InputError, first_line
+from aadhpc.jobs.cells import UNSET
 from aadhpc.tables.reader import Table, first_lines, open_body
 
 HEADER = (
@@ -29,7 +30,6 @@ _TEXTS = {
     "SystemComment": "comment.system",
     "Comment": "comment.job",
 }
-_NO_VALUE = 0xFFFF_FFFE
 _JOBS = re.compile(r'"jobs"\s*:\s*\[')
 _FAILURE = re.compile(r'"errors"\s*:\s*\[\s*\{\s*"description"\s*:\s*"([^"]{1,200})')
 _BETWEEN = re.compile(r"[\s,]*")
@@ -161,9 +161,7 @@ def _step_name(step: Record) -> str:
     """The id is `batch` or 0 up to 22.05, an object in 23.02, and `12.batch` later."""
     name = _at(step, "step.id")
     name = str(name.get("step_id") if isinstance(name, dict) else name).rpartition(".")[2].lower()
-    name = {str(_NO_VALUE - 2): "extern", str(_NO_VALUE - 3): "batch", str(_NO_VALUE - 4): "interactive"}.get(
-        name, name
-    )
+    name = {str(UNSET - 2): "extern", str(UNSET - 3): "batch", str(UNSET - 4): "interactive"}.get(name, name)
     return (
         name if name in ("batch", "extern", "interactive") else "".join(itertools.takewhile(str.isdigit, name)) or "0"
     )
@@ -180,7 +178,7 @@ def _number(record: Record, path: str) -> int | None:
     value = _at(record, path)
     if isinstance(value, dict):
         value = value.get("number") if value.get("set") and not value.get("infinite") else None
-    return int(value) if isinstance(value, int | float) and 0 <= value < _NO_VALUE else None
+    return int(value) if isinstance(value, int | float) and 0 <= value < UNSET else None
 
 
 def _first(state: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Accounting history as columns. It reads what `jobfile` does, at Arrow's speed, and needs no Job for each row."""
+"""Accounting history as columns: the runs that `read_jobs` gives, at Arrow's speed and with no Job for each."""
 
 from aadhpc.jobs.history.reading import accounting_history, history_of, read_history
 

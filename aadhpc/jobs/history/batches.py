@@ -1,8 +1,9 @@
-"""The rows of a file of job records in batches of Arrow columns, under the names of FIELDS."""
+"""The rows of a file of job records in batches of Arrow columns."""
 
 import contextlib
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,12 @@ import pyarrow.csv
 import pyarrow.parquet
 from numpy.typing import NDArray
 
+from aadhpc.core.times import Zone
 from aadhpc.jobs.formats import swf
 from aadhpc.jobs.formats.delimited import SACCT_ID
 from aadhpc.jobs.formats.layout import Layout, table_of
+from aadhpc.jobs.history.column import ArrowColumn, mask
+from aadhpc.jobs.rows import Mask, Rows, in_batches
 from aadhpc.tables.reader import check_row_count, open_body, read_errors, read_line
 
 _BLOCK_CHARACTERS = 2 << 20  # a larger one does not stay in the processor's cache, and is slower
@@ -25,37 +29,35 @@ _STRETCHES_WORTH_SLICING = 8
 _ONE_BYTE = b"\x1f"
 _UNUSED = ("ExitCode", "AdminComment", "SystemComment", "Comment", "Constraints", "WorkDir")
 
-Mask = NDArray[np.bool_]
 
-
-def read_batches(layout: Layout) -> Iterator[tuple[Layout, pa.Table]]:
-    table, rows = layout.table, 0
+def read_batches(layout: Layout, zone: Zone) -> Iterator[Rows]:
+    table, count = layout.table, 0
+    if layout.kind in ("fixed", "json"):
+        yield from in_batches(layout, zone, layout.rows(), ArrowColumn)
+        return
     with read_errors(table.path):
         if layout.is_archived:
             yield flattened(pyarrow.parquet.read_table(table.path, use_threads=False), table.path)
             return
         for batch in _batches(layout):
-            check_row_count(table, rows := rows + batch.num_rows)
-            yield layout, batch
+            check_row_count(table, count := count + batch.num_rows)
+            yield Rows(layout, zone, {int(place): ArrowColumn(batch[place]) for place in batch.column_names})
 
 
-def flattened(archived: pa.Table, path: Path) -> tuple[Layout, pa.Table]:
+def flattened(archived: pa.Table, path: Path) -> Rows:
     """An archive's job records, with what they keep in `extra` as columns again."""
     columns = {name: archived[name] for name in archived.column_names if name not in ("steps", "comments", "extra")}
     extra = archived["extra"].combine_chunks()
     for name in extra.keys.unique().to_pylist():
         columns.setdefault(name, pc.map_lookup(extra, name, "first"))
     layout = Layout("parquet", table_of(path, list(columns)), from_sacct=True)
-    return layout, named(layout, list(columns.values()))
+    return Rows(layout, UTC, dict(enumerate(map(ArrowColumn, columns.values()))))
 
 
-def named(layout: Layout, columns: Sequence[Any] | Mapping[int, Any]) -> pa.Table:
-    return pa.table({column: columns[place] for column, place in _used(layout).items()})
-
-
-def _used(layout: Layout) -> Mapping[str, int]:
+def _used(layout: Layout) -> list[int]:
+    """The places of the columns that are worth reading, which in Arrow's tables here are also their names."""
     found = layout.table.found
-    return {column: place for column, place in found.items() if column not in _UNUSED} or found
+    return sorted({place for column, place in found.items() if column not in _UNUSED} or set(found.values()))
 
 
 def _batches(layout: Layout) -> Iterator[pa.Table]:
@@ -63,15 +65,13 @@ def _batches(layout: Layout) -> Iterator[pa.Table]:
     if layout.kind == "delimited":
         yield from _gathered(_Blocks(layout))
     elif layout.kind == "swf":
-        yield named(layout, swf.columns(table))
-    elif layout.kind == "parquet":
-        names = {place: table.header[place] for place in _used(layout).values()}
+        yield pa.table({str(place): column for place, column in enumerate(swf.columns(table))})
+    else:
+        names = {str(place): table.header[place] for place in _used(layout)}
         with pyarrow.parquet.ParquetFile(table.path) as file:
             check_row_count(table, file.metadata.num_rows)
             for rows in file.iter_batches(_BATCH_ROWS, columns=list(names.values()), use_threads=False):
-                yield named(layout, {place: rows[name] for place, name in names.items()})
-    else:
-        yield from _in_batches(layout, layout.rows())
+                yield pa.table({place: rows[name] for place, name in names.items()})
 
 
 def _gathered(blocks: Iterable[pa.Table]) -> Iterator[pa.Table]:
@@ -91,8 +91,7 @@ def _in_batches(layout: Layout, rows: Iterator[tuple[int, list[str]]]) -> Iterat
 
 
 def _from_rows(layout: Layout, rows: Sequence[list[str]]) -> pa.Table:
-    places = _used(layout).values()
-    return named(layout, {place: pa.array([cells[place] for cells in rows], pa.string()) for place in places})
+    return pa.table({str(place): pa.array([cells[place] for cells in rows], pa.string()) for place in _used(layout)})
 
 
 class _Blocks:
@@ -167,8 +166,7 @@ class _Blocks:
     def _parsed(self, lines: Any, quote: str | bool = False, every: bool = False) -> pa.Table:
         _, offsets, content = lines.buffers()
         size = int(np.frombuffer(offsets, np.int64)[len(lines)])
-        used = {place: self._names[place] for place in _used(self._layout).values()}
-        rows = pyarrow.csv.read_csv(
+        return pyarrow.csv.read_csv(
             pa.BufferReader(content[:size]),
             pyarrow.csv.ReadOptions(column_names=self._names, use_threads=False, block_size=size + 1),
             pyarrow.csv.ParseOptions(
@@ -177,10 +175,9 @@ class _Blocks:
             pyarrow.csv.ConvertOptions(
                 check_utf8=False,
                 column_types=dict.fromkeys(self._names, pa.string()),
-                include_columns=list(used.values()),
+                include_columns=list(map(str, _used(self._layout))),
             ),
         )
-        return named(self._layout, {place: rows[name] for place, name in used.items()})
 
 
 def _interleaved(plain: pa.Table, mended: pa.Table, plain_above: NDArray[np.int64]) -> pa.Table:
@@ -199,8 +196,3 @@ def _in_each_line(block: bytes, byte: bytes, bounds: NDArray[np.int64]) -> NDArr
     found = np.frombuffer(block, np.uint8) == ord(byte)
     counts = np.add.reduceat(found.view(np.uint8), bounds[:-1], dtype=np.uint8).astype(np.int64)
     return counts if counts.sum() == np.count_nonzero(found) else np.add.reduceat(found, bounds[:-1], dtype=np.int64)
-
-
-def mask(column: Any) -> Mask:
-    filled = column.fill_null(False) if column.null_count else column
-    return np.asarray(filled.to_numpy(zero_copy_only=False), bool)

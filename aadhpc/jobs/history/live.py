@@ -1,18 +1,18 @@
 """History from sacct, a slice of time at a call: slurmdbd builds each answer whole in its memory."""
 
 import pwd
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC
 from pathlib import Path
-
-import pyarrow as pa
 
 from aadhpc.core.config import SlurmConfig
 from aadhpc.core.errors import UnavailableError
 from aadhpc.core.history import History
+from aadhpc.core.times import DAY, HOUR
 from aadhpc.jobs.formats.layout import Layout, table_of
-from aadhpc.jobs.history.batches import named
-from aadhpc.jobs.history.builder import HistoryBuilder
+from aadhpc.jobs.history.column import ArrowColumn
+from aadhpc.jobs.history.view import history_from
+from aadhpc.jobs.rows import Rows
 from aadhpc.jobs.sacct import CommandAccounting
 from aadhpc.slurm.commands import between
 
@@ -21,8 +21,7 @@ _FIELDS = (
     *("Start", "End", "ElapsedRaw", "TimelimitRaw", "TotalCPU", "NodeList", "NNodes", "NCPUS", "NTasks", "ReqCPUS"),
     *("ReqMem", "ReqTRES", "AllocTRES", "MaxRSS", "TRESUsageInTot", "Priority", "SubmitLine", "JobName"),
 )
-_HOUR = 3600
-_FIRST_SLICE, _SHORTEST_SLICE, _LONGEST_SLICE = 24 * _HOUR, _HOUR // 4, 8 * 24 * _HOUR
+_FIRST_SLICE, _SHORTEST_SLICE, _LONGEST_SLICE = DAY, HOUR // 4, 8 * DAY
 _ROWS_A_SLICE = 40_000
 # A time-out of ours, and slurmdbd's refusals under MaxQueryTimeRange and of an answer that is too large.
 _TOO_MUCH = ("gave no answer", "too wide", "exceeds size limit")
@@ -32,8 +31,12 @@ _EARLIEST = 1_000_000_000
 
 def live_history(config: SlurmConfig, since: float, until: float, users: Sequence[str] = ()) -> History:
     """At least the runs of `users`, or of everybody whom PrivateData lets the caller see."""
-    accounting, builder = CommandAccounting(config), HistoryBuilder("Slurm's accounting", UTC)
-    layout = Layout("delimited", table_of(Path("sacct"), _FIELDS), from_sacct=True)
+    return history_from(_slices(config, since, until, users), "Slurm's accounting", expect_repeats=True)
+
+
+def _slices(config: SlurmConfig, since: float, until: float, users: Sequence[str]) -> Iterator[Rows]:
+    accounting = CommandAccounting(config)
+    layout = Layout("delimited", table_of(Path(), _FIELDS), from_sacct=True, database="sacct")
     first, length, longest = max(since, _EARLIEST), _FIRST_SLICE, _LONGEST_SLICE
     # sacct refuses a name that has no account any more.
     whose = [f"--user={','.join(users)}"] if users and all(map(_has_account, users)) else []
@@ -46,14 +49,12 @@ def live_history(config: SlurmConfig, since: float, until: float, users: Sequenc
                 raise
             length = longest = length // 4
             continue
-        columns = [pa.array(cells[place :: len(_FIELDS)], pa.string()) for place in range(len(_FIELDS))]
-        builder.add(layout, named(layout, columns))
-        rows, first = len(columns[0]), last
+        yield Rows(layout, UTC, {place: ArrowColumn.of(cells[place :: len(_FIELDS)]) for place in range(len(_FIELDS))})
+        rows, first = len(cells) // len(_FIELDS), last
         if rows > _ROWS_A_SLICE:
             length = max(length // 2, _SHORTEST_SLICE)
         elif rows < _ROWS_A_SLICE // 4:
             length = min(length * 2, longest)
-    return builder.finish(expect_repeats=True)
 
 
 def _has_account(user: str) -> bool:

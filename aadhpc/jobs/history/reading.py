@@ -16,8 +16,8 @@ from aadhpc.core.times import zone_named
 from aadhpc.jobs.archive import as_table
 from aadhpc.jobs.formats.layout import recognise
 from aadhpc.jobs.history.batches import flattened, read_batches
-from aadhpc.jobs.history.builder import HistoryBuilder
 from aadhpc.jobs.history.live import live_history
+from aadhpc.jobs.history.view import history_from
 from aadhpc.jobs.jobfile import files_in
 from aadhpc.jobs.sources import is_live, open_jobs
 
@@ -29,11 +29,8 @@ def read_history(path: str | Path, timezone: str | None = None, columns: Sequenc
 
     `columns` names those of a file with no header.
     """
-    builder = HistoryBuilder(str(path), zone_named(timezone))
-    for file in files_in(Path(path)):
-        for layout, batch in _read_ahead(read_batches(recognise(file, columns))):
-            builder.add(layout, batch)
-    return builder.finish()
+    zone, layouts = zone_named(timezone), (recognise(file, columns) for file in files_in(Path(path)))
+    return history_from((rows for layout in layouts for rows in _read_ahead(read_batches(layout, zone))), str(path))
 
 
 def _read_ahead(batches: Iterator[Item]) -> Iterator[Item]:
@@ -46,9 +43,7 @@ def _read_ahead(batches: Iterator[Item]) -> Iterator[Item]:
 
 
 def history_of(jobs: Sequence[Job], origin: str) -> History:
-    builder = HistoryBuilder(origin, None)
-    builder.add(*flattened(as_table(jobs), Path(origin)))
-    return builder.finish()
+    return history_from([flattened(as_table(jobs), Path(origin))], origin)
 
 
 def accounting_history(config: Config, since: float, until: float | None = None, users: Sequence[str] = ()) -> History:

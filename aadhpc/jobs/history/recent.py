@@ -7,10 +7,10 @@ import pyarrow as pa
 from aadhpc.core.config import Config, SlurmConfig
 from aadhpc.core.errors import AadError
 from aadhpc.core.history import History
+from aadhpc.core.times import DAY
 from aadhpc.jobs.history.reading import accounting_history
 from aadhpc.slurm.commands import run_slurm
 
-_DAY = 86_400
 _ENOUGH = 20_000
 
 
@@ -19,7 +19,7 @@ def recent_history(config: Config, user: str, now: float, days: int, enough: int
     parts: list[History] = []
     until = now
     for back in _doubling_up_to(days):
-        since, crowded = now - back * _DAY, sum(map(len, parts)) >= enough
+        since, crowded = now - back * DAY, sum(map(len, parts)) >= enough
         part = accounting_history(config, since, until, [user] if crowded else [])
         if parts and len(part):
             # The others are in a later stretch already.
