@@ -51,7 +51,7 @@ def saved(tmp_path, content):
         CLEAN,
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.replace(",", "\t").encode("utf-16"),
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", ", "),
         "Power, by node\n\n" + CLEAN + ",,\n\n",
