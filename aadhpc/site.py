@@ -49,7 +49,7 @@ class Site:
     @cached_property
     def source(self) -> Source:
         if not self.config.source.location:
-            raise InputError("no telemetry source; give --source, or set source.location in the configuration")
+            raise InputError("no telemetry source; set source.location in the configuration, or give --source")
         return self._open(self.config.source)
 
     @cached_property
