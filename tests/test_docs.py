@@ -35,7 +35,7 @@ def problem_with(typed, whole):
         return f"no such flag: {unknown}"
     if whole and not isinstance(command, click.Group) and not {"--help", "--version"} & set(own):
         try:
-            command.make_context("aad", words)
+            command.make_context("aad", words, help_option_names=["-h", "--help"])  # click keeps the first it sees
         except click.ClickException as error:
             return error.format_message()
         except click.Abort:
