@@ -13,6 +13,8 @@ Zone = tzinfo | None
 
 # In seconds.
 HOUR, DAY = 3600, 86_400
+# Every change of a zone's offset falls on one, and is by at least two.
+QUARTER_HOUR = 900
 
 # Beyond the year 5138 as seconds, so a larger number must be in a finer unit.
 LARGEST_EPOCH_SECONDS = 1e11

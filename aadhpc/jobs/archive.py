@@ -10,6 +10,7 @@ import pyarrow.parquet
 
 from aadhpc.core.job import Job, Step
 from aadhpc.tables.reader import read_errors
+from aadhpc.tables.unpacking import open_parquet
 
 _TEXT_FIELDS = ("job_id", "raw_id", "cluster", "user", "account", "partition", "qos", "state", "name")
 _TIME_FIELDS = ("submit", "start", "end")
@@ -46,7 +47,7 @@ def write_jobs(path: Path, jobs: Sequence[Job]) -> None:
 
 
 def read_archived_jobs(path: Path) -> list[Job]:
-    with read_errors(path), pyarrow.parquet.ParquetFile(path) as file:
+    with read_errors(path), open_parquet(path) as file:
         rows = file.read(_STORED.names).cast(_AS_NUMBERS).to_pylist()
     for row in rows:
         row |= {name: dict(row[name]) for name in _MAP_FIELDS}

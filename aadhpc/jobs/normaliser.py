@@ -13,6 +13,7 @@ import numpy as np
 from aadhpc.core.blanks import NO_VALUE, pattern_of
 from aadhpc.core.job import UNFINISHED_STATES
 from aadhpc.core.series import Floats
+from aadhpc.core.times import QUARTER_HOUR
 from aadhpc.jobs import cells
 from aadhpc.jobs.formats.fields import OF_JOBS_ALONE, is_column_name, looks_like_a_header
 from aadhpc.jobs.rows import Column, Mask, Positions, Rows
@@ -22,8 +23,6 @@ from aadhpc.tables.reader import REMARK
 _PLAIN_TEXTS = ("cluster", "user", "account", "partition", "qos", "name", "nodes")
 _STEP_ID = r"^\d+(?:[_+]\d+)?(?:_?\+)?\.(?:(?i:batch|extern|interactive)|\d+)(?:\+\d+)?$"
 _NO_USER = pattern_of(NO_VALUE | {"-1"})
-# The clocks never go back by less than twice this.
-_QUARTER_HOUR = 900
 
 
 class _Stray(NamedTuple):
@@ -218,7 +217,7 @@ def run_times(rows: Rows, may_end_first: Mask | bool) -> tuple[Floats, Floats, F
         end = np.where(_states(rows).is_one_of(*UNFINISHED_STATES), np.nan, start + runtime)
     # Slurm's database has 0 for a time that has not come.
     start, end = np.where((start == 0) & (end > 1e9), np.nan, start), np.where((end == 0) & (start > 0), np.nan, end)
-    if (doubtful := (end < start) | (np.abs(end - start - runtime) >= _QUARTER_HOUR)).any():
+    if (doubtful := (end < start) | (np.abs(end - start - runtime) >= QUARTER_HOUR)).any():
         start[doubtful], end[doubtful] = _through_repeated_hour(
             rows[doubtful], start[doubtful], end[doubtful], runtime[doubtful]
         )

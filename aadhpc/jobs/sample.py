@@ -3,12 +3,13 @@
 from aadhpc.core.config import SlurmConfig
 from aadhpc.core.errors import UnavailableError
 from aadhpc.core.job import Job
+from aadhpc.core.times import DAY, HOUR
 from aadhpc.jobs.accounting import open_accounting
 from aadhpc.slurm.commands import run_slurm
 
 _SAMPLED_JOBS = 40
 # Each is tried only if the one before held too few jobs, so a busy site is never asked for a long list.
-_LOOK_BACK_SECONDS = (300, 3600, 6 * 3600, 86_400, 7 * 86_400)
+_LOOK_BACK_SECONDS = (300, HOUR, 6 * HOUR, DAY, 7 * DAY)
 
 
 def recent_runs(config: SlurmConfig) -> list[Job]:
@@ -20,7 +21,7 @@ def recent_runs(config: SlurmConfig) -> list[Job]:
         try:
             ids = run_slurm(config, "sacct", [*listing, f"--starttime=now-{seconds}", "--endtime=now"]).split()
         except UnavailableError:
-            if seconds <= 86_400:
+            if seconds <= DAY:
                 raise  # a longer range may just have passed the site's MaxQueryTimeRange
         if len(ids) >= _SAMPLED_JOBS:
             break

@@ -13,22 +13,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-import pyarrow.parquet
 from numpy.typing import NDArray
 
 from aadhpc.core.errors import InputError
 from aadhpc.core.series import Floats
-from aadhpc.core.times import LARGEST_EPOCH_SECONDS, Zone, iso, parse_time
+from aadhpc.core.times import DAY, LARGEST_EPOCH_SECONDS, QUARTER_HOUR, Zone, iso, parse_time
+from aadhpc.tables.numbers import NO_NUMBER, OTHER_MARK, as_numbers, decimal_marks, unclear
 from aadhpc.tables.reader import REMARK, Table, open_body, read_errors, read_line
+from aadhpc.tables.unpacking import open_parquet
 
 _BATCH_CELLS = 1 << 19
 _BATCH_CHARACTERS = 4 << 20
-_NO_NUMBER = r"(?i)^(|na|n/a|#n/a|null|none|-)$"
 _NUMBER_START = r"(?i)^\s*([-+]?(\d|[.,]\d)|nan\s*$|[-+]?inf)"
 UNITS_A_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
-# Every change of a zone's offset falls on a quarter of an hour.
-_QUARTER_HOUR = 900
-_DAY = 86_400
 _MARK_NAMES = {",": "comma", ".": "point"}
 
 log = logging.getLogger(__name__)
@@ -48,24 +45,28 @@ class Batch:
         column = self._column(position)
         if not _is_string(column):
             return bool(pa.types.is_temporal(column.type) or pa.types.is_nested(column.type))
-        filled = column.filter(pc.invert(pc.match_substring_regex(column, _NO_NUMBER)))
+        filled = column.filter(pc.invert(pc.match_substring_regex(column, NO_NUMBER)))
         return bool(len(filled)) and not pc.any(pc.match_substring_regex(filled, _NUMBER_START)).as_py()
 
     def numbers(self, position: int) -> Floats:
         """NaN where a cell is blank."""
         column = self._column(position)
-        if _is_string(column):
-            if self._table.delimiter == ";":
-                self._refuse_thousands(position)
+        if not _is_string(column):
             try:
                 return _as_floats(column)
-            except pa.ArrowInvalid:
-                column = self._without_spellings(pc.utf8_trim_whitespace(column))
-        try:
-            return _as_floats(column)
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-            cause = str(error).removeprefix("Failed to parse string: ").removesuffix(" as a scalar of type double")
-            raise self._error(position, f"{cause} is not a number; write it as 1234.5, or leave it blank") from error
+            except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+                raise self._error(position, f"it holds {column.type}, and no numbers") from error
+        # Semicolons are what spreadsheets save with where the comma is the decimal mark, and the point is not.
+        if self._table.delimiter != ";":
+            with contextlib.suppress(pa.ArrowInvalid):
+                return _as_floats(column)
+        texts = pc.utf8_trim_whitespace(column.fill_null(""))
+        self._refuse_thousands(position, texts)
+        numbers = as_numbers(texts)
+        # Python reads 12_3 as a number, which in telemetry is a job's id.
+        if len(words := texts.filter(pc.or_(numbers.is_null(), pc.match_substring(texts, "_")))):
+            raise self._error(position, f"{words[0].as_py()!r} is not a number; write it as 1234.5, or leave it blank")
+        return _as_floats(numbers)
 
     def times(self, position: int, zone: Zone) -> Floats:
         """Unix seconds."""
@@ -143,27 +144,19 @@ class Batch:
                 iso(repeated[0]),
             )
 
-    def _without_spellings(self, column: Any) -> Any:
-        column = pc.replace_substring_regex(column, _NO_NUMBER, "nan")
-        column = pc.replace_substring(column, "\N{MINUS SIGN}", "-")
-        # Semicolons are what spreadsheets save with where the comma is the decimal mark.
-        if self._table.delimiter == ";" or _has_decimal_mark(column, ","):
-            return pc.replace_substring(column, ",", ".")
-        return column
-
-    def _refuse_thousands(self, position: int) -> None:
+    def _refuse_thousands(self, position: int, texts: Any) -> None:
         """Beside 12,5 the number 6.100 is no fraction, and neither is 6,100 beside 12.5."""
-        column = self._column(position)
-        for mark, other in (",.", ".,"):
-            grouped = column.filter(pc.match_substring_regex(column, _thousands(mark)))
-            if len(grouped) and not _has_decimal_mark(column, mark) and other in self._decimal_marks:
-                problem = f"the {_MARK_NAMES[mark]} in {grouped[0].as_py()!r} may mark thousands or decimals"
-                raise self._error(position, f"{problem}; save the numbers without thousands separators")
+        for mark, name in _MARK_NAMES.items():
+            if len(doubtful := unclear(texts, mark)) and mark not in (own := decimal_marks([texts])):
+                # Without semicolons a comma must show that it is decimal, and other columns' commas may be of lists.
+                shown = self._decimal_marks if self._table.delimiter == ";" else own | {"."}
+                if OTHER_MARK[mark] in shown:
+                    problem = f"the {name} in {doubtful[0].as_py()!r} may mark thousands or decimals"
+                    raise self._error(position, f"{problem}; save the numbers without thousands separators")
 
     @functools.cached_property
     def _decimal_marks(self) -> set[str]:
-        columns = list(filter(_is_string, self._rows.columns))
-        return {mark for mark in _MARK_NAMES if any(_has_decimal_mark(column, mark) for column in columns)}
+        return decimal_marks(map(pc.utf8_trim_whitespace, filter(_is_string, self._rows.columns)))
 
     def _error(self, position: int, problem: str) -> InputError:
         return InputError(f"{self._table.path}, column {self._table.header[position]!r}: {problem}")
@@ -188,7 +181,7 @@ def read_batches(
 
 
 def _parquet_batches(table: Table, row_groups: Sequence[int] | None, metadata: Any) -> Iterator[Any]:
-    with pyarrow.parquet.ParquetFile(table.path, metadata=metadata, pre_buffer=False, buffer_size=1 << 20) as file:
+    with open_parquet(table.path, metadata=metadata, pre_buffer=False, buffer_size=1 << 20) as file:
         yield from file.iter_batches(max(_BATCH_CELLS // len(table.header), 1024), row_groups, use_threads=False)
 
 
@@ -231,16 +224,6 @@ def _evened_out(table: Table, text: str) -> str:
     return evened.getvalue()
 
 
-def _thousands(mark: str) -> str:
-    return rf"^\s*[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}\s*$"
-
-
-def _has_decimal_mark(column: Any, mark: str) -> bool:
-    """Whether a number has this mark where it cannot be one of thousands."""
-    marked = column.filter(pc.match_substring_regex(column, rf"^\s*[-+]?\d+[{mark}]\d+\s*$"))
-    return bool(len(marked)) and not pc.all(pc.match_substring_regex(marked, _thousands(mark))).as_py()
-
-
 def _is_string(column: Any) -> bool:
     return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
 
@@ -277,12 +260,12 @@ def from_wall_clock(walls: Floats, zone: Zone, fold: int = 0) -> Floats:
         return np.asarray([wall.replace(tzinfo=zone, fold=fold).timestamp() for wall in shown] - moments)
 
     bounded = np.fmin(np.fmax(walls, -2e9), LARGEST_EPOCH_SECONDS)
-    day_of_row = np.floor(bounded / _DAY) * _DAY
+    day_of_row = np.floor(bounded / DAY) * DAY
     days = np.unique(day_of_row)
     day_of_row = np.searchsorted(days, day_of_row)
     of_days = offsets(days)
     of_rows = of_days[day_of_row]
-    if (changing := (of_days != offsets(days + _DAY))[day_of_row]).any():
-        quarters, quarter_of_row = np.unique(bounded[changing] // _QUARTER_HOUR * _QUARTER_HOUR, return_inverse=True)
+    if (changing := (of_days != offsets(days + DAY))[day_of_row]).any():
+        quarters, quarter_of_row = np.unique(bounded[changing] // QUARTER_HOUR * QUARTER_HOUR, return_inverse=True)
         of_rows[changing] = offsets(quarters)[quarter_of_row]
     return np.asarray(walls + of_rows)

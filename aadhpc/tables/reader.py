@@ -14,7 +14,7 @@ from typing import IO
 
 from aadhpc.core.errors import InputError, first_line, listing
 from aadhpc.core.times import DATE_IN_A_CELL
-from aadhpc.tables.unpacking import check_expansion, open_text
+from aadhpc.tables.unpacking import check_expansion, is_parquet, open_parquet, open_text
 
 MAX_LINE = 16 << 20
 MAX_COLUMNS = 100_000
@@ -52,14 +52,18 @@ class Table:
         return f"{self.path}, {'row' if self.parquet else 'line'} {number}"
 
 
-def open_table(path: Path, aliases: Aliases, required: Sequence[str]) -> Table:
-    """Find the header: the first line with every required column, whatever its delimiter and letter case."""
+def open_table(path: Path, aliases: Aliases, required: Sequence[str], *, lookalikes: bool = False) -> Table:
+    """Find the header: the first line with every required column, whatever its delimiter and letter case.
+
+    With `lookalikes`, names such as cpu and cpu% are two columns, as long as the wanted one is spelt exactly.
+    """
     with read_errors(path):
         candidates = [_parquet_table(path, aliases)] if is_parquet(path) else _text_tables(path, aliases)
         closest = None
         for table in candidates:
             if all(column in table.found for column in required):
-                refuse_repeated_columns(table)
+                loose = {column: at for column, at in table.found.items() if table.header[at] not in aliases[column]}
+                refuse_repeated_columns(replace(table, found=loose) if lookalikes else table)
                 return with_date_order(table)
             if closest is None or (len(table.found), len(table.header)) > (len(closest.found), len(closest.header)):
                 closest = table
@@ -141,13 +145,6 @@ def is_remark(cell: str) -> bool:
     return bool(_IS_REMARK(cell))
 
 
-def is_parquet(path: Path) -> bool:
-    if path.is_fifo():
-        raise InputError(f"{path} is a pipe, which can be read only once; save it to a file first")
-    with path.open("rb") as file:
-        return file.read(4) == b"PAR1"
-
-
 def is_json(line: str) -> bool:
     return bool(_JSON_START.match(line))
 
@@ -207,7 +204,8 @@ def _find(header: Sequence[str], aliases: Aliases) -> dict[str, int]:
     found = {}
     for column, names in aliases.items():
         if present := [positions[plain] for plain in map(plain_name, names) if plain in positions]:
-            found[column] = present[0]
+            exact = (name for name in names if name in header and plain_name(name) == plain_name(header[present[0]]))
+            found[column] = next(map(header.index, exact), present[0])
     return found
 
 
@@ -221,6 +219,15 @@ def refuse_repeated_columns(table: Table) -> None:
             raise InputError(f"{table.path} has two columns named {name!r}; remove one")
 
 
+def row_numbers(table: Table, lines: Sequence[int]) -> list[int]:
+    """From those that `read_rows` gives to a spreadsheet's, below the header. A quoted cell can span lines."""
+    if table.parquet or lines[-1] - table.header_line == len(lines):
+        return [line - table.header_line for line in lines]
+    with read_errors(table.path):
+        wanted = set(lines)
+        return [row for row, (line, _) in enumerate(_csv_rows(table), 1) if line in wanted]
+
+
 def _csv_rows(table: Table) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(read_lines(table), delimiter=table.delimiter, skipinitialspace=True)
     for row in reader:
@@ -228,9 +235,7 @@ def _csv_rows(table: Table) -> Iterator[tuple[int, list[str]]]:
 
 
 def _parquet_table(path: Path, aliases: Aliases) -> Table:
-    import pyarrow.parquet  # slow to import, and scoring from profiles does without it
-
-    with pyarrow.parquet.ParquetFile(path) as file:
+    with open_parquet(path) as file:
         header, groups = tuple(file.schema_arrow.names), map(file.metadata.row_group, range(file.num_row_groups))
         largest = max((group.total_byte_size for group in groups), default=0)
     if largest > _ALWAYS_UNPACKED_GROUP:
@@ -239,9 +244,7 @@ def _parquet_table(path: Path, aliases: Aliases) -> Table:
 
 
 def _parquet_rows(table: Table) -> Iterator[tuple[int, list[str]]]:
-    import pyarrow.parquet
-
-    with pyarrow.parquet.ParquetFile(table.path) as file:
+    with open_parquet(table.path) as file:
         check_row_count(table, file.metadata.num_rows)
         rows = (row for batch in file.iter_batches() for row in zip(*batch.to_pydict().values(), strict=True))
         for number, row in enumerate(rows, 1):

@@ -1,9 +1,12 @@
-"""The text of a file that may be gzipped or in a zip, within a limit on how far it unpacks."""
+"""The text, or the Parquet, in a file that may be gzipped or in a zip, within a limit on how far it unpacks."""
 
-import codecs
 import gzip
 import io
+import json
+import tempfile
 import zipfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -13,20 +16,41 @@ from aadhpc.core.errors import InputError, first_line, listing
 MAX_EXPANSION = 500
 
 _ALWAYS_UNPACKED = 4 << 20
-_TABLE_SUFFIXES = (".csv", ".tsv", ".psv", ".swf")
+_TABLE_SUFFIXES = ((".csv", ".tsv", ".psv", ".swf"), (".parquet",))
 
 
 def open_text(path: Path) -> IO[str]:
+    """UTF-8, or the UTF-16 that Windows saves. Job names can hold any bytes, and one must not cost the whole file."""
+    binary = _open_unpacked(path)
+    return io.TextIOWrapper(binary, json.detect_encoding(binary.peek(4)[:4]), errors="replace")
+
+
+def is_parquet(path: Path) -> bool:
+    if path.is_fifo():
+        raise InputError(f"{path} is a pipe, which can be read only once; save it to a file first")
+    with _open_unpacked(path) as binary:
+        return bool(binary.read(4) == b"PAR1")
+
+
+@contextmanager
+def open_parquet(path: Path, **options: Any) -> Iterator[Any]:
+    """Parquet is not read from start to end, so one that is packed is first copied out."""
+    import pyarrow.parquet  # slow to import, and scoring from profiles does without it
+
+    with ExitStack() as stack:
+        source: Path | IO[bytes] = path
+        if not isinstance(binary := stack.enter_context(_open_unpacked(path)), io.BufferedReader):
+            source = stack.enter_context(tempfile.TemporaryFile())
+            source.writelines(iter(lambda: binary.read1(1 << 20), b""))
+        yield stack.enter_context(pyarrow.parquet.ParquetFile(source, **options))
+
+
+def _open_unpacked(path: Path) -> Any:
     with path.open("rb") as file:
         magic = file.read(4)
-    binary: Any
     if magic == b"PK\x03\x04":
-        binary = _table_in_zip(path)
-    else:
-        binary = _Gunzipped(path) if magic.startswith(b"\x1f\x8b") else path.open("rb")
-    utf16 = binary.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    # Job names can hold any bytes, and one odd name must not cost the whole file.
-    return io.TextIOWrapper(binary, encoding="utf-16" if utf16 else "utf-8-sig", errors="replace")
+        return _table_in_zip(path)
+    return _Gunzipped(path) if magic.startswith(b"\x1f\x8b") else path.open("rb")
 
 
 def check_expansion(path: object, *, packed: int, unpacked: int) -> None:
@@ -36,7 +60,7 @@ def check_expansion(path: object, *, packed: int, unpacked: int) -> None:
 
 class _Gunzipped(gzip.GzipFile):
     def read1(self, size: int = -1) -> bytes:
-        """What a text wrapper reads with."""
+        """What all reading here goes through."""
         assert self.myfileobj
         check_expansion(self.name, packed=self.myfileobj.tell(), unpacked=self.tell())
         return super().read1(size)
@@ -48,7 +72,8 @@ def _table_in_zip(path: Path) -> IO[bytes]:
             raise InputError(f"{path} is a spreadsheet's own file; save it as CSV")
         # macOS adds a hidden twin of each file.
         files = [one for one in archive.infolist() if not (one.is_dir() or PurePosixPath(one.filename).name[:1] == ".")]
-        tables = [one for one in files if one.filename.lower().endswith(_TABLE_SUFFIXES)] or files
+        of_each_kind = ([one for one in files if one.filename.lower().endswith(ends)] for ends in _TABLE_SUFFIXES)
+        tables = next(filter(None, of_each_kind), files)
         if len(tables) != 1:
             names = listing(one.filename for one in tables) or "no file"
             raise InputError(f"{path} holds {names}; unpack it, and give the one table to read")

@@ -1,14 +1,18 @@
 """Labels, intervals, metrics and the configuration, as people type them and spreadsheets save them."""
 
+import zipfile
 from datetime import UTC
 
+import numpy as np
+import pandas as pd
 import pytest
 
-from aadhpc import open_source
+from aadhpc import open_source, read_jobs
 from aadhpc.core.config import load_config
 from aadhpc.core.errors import InputError
 from aadhpc.core.metrics import Metric
 from aadhpc.diagnosis.intervals import read_intervals
+from aadhpc.ensemble.table import read_to_learn
 from aadhpc.testbed.samples import T0, make_job
 from aadhpc.training.labels import Label, read_labels
 
@@ -84,6 +88,35 @@ def test_a_thousands_separator_is_not_taken_for_a_decimal_mark(saved, decimal, t
     text = METRICS.replace(",", ";").replace(".", decimal).replace(";6", f";6{thousands}")
     with pytest.raises(InputError, match=f"'fan'.* '6[{thousands}]100' may mark thousands or decimals"):
         values(saved(text))
+
+
+@pytest.mark.parametrize("fans", [("6,100", "7"), ("6.100", "12,5"), ("6.100", "1.200.000")])
+def test_nor_is_it_without_semicolons(saved, fans):
+    with pytest.raises(InputError, match=f"'{fans[0]}' may mark thousands or decimals"):
+        values(saved(f"timestamp\tnode\tfan\n{T0}\tn1\t{fans[0]}\n{T0 + 1}\tn1\t{fans[1]}\n"))
+
+
+def test_numbers_with_both_marks_can_be_read_in_only_one_way(saved):
+    assert values(saved(f"timestamp;node;fan;power\n{T0};n1;6.100,5;1,200.5\n")) == [[6100.5], [1200.5]]
+
+
+@pytest.mark.parametrize("blank", ["", "NA", "#N/A", "null", "<NA>", "None", "-", "?"])
+def test_every_reader_takes_the_same_words_for_no_value(saved, blank):
+    assert values(saved(METRICS.replace("6200", blank))) == [[6100], [-1.5, 2.5]]
+    (job,) = read_jobs(saved(f"job_id,start,cpus,nodes\n7,{blank},{blank},{blank}\n"))
+    assert (job.start, job.cpus, job.nodes) == (None, None, ())
+    columns, _ = read_to_learn(saved(f"kind,size\na,1\nb,{blank}\n"), "kind")
+    assert np.isnan(columns["size"]).tolist() == [False, True]
+
+
+def test_parquet_in_a_zip(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "all.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        row = {"job_id": 7, "label": "abuse", "timestamp": T0, "node": "n1", "fan": 6100}
+        archive.writestr("all.parquet", pd.DataFrame([row]).to_parquet())
+        archive.writestr("README", "about")
+    assert (read_labels(path), [job.job_id for job in read_jobs(path)]) == ({"7": Label("abuse")}, ["7"])
+    (stream,) = open_source(path).read(make_job(job_id="7"), "n1", [Metric("fan")], 0, 2 * T0)
+    assert stream.values.tolist() == [6100]
 
 
 def test_a_node_that_is_spelt_in_two_ways_is_pointed_out(saved, caplog):

@@ -1,6 +1,5 @@
 """From the flags of `aad init`, the files that are there, and what Slurm shows, to an installation."""
 
-import codecs
 import logging
 import os
 import re
@@ -21,6 +20,7 @@ from aadhpc.core.errors import AadError, InputError, suggestion
 from aadhpc.core.files import bundled
 from aadhpc.jobs.sample import recent_runs, uses_jobstats
 from aadhpc.slurm.controller import Controller, ask_controller
+from aadhpc.tables.unpacking import open_text
 from aadhpc.telemetry.sources import SCHEMES, open_source
 
 _LONGEST_WAIT = 15
@@ -56,7 +56,8 @@ def choose(request: Request) -> tuple[Installation, File]:
         given = load_config(start)
         if request.start:
             _refuse_passwords(given.source.location, given.jobs.location)
-        text = with_keys(_text_of(start), _paths(layout, given) | keys)
+        with open_text(start) as file:
+            text = with_keys(file.read(), _paths(layout, given) | keys)
     else:
         fresh = {"source.location": None, "status.textfile": str(layout.final(_TEXTFILE))}
         text = with_keys((bundled("etc") / "aadhpc.yaml").read_text(), fresh | _paths(layout, Config()) | keys)
@@ -107,13 +108,6 @@ def _in_force(path: Path, request: Request) -> Config | None:
             raise InputError(f"{str(error).rstrip('.')}; mend it, or remove it to begin again") from error
         log.warning("%s; the example takes its place here", error)
         return None
-
-
-def _text_of(path: Path) -> str:
-    """In either of the encodings that YAML has."""
-    content = path.read_bytes()
-    encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    return content.decode(encoding).replace("\r\n", "\n")
 
 
 def _as_installed(layout: Layout, config: Config) -> tuple[str | None, bool]:

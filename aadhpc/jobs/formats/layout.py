@@ -15,6 +15,7 @@ from aadhpc.jobs.formats.delimited import Splitter
 from aadhpc.jobs.formats.fields import FIELDS, find_fields, is_from_sacct, unit_of
 from aadhpc.tables import reader as tables
 from aadhpc.tables.reader import Table, plain_name
+from aadhpc.tables.unpacking import is_parquet
 
 _LINES_LOOKED_AT = 300
 _USUAL_DELIMITERS = ("|", ",", ";", "\t")
@@ -89,7 +90,7 @@ class Layout:
 def recognise(path: Path, columns: Sequence[str] = (), required: Sequence[str] = ()) -> Layout:
     """`columns` names those of a file that has no header."""
     with tables.read_errors(path):
-        if tables.is_parquet(path):
+        if is_parquet(path):
             table = tables.open_table(path, {}, required=())
             layout = Layout("parquet", replace(table, found=find_fields(table.header)))
         else:

@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-import pyarrow.parquet
 from numpy.typing import NDArray
 
 from aadhpc.core.times import Zone
@@ -21,6 +20,7 @@ from aadhpc.jobs.formats.layout import Layout, table_of
 from aadhpc.jobs.history.column import ArrowColumn, mask
 from aadhpc.jobs.rows import Mask, Rows, in_batches
 from aadhpc.tables.reader import check_row_count, open_body, read_errors, read_line
+from aadhpc.tables.unpacking import open_parquet
 
 _BLOCK_CHARACTERS = 2 << 20  # a larger one does not stay in the processor's cache, and is slower
 _BATCH_ROWS = 1 << 16
@@ -37,7 +37,8 @@ def read_batches(layout: Layout, zone: Zone) -> Iterator[Rows]:
         return
     with read_errors(table.path):
         if layout.is_archived:
-            yield flattened(pyarrow.parquet.read_table(table.path, use_threads=False), table.path)
+            with open_parquet(table.path) as file:
+                yield flattened(file.read(use_threads=False), table.path)
             return
         for batch in _batches(layout):
             check_row_count(table, count := count + batch.num_rows)
@@ -68,7 +69,7 @@ def _batches(layout: Layout) -> Iterator[pa.Table]:
         yield pa.table({str(place): column for place, column in enumerate(swf.columns(table))})
     else:
         names = {str(place): table.header[place] for place in _used(layout)}
-        with pyarrow.parquet.ParquetFile(table.path) as file:
+        with open_parquet(table.path) as file:
             check_row_count(table, file.metadata.num_rows)
             for rows in file.iter_batches(_BATCH_ROWS, columns=list(names.values()), use_threads=False):
                 yield pa.table({place: rows[name] for place, name in names.items()})
