@@ -2,6 +2,7 @@ import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,11 +11,12 @@ from aadhpc.cli.output import Record, print_records, progress_bar
 from aadhpc.core.config import Config
 from aadhpc.core.errors import AadError, InputError
 from aadhpc.core.files import locked
-from aadhpc.experiments.campaign import Campaign
-from aadhpc.experiments.cluster import Cluster
 from aadhpc.experiments.ledger import Ledger, beside
 from aadhpc.experiments.plan import PlannedJob, Variety, make_plan
 from aadhpc.experiments.programs import check_sbatch_flags, choose_programs, load_programs
+
+if TYPE_CHECKING:
+    from aadhpc.experiments.campaign import Campaign
 
 log = logging.getLogger(__name__)
 
@@ -95,6 +97,9 @@ def command(
     Example:
       aad campaign --partition batch --out labels.csv --dry-run
     """
+    from aadhpc.experiments.campaign import Campaign
+    from aadhpc.experiments.cluster import Cluster
+
     check_sbatch_flags(sbatch, "--sbatch")
     if out.is_dir() or not out.parent.is_dir():
         raise InputError(f"--out {out} must name a file in a folder that exists")
@@ -132,7 +137,7 @@ def _log_cost(due: Sequence[PlannedJob], planned: int, node_cores: int | None) -
     log.info("%d of %d jobs to submit, for %.1f core-hours", len(due), planned, core_hours)
 
 
-def _run(campaign: Campaign, plan: Sequence[PlannedJob]) -> None:
+def _run(campaign: "Campaign", plan: Sequence[PlannedJob]) -> None:
     try:
         with progress_bar("Jobs ended", len(plan)) as bar:
             campaign.run(plan, lambda ended: bar.show("Jobs ended", ended, len(plan)))
@@ -142,7 +147,7 @@ def _run(campaign: Campaign, plan: Sequence[PlannedJob]) -> None:
         raise AadError(f"interrupted; the same command resumes the campaign{left}") from None
 
 
-def _outcome(campaign: Campaign, job: PlannedJob) -> Record:
+def _outcome(campaign: "Campaign", job: PlannedJob) -> Record:
     if entry := campaign.ledger.entries.get(job.number):
         job_id, problem = entry.job_id, entry.problem
     else:

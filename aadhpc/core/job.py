@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+from aadhpc.core.times import DAY
+
 MAX_RUN_DAYS = 1000
 UNFINISHED_STATES = frozenset({"PENDING", "RUNNING", "SUSPENDED", "CONFIGURING", "COMPLETING"})
 
@@ -70,7 +72,7 @@ class Job:
     @property
     def is_too_long(self) -> bool:
         """Such a record has a wrong time, as when a lost start is stored as 1970."""
-        return self.span is not None and self.span[1] - self.span[0] > MAX_RUN_DAYS * 86_400
+        return self.span is not None and self.span[1] - self.span[0] > MAX_RUN_DAYS * DAY
 
     @property
     def parent_id(self) -> str:

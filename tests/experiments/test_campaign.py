@@ -44,7 +44,7 @@ class FakeCluster:
 @pytest.fixture
 def cluster(monkeypatch):
     fake = FakeCluster()
-    monkeypatch.setattr("aadhpc.cli.campaign.Cluster", lambda config: fake)
+    monkeypatch.setattr("aadhpc.experiments.cluster.Cluster", lambda config: fake)
     monkeypatch.setattr("aadhpc.experiments.campaign.time.sleep", lambda seconds: None)
     return fake
 
