@@ -10,6 +10,19 @@ version: 1
 # Another such folder. Where one model finds a job suspect and the other normal, the verdict is `unsure`.
 # second_model: /var/lib/aadhpc/second-model
 
+# The probe, which counts the kinds of instruction that each job runs. Jobs are scored from its counts first.
+probe:
+  # Where the nodes write, and where jobs are scored from: a shared folder, or an address with keys as in `source`.
+  # source: /shared/aad-probe
+  # With a Prometheus as that source, the address on each node that it scrapes.
+  # listen: 0.0.0.0:9756
+  # model: /var/lib/aadhpc/probe-model  # default: the probe's starter model
+  # node: n17  # default: the name that slurmstepd uses
+  # rate: 49  # samples a second of each busy core
+  # keep_days: 31  # in the shared folder; null keeps them for ever
+  # archive: /archive/aadhpc-probe  # where the nightly backup copies the counts
+
+# The site's own monitoring, for jobs of which the probe has no counts.
 source:
   location: /shared/profile
   # location: kairosdb+https://examon.example.org:8083

@@ -198,6 +198,18 @@ class DiagnosisConfig(Section, frozen=True):
     seconds: Seconds = 20
 
 
+class ProbeConfig(Section, frozen=True):
+    """The nodes write to `source`, unless they `listen` for Prometheus. Jobs are scored from it either way."""
+
+    source: SourceConfig = field(default_factory=SourceConfig)
+    listen: str | None = None
+    model: str | None = None
+    node: str | None = None
+    rate: Annotated[float, Meta(ge=1, le=1000)] = 49
+    keep_days: Annotated[float, Meta(ge=1)] | None = 31
+    archive: str | None = None
+
+
 class Config(Section, frozen=True):
     version: int = VERSION
     timezone: str | None = None
@@ -216,6 +228,7 @@ class Config(Section, frozen=True):
     alerts: AlertsConfig = field(default_factory=AlertsConfig)
     watch: WatchConfig = field(default_factory=WatchConfig)
     diagnosis: DiagnosisConfig = field(default_factory=DiagnosisConfig)
+    probe: ProbeConfig = field(default_factory=ProbeConfig)
 
 
 def load_config(path: str | Path | None = None) -> Config:
@@ -227,8 +240,9 @@ def load_config(path: str | Path | None = None) -> Config:
         path = SYSTEM_CONFIG
     settings = read_settings(Path(path), VERSION, "the configuration", "etc/aadhpc.yaml")
     settings |= {key: {"location": settings[key]} for key in ("source", "jobs") if isinstance(settings.get(key), str)}
-    if isinstance(diagnosis := settings.get("diagnosis"), dict) and isinstance(diagnosis.get("source"), str):
-        settings["diagnosis"] = diagnosis | {"source": {"location": diagnosis["source"]}}
+    for key in ("diagnosis", "probe"):
+        if isinstance(section := settings.get(key), dict) and isinstance(section.get("source"), str):
+            settings[key] = section | {"source": {"location": section["source"]}}
     if isinstance(alerts := settings.get("alerts"), dict):
         # Unlike the modification time, this is not carried over by a copy.
         settings["alerts"] = alerts | {"_written_at": Path(path).stat().st_ctime}

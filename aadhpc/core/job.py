@@ -1,5 +1,6 @@
 """One run of a job, as accounting describes it. Times are Unix seconds."""
 
+import pwd
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -82,6 +83,14 @@ class Job:
             if found and parent.isdigit():
                 return parent
         return self.job_id
+
+
+def user_named(uid: int) -> str:
+    """The number itself, if this machine has no name for it."""
+    try:
+        return pwd.getpwuid(uid).pw_name
+    except KeyError:
+        return str(uid)
 
 
 def export_advice(sacct_fields: Iterable[str]) -> str:

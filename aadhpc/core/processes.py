@@ -56,6 +56,16 @@ def end_descendants() -> None:
         time.sleep(0.05)
 
 
+def reap_children() -> bool:
+    """Returns whether any is still running."""
+    try:
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+    except ChildProcessError:
+        return False
+    return True
+
+
 def _children() -> Iterator[int]:
     for process in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError, IndexError):

@@ -1,0 +1,86 @@
+"""Sorting a drain's samples by whose they are."""
+
+import contextlib
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import chain
+from operator import itemgetter
+from typing import NamedTuple
+
+from aadhpc.probe.owners import Owner, Owners
+from aadhpc.probe.processes import Process
+from aadhpc.probe.reader import Known
+from aadhpc.probe.sampler import Sample
+
+# A process can change hands, as when it is adopted by a job or leaves one.
+_IDENTITY_SECONDS = 10
+# These bound the time and the descriptors that a fork storm can take.
+_NEWCOMERS_A_DRAIN, _MOST_KNOWN = 64, 4096
+_CORE_MEMORY_SECONDS = 2
+_PID = itemgetter(1)
+
+
+class Sorted(NamedTuple):
+    """`gone` counts the samples of processes that had ended, for the owner who last had their core."""
+
+    samples: dict[Owner, list[Sample]]
+    gone: Counter[Owner]
+
+
+class Attribution:
+    def __init__(self, owners: Owners) -> None:
+        self._owners = owners
+        self.known: dict[int, Known] = {}
+        self._last_on_core: dict[int, tuple[Owner, float]] = {}
+
+    def sort(self, cores: Sequence[Sequence[Sample]], period: float, now: float) -> Sorted:
+        counts = Counter(map(_PID, chain.from_iterable(cores)))
+        owner_of = self._identify(counts, period, now)
+        found = Sorted(defaultdict(list), Counter())
+        for core, samples in enumerate(cores):
+            if not samples:
+                continue
+            owner, gone = None, 0
+            if len(pids := set(map(_PID, samples))) == 1 and (owner := owner_of.get(pids.pop())):
+                found.samples[owner] += samples  # the usual case on a busy node
+            else:
+                for sample in samples:
+                    if its_owner := owner_of.get(sample[1]):
+                        found.samples[owner := its_owner].append(sample)
+                    else:
+                        gone += 1
+            if owner:
+                self._last_on_core[core] = owner, now
+            if gone and (last := self._last_on_core.get(core)) and now - last[1] < _CORE_MEMORY_SECONDS:
+                found.gone[last[0]] += gone
+        return found
+
+    def forget_ended(self) -> None:
+        self.known = {pid: known for pid, known in self.known.items() if known.process.exists}
+
+    def _identify(self, counts: Counter[int], period: float, now: float) -> dict[int, Owner]:
+        """The busiest come first, so that a crowd of brief processes cannot keep one that matters waiting."""
+        owner_of, newcomers = {}, 0
+        for pid, count in counts.most_common():
+            known = self.known.get(pid)
+            if (not known or now - known.identified_at > _IDENTITY_SECONDS) and newcomers < _NEWCOMERS_A_DRAIN:
+                newcomers += 1
+                known = self._look_up(pid, now)
+            if known:
+                known.cpu += count * period
+                owner_of[pid] = known.owner
+        return owner_of
+
+    def _look_up(self, pid: int, now: float) -> Known | None:
+        known = self.known.pop(pid, None)
+        with contextlib.suppress(OSError):
+            if known and known.process.exists:
+                known.owner, known.identified_at = self._owners.of(known.process), now
+            else:
+                process = Process(pid)
+                known = Known(process, self._owners.of(process), now)
+            if len(self.known) >= _MOST_KNOWN:
+                del self.known[next(iter(self.known))]
+            self.known[pid] = known
+            return known
+        return None

@@ -1,0 +1,73 @@
+"""Starting and stopping the probe on a node."""
+
+import logging
+import stat
+import threading
+from pathlib import Path
+
+from aadhpc.clients.access import split_address, without_credentials
+from aadhpc.core.config import ProbeConfig, SourceConfig
+from aadhpc.core.errors import InputError, suggestion
+from aadhpc.probe.folder import FolderSink
+from aadhpc.probe.outbox import Outbox, Sink
+from aadhpc.probe.owners import SlurmOwners
+from aadhpc.probe.rights import keep_only_needed
+from aadhpc.probe.sampler import Sampler, Scope
+from aadhpc.probe.service import Pace, Probe, decoder
+
+_SCHEMES = ("kairosdb", "kairosdb+https", "prometheus")
+_WRITING_PATIENCE = 3
+
+log = logging.getLogger(__name__)
+
+
+def serve(config: ProbeConfig, to: str | None, cgroup: Path | None, stop: threading.Event) -> None:
+    location = to or _configured_location(config)
+    folder = None if "://" in location else _checked_folder(Path(location))
+    pace, decode = Pace(rate=config.rate), decoder()
+    with Sampler(Scope(cgroup), pace.rate) as sampler:
+        if not keep_only_needed(folder):
+            log.warning("without CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH, other users' code cannot be read")
+        outbox = Outbox(FolderSink(folder) if folder else _store(location, config.source))
+        where = folder or without_credentials(split_address(location))
+        log.info("sampling %s at %g Hz, for %s", cgroup or "this node", pace.rate, where)
+        try:
+            Probe(sampler, SlurmOwners(config.node, cgroup), decode, outbox, pace).run(stop)
+        finally:
+            if lost := outbox.close(_WRITING_PATIENCE):
+                log.error("%d readings were never written to %s, and will show as a gap", lost, where)
+
+
+def _configured_location(config: ProbeConfig) -> str:
+    if config.listen:
+        return f"prometheus://{config.listen}"
+    if not (location := config.source.location):
+        raise InputError("say where the probe is to write, with --to, or with probe.source in the configuration")
+    if location.startswith("prometheus"):
+        raise InputError(
+            "Prometheus fetches the counts; set probe.listen to an address of the node, such as 0.0.0.0:9756"
+        )
+    return location
+
+
+def _checked_folder(folder: Path) -> Path:
+    """Its parent is not made: were the file system not mounted yet, the counts would stay on this node."""
+    if not folder.parent.is_dir():
+        raise InputError(f"{folder.parent} does not exist; check the path, and that its file system is mounted")
+    folder.mkdir(0o755, exist_ok=True)
+    if folder.stat().st_mode & stat.S_IWOTH:
+        log.warning("every user can write to %s, and so forge or remove counts; run `chmod o-w` on it", folder)
+    return folder
+
+
+def _store(location: str, source: SourceConfig) -> Sink:
+    """The credentials and tags of `source` are only for the store that it names."""
+    if (url := split_address(location)).scheme not in _SCHEMES:
+        raise InputError(f"the probe cannot write to {url.scheme}://. {suggestion(url.scheme, _SCHEMES)}")
+    if url.scheme == "prometheus":
+        from aadhpc.probe.exporter import Exporter
+
+        return Exporter(url)
+    from aadhpc.probe.kairos import KairosSink
+
+    return KairosSink(url, source if source.location in (None, location) else SourceConfig())

@@ -1,0 +1,72 @@
+"""Readings on their way to a store, in a thread of their own, so that a store which hangs holds nothing up."""
+
+import logging
+import threading
+from collections.abc import Sequence
+from typing import Protocol
+
+from aadhpc.core.errors import AadError, first_line
+from aadhpc.probe.counters import Reading
+
+# About 5 MB, and at least half an hour of the busiest node.
+_MOST_WAITING = 2500
+_BATCH = 200
+_FIRST_RETRY, _LAST_RETRY = 1, 60
+
+log = logging.getLogger(__name__)
+
+
+class Sink(Protocol):
+    def write(self, readings: Sequence[Reading]) -> None:
+        """After a failure it is given the same readings again, and may store some of them twice."""
+
+
+class Outbox:
+    def __init__(self, sink: Sink, room: int = _MOST_WAITING) -> None:
+        self._sink, self._room = sink, room
+        self._waiting: list[Reading] = []
+        self._changed, self._closed = threading.Condition(), threading.Event()
+        self._thread = threading.Thread(target=self._serve, name="outbox", daemon=True)
+        self._thread.start()
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._waiting) >= self._room
+
+    def put(self, readings: Sequence[Reading]) -> None:
+        if readings:
+            with self._changed:
+                self._waiting += readings
+                self._changed.notify()
+
+    def close(self, patience: float) -> int:
+        """Returns how many readings could not be written in that many seconds."""
+        with self._changed:
+            self._closed.set()
+            self._changed.notify()
+        self._thread.join(patience)
+        return len(self._waiting)
+
+    def _serve(self) -> None:
+        retry = 0
+        while batch := self._next_batch():
+            try:
+                self._sink.write(batch)
+            except (AadError, OSError) as error:
+                if not retry:
+                    log.error("cannot write the counts, which wait in memory: %s", first_line(error))
+                retry = min(2 * retry or _FIRST_RETRY, _LAST_RETRY)
+                if self._closed.is_set():
+                    return
+                self._closed.wait(retry)
+                continue
+            if retry:
+                log.info("the counts are being written again")
+            retry = 0
+            with self._changed:
+                del self._waiting[: len(batch)]
+
+    def _next_batch(self) -> list[Reading]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting or self._closed.is_set())
+            return self._waiting[:_BATCH]

@@ -1,0 +1,190 @@
+"""The probe's loop: drain the samples, have some of them read, and hand on each job's totals."""
+
+import logging
+import math
+import platform
+import random
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from aadhpc.probe.attribution import Attribution
+from aadhpc.probe.counters import NODE_COLUMNS, SINCE_TAG, Reading, outside_uid
+from aadhpc.probe.outbox import Outbox
+from aadhpc.probe.owners import Owner, Owners
+from aadhpc.probe.reader import Decode, Known, Look, Reader
+from aadhpc.probe.sampler import RING_SECONDS, Sample, Sampler
+from aadhpc.probe.tally import Tally
+
+_CENSUS_SECONDS = 2
+# A job is reported for this long after it was last seen, so that its counters pass the end that Slurm records.
+_LINGER_SECONDS = 3
+
+# Readings grow further apart as the youngest job ages, and as jobs grow many. That bounds a day's output.
+_LONGEST_PERIOD, _AGES_A_PERIOD = 30, 20
+_SECONDS_A_JOB, _LONGEST_CROWDED_PERIOD = 0.8, 240
+
+# A job that has had fewer looks than this gets a larger share of them, as it may end soon.
+_YOUNG_LOOKS, _YOUNG_SHARE = 1000, 4
+# Waking a reader costs as much as several looks.
+_LOOKS_A_WAKING = 6
+
+# Work outside any job is counted while its user has had this many CPU seconds in the last half minute or so.
+_HEAVY_SECONDS, _LOAD_MEMORY_SECONDS = 2, 30
+_MOST_OUTSIDE = 64
+
+log = logging.getLogger(__name__)
+
+
+class Pace(NamedTuple):
+    """Samples a second of each busy core; seconds between drains, and between readings at the least; and how many
+    samples a second are read, on the whole node and of one job."""
+
+    rate: float = 49
+    tick: float = 0.25
+    shortest_period: float = 1
+    looks_a_node: float = 256
+    looks_a_job: float = 64
+
+
+def decoder() -> Decode | None:
+    if platform.machine() != "x86_64":
+        log.warning(
+            "instructions are read only on x86-64; on %s, CPU time and bytes read are counted", platform.machine()
+        )
+        return None
+    from aadhpc.probe.blocks import counts_at
+
+    return counts_at
+
+
+@dataclass(slots=True)
+class _Followed:
+    tally: Tally
+    reader: Reader
+    began: float
+    seen: float
+    credit: float = _LOOKS_A_WAKING
+
+
+class Probe:
+    def __init__(self, sampler: Sampler, owners: Owners, decode: Decode | None, outbox: Outbox, pace: Pace) -> None:
+        self._sampler, self._owners, self._decode, self._outbox, self._pace = sampler, owners, decode, outbox, pace
+        self._attribution = Attribution(owners)
+        self._followed: dict[Owner, _Followed] = {}
+        self._closing: list[Reader] = []
+        self._outside_load: dict[Owner, float] = {}
+        # For each name that the node has, when it was first used and the seconds sampled since.
+        self._up: dict[str, tuple[float, float]] = {}
+        self._drained = self._reported = time.monotonic()
+        self._counted = -math.inf
+
+    def run(self, stop: threading.Event) -> None:
+        self._census(time.monotonic())
+        try:
+            while not stop.wait(self._pace.tick):
+                self.step()
+            self.step()
+            time.sleep(self._pace.tick / 2)  # for the readers
+            self._report(time.monotonic())
+        finally:
+            for followed in self._followed.values():
+                followed.reader.close()
+
+    def step(self) -> None:
+        now = time.monotonic()
+        seconds, self._drained = now - self._drained, now
+        cores = self._sampler.drain()
+        if self._outbox.is_full:
+            return  # what cannot be written is not counted, and so shows as a gap
+        # Before this drain is handed out, while the readers have finished with the last.
+        if now - self._reported >= self._period(now) - self._pace.tick / 2:
+            self._report(now, late=seconds)
+        self._count(cores, min(seconds, RING_SECONDS), now)
+        if now - self._counted >= _CENSUS_SECONDS:
+            self._census(now)
+
+    def _count(self, cores: Sequence[Sequence[Sample]], seconds: float, now: float) -> None:
+        period = self._sampler.period
+        samples, gone = self._attribution.sort(cores, period, now)
+        busy = {}
+        for owner in samples.keys() | gone.keys():
+            if followed := self._follow(owner, now, (len(samples[owner]) + gone[owner]) * period, seconds):
+                busy[owner] = followed, _YOUNG_SHARE if followed.tally.looks < _YOUNG_LOOKS else 1
+        shares = sum(share for _, share in busy.values())
+        for owner, (followed, share) in busy.items():
+            followed.tally.add(samples[owner], period)
+            followed.credit += seconds * min(self._pace.looks_a_node * share / shares, self._pace.looks_a_job)
+            self._look(followed, samples[owner], gone[owner])
+        for followed in self._followed.values():
+            followed.tally.watched += seconds
+        for node in {self._owners.node, *self._up, *(owner.node for owner in self._followed)}:
+            since, up = self._up.get(node) or (time.time() - seconds, 0)
+            self._up[node] = since, up + seconds
+
+    def _follow(self, owner: Owner, now: float, cpu: float = 0, seconds: float = 0) -> _Followed | None:
+        """None for light work outside any job, which is nobody's business."""
+        if outside_uid(owner.job) is not None:
+            load = self._outside_load[owner] = self._outside_load.get(owner, 0) + cpu
+            if load < _HEAVY_SECONDS or (owner not in self._followed and self._outside_count() >= _MOST_OUTSIDE):
+                return None
+        if not (followed := self._followed.get(owner)):
+            tally = Tally(owner, time.time() - seconds)
+            followed = self._followed[owner] = _Followed(tally, Reader(tally, self._decode), now, now)
+        followed.seen = now
+        return followed
+
+    def _outside_count(self) -> int:
+        return len(self._closing) + sum(outside_uid(owner.job) is not None for owner in self._followed)
+
+    def _look(self, followed: _Followed, samples: Sequence[Sample], gone: int) -> None:
+        tally, every = followed.tally, len(samples) + gone
+        wanted = min(int(followed.credit), every) if followed.credit >= min(_LOOKS_A_WAKING, every) else 0
+        followed.credit = min(followed.credit - wanted, self._pace.looks_a_job)
+        errands: dict[int, list[Look]] = defaultdict(list)
+        for place in random.sample(range(every), wanted):
+            if place < len(samples):
+                address, pid, tid = samples[place]
+                errands[pid].append(Look(address, thread := tally.thread(tid), thread.part))
+        tally.looks += wanted
+        tally.add_gone(gone * self._sampler.period, wanted - sum(map(len, errands.values())))
+        known: dict[int, Known] = self._attribution.known
+        if errands:
+            followed.reader.send([(known[pid], looks) for pid, looks in errands.items() if pid in known])
+
+    def _census(self, now: float) -> None:
+        seconds, self._counted = min(now - self._counted, _LOAD_MEMORY_SECONDS), now
+        fade = math.exp(-seconds / _LOAD_MEMORY_SECONDS)
+        self._outside_load = {owner: load * fade for owner, load in self._outside_load.items() if load > 0.01}
+        heavy = [owner for owner, load in self._outside_load.items() if load >= _HEAVY_SECONDS]
+        for owner in (*self._owners.census(), *heavy):
+            self._follow(owner, now)
+        self._attribution.forget_ended()
+        self._sampler.vary_period()
+        self._closing = [reader for reader in self._closing if reader.is_alive]
+        last_readings = []
+        for owner, followed in list(self._followed.items()):
+            followed.tally.rank(seconds)
+            followed.tally.collect()
+            if now - followed.seen >= _LINGER_SECONDS:
+                last_readings.append(followed.tally.reading(time.time()))
+                followed.reader.close()
+                self._closing.append(self._followed.pop(owner).reader)
+        self._outbox.put(last_readings)
+
+    def _period(self, now: float) -> float:
+        youngest = min((now - followed.began for followed in self._followed.values()), default=math.inf)
+        crowded = min(len(self._followed) * _SECONDS_A_JOB * self._pace.shortest_period, _LONGEST_CROWDED_PERIOD)
+        return max(min(youngest / _AGES_A_PERIOD, _LONGEST_PERIOD), crowded, self._pace.shortest_period)
+
+    def _report(self, now: float, late: float = 0) -> None:
+        """All at once, so that the node's own reading vouches for every job's up to then."""
+        self._reported, moment = now, time.time() - late
+        readings = [followed.tally.reading(moment) for followed in self._followed.values()]
+        for node, (since, up) in self._up.items():
+            tags = ((SINCE_TAG, f"{since:.3f}"),)
+            readings.append(Reading(node, tags, round(1000 * moment), NODE_COLUMNS, (round(1000 * up),)))
+        self._outbox.put(readings)
