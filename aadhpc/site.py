@@ -4,8 +4,9 @@ import logging
 import math
 import re
 import time
-from collections.abc import Sequence
-from functools import cached_property
+from collections import UserList
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,12 +20,14 @@ from aadhpc.core.times import DAY
 from aadhpc.jobs.accounting import open_accounting
 from aadhpc.jobs.selection import JobIndex
 from aadhpc.jobs.sources import is_live, open_jobs
-from aadhpc.scoring.pair import Pair
+from aadhpc.probe.counters import UP
+from aadhpc.scoring.model import load_model
+from aadhpc.scoring.pair import Pair, probe_starter
 from aadhpc.scoring.scorer import Examiner, Scorer
 from aadhpc.scoring.second_opinion import SecondOpinion
 from aadhpc.slurm.accounting import Accounting, JobSource
 from aadhpc.telemetry.source import Source
-from aadhpc.telemetry.sources import open_source
+from aadhpc.telemetry.sources import open_probe_source, open_source
 
 if TYPE_CHECKING:
     from aadhpc.core.history import History
@@ -36,21 +39,40 @@ PLACEMENT = ("nodes", "start", "end")
 log = logging.getLogger(__name__)
 
 
+class _WhenAsked(UserList[Pair]):
+    """A site's pairs. A store has a say in them, and a service must start although that is down."""
+
+    def __init__(self, site: "Site") -> None:
+        self._site = site
+
+    @property
+    def data(self) -> list[Pair]:  # type: ignore[override]
+        return self._site.pairs
+
+
 class Site:
     """A service, which runs for long, has it `follow_models`: a model that is put live is then taken up."""
 
     def __init__(self, config: Config, *, follow_models: bool = False) -> None:
         self.config, self._follow_models = config, follow_models
-        self._access: dict[Source, SourceConfig] = {}
+        self._openers: dict[Source, Callable[[], Source]] = {}
         self._job_records: dict[tuple[str, ...], JobSource] = {}
 
     # Telemetry
 
     @cached_property
     def source(self) -> Source:
+        """The site's own monitoring, unless it has only the probe or the probe's series are asked for."""
+        if self.probe_source and (not self.config.source.location or self.config.series.preset == "probe"):
+            return self.probe_source
         if not self.config.source.location:
             raise InputError("no telemetry source; set source.location in the configuration, or give --source")
         return self._open(self.config.source)
+
+    @cached_property
+    def probe_source(self) -> Source | None:
+        access = self.config.probe.source
+        return self._open(access, open_probe_source) if access.location else None
 
     @cached_property
     def node_source(self) -> Source:
@@ -59,12 +81,11 @@ class Site:
 
     def reopen(self, source: Source) -> Source:
         """One of this site's sources, with its files as they are now."""
-        access = self._access[source]
-        return open_source(access.location or "", self.config.timezone, access)
+        return self._openers[source]()
 
-    def _open(self, access: SourceConfig) -> Source:
-        source = open_source(access.location or "", self.config.timezone, access)
-        self._access[source] = access
+    def _open(self, access: SourceConfig, opener: Callable[..., Source] = open_source) -> Source:
+        opened = partial(opener, access.location or "", self.config.timezone, access)
+        self._openers[source := opened()] = opened
         return source
 
     # Models
@@ -72,16 +93,33 @@ class Site:
     @cached_property
     def pair(self) -> Pair:
         """`source` with `model`."""
+        if self.probe_source and (self.source is self.probe_source or self._model_is_probes):
+            return self._probe_pair(self.probe_source, self.config.model if self._model_is_probes else None)
         return Pair(self.source, self.config.model, follow=self._follow_models)
 
     @cached_property
     def pairs(self) -> list[Pair]:
         """Every source that jobs are scored from, with its model, the best-informed first."""
+        if self.probe_source:
+            if self.pair.source is self.probe_source:
+                return [self.pair]
+            return [self._probe_pair(self.probe_source), self.pair]
+        # The probe may write to the store that the site's own monitoring does.
+        if not self.config.model and UP in self.source.metric_names() and self.pair.folder != probe_starter():
+            return [self._probe_pair(self.source), self.pair]
         return [self.pair]
+
+    def _probe_pair(self, source: Source, model: str | None = None) -> Pair:
+        chosen = model or self.config.probe.model or probe_starter()
+        return Pair(source, chosen, follow=self._follow_models, may_be_empty=True)
+
+    @cached_property
+    def _model_is_probes(self) -> bool:
+        return bool(self.config.model) and load_model(self.config.model).settings.series.is_probes
 
     @cached_property
     def second_opinion(self) -> SecondOpinion:
-        return SecondOpinion(self.pair, Pair(self.source, self.config.second_model, follow=True))
+        return SecondOpinion(self.pair, Pair(self.pair.source, self.config.second_model, follow=True))
 
     @cached_property
     def diagnosis_model(self) -> "DiagnosisModel":
@@ -99,7 +137,7 @@ class Site:
             examiners.append(
                 SickNodes(lambda: self.diagnosis_model, lambda: self.node_source, config.diagnosis.seconds)
             )
-        return Scorer(self.pairs, examiners, config.exempt)
+        return Scorer(_WhenAsked(self), examiners, config.exempt)
 
     # Job records
 

@@ -15,12 +15,13 @@ from aadhpc.core.series import Floats
 from aadhpc.scoring.model import MANIFEST, NETWORK, load_model
 from aadhpc.scoring.reference import REFERENCE
 from aadhpc.telemetry.presets import describe_exporter_metric
+from aadhpc.testbed.checkout import PROBE_RECORDINGS
 from aadhpc.training import dataset as datasets
 from aadhpc.training.card import card_facts
 from aadhpc.training.dataset import Dataset
 from aadhpc.training.folds import SPLIT, Split, split_jobs
 from aadhpc.training.recipe import Recipe
-from aadhpc.training.train import Choices, train
+from aadhpc.training.train import Choices, choose_recipe, train
 
 STARTER = Path(__file__).resolve().parents[1] / "model"
 # It fits its data more closely than the default. Among so many look-alikes, that one is too unsure of the decoys that
@@ -37,7 +38,9 @@ RECIPE = Recipe(
     coarsest_step=30,
 )
 # model/README.md says what other thresholds would give.
-THRESHOLDS = {"slurm-profile": 0.7, "jobstats": 0.7}
+THRESHOLDS = {"slurm-profile": 0.7, "jobstats": 0.7, "probe": 0.8}
+# The probe's starter is not trained on these, so that the demo and the tests have programs that it has never seen.
+DEMO_FAMILIES = ("ripemd", "tiger", "skein", "lorenz", "povray", "files-ripemd", "sfc")
 # For each profile column that jobstats has too, the metric there and the factor between their units.
 AS_JOBSTATS = {"CPUTime": ("cgroup_cpu_user_seconds", 1), "RSS": ("cgroup_memory_rss_bytes", 1024)}
 # The long recordings ran under `aad campaign`, whose supervisor adds this to RSS, the second channel.
@@ -82,13 +85,35 @@ def build(preset: str, out: Path, scratch: Path) -> None:
     split = Split([example for example in dataset.examples if example not in held_out], [], held_out)
     choices = Choices(RECIPE, "job", seed=0, false_alarms=0.1, threshold=THRESHOLDS[preset])
     train(dataset, scratch / preset, choices, lambda *_: None, split)
+    _copy_model(scratch / preset, out)
+
+
+def probe_dataset(folder: Path, recordings: Path = PROBE_RECORDINGS) -> Dataset:
+    flags = ["--source", recordings, "--jobs", recordings / "jobs.csv", "--labels", recordings / "jobs.csv"]
+    flags += ["--group-column", "family", "--step", "0.25", "--out", folder / "probe"]
+    subprocess.run([sys.executable, "-m", "aadhpc", "dataset", *flags], check=True, capture_output=True)
+    return Dataset(folder / "probe")
+
+
+def build_for_probe(out: Path, scratch: Path, recordings: Path = PROBE_RECORDINGS) -> None:
+    """It learns from every family but those of the demo."""
+    dataset = probe_dataset(scratch, recordings)
+    held_out = [example for example in dataset.examples if example.group in DEMO_FAMILIES]
+    split = Split([example for example in dataset.examples if example.group not in DEMO_FAMILIES], [], held_out)
+    choices = Choices(choose_recipe(dataset, "default"), "group", 0, false_alarms=0.02, threshold=THRESHOLDS["probe"])
+    train(dataset, scratch / "probe-model", choices, lambda *_: None, split)
+    _copy_model(scratch / "probe-model", out)
+
+
+def _copy_model(trained: Path, out: Path) -> None:
     out.mkdir(exist_ok=True)
     for name in (NETWORK, SPLIT, REFERENCE, MANIFEST):
-        shutil.copyfile(scratch / preset / name, out / name)
+        shutil.copyfile(trained / name, out / name)
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
+        build_for_probe(STARTER / "probe", Path(scratch))
         build("slurm-profile", STARTER, Path(scratch))
         build("jobstats", STARTER / "jobstats", Path(scratch))
     card = STARTER / "README.md"

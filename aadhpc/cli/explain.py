@@ -1,7 +1,7 @@
 import dataclasses
 import logging
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -55,12 +55,16 @@ def command(config: Config, job_id: str, form: str) -> None:
                 explanation = dataclasses.replace(explanation, notes=(note, *explanation.notes))
             yield explanation
 
+    print_explanations(explanations(), form, lambda job: {"stored": stored.get(job.key)})
+
+
+def print_explanations(explanations: Iterable["Explanation"], form: str, more_keys: Callable[[Job], Record]) -> None:
     if form == "json":
-        print_records((one.as_record() | {"stored": stored.get(one.verdict.job.key)} for one in explanations()), form)
+        print_records(({**one.as_record(), **more_keys(one.verdict.job)} for one in explanations), form)
     elif form == "csv":
-        print_records((row for one in explanations() for row in _csv_rows(one)), form)
+        print_records((row for one in explanations for row in _csv_rows(one)), form)
     else:
-        _print_text(explanations())
+        _print_text(explanations)
 
 
 def expects_store(config: Config) -> bool:

@@ -1,6 +1,7 @@
 """The `aad` command, and the one place where errors become messages and exit codes."""
 
 import io
+import keyword
 import logging
 import os
 import sys
@@ -18,6 +19,8 @@ from aadhpc.core.text import printable
 GROUPS = {
     "Set up": {
         "init": "Write the hook, the configuration and the services' files.",
+        "try": "Run a command under the probe, and give its verdict.",
+        "probe": "Count the kinds of instruction that a node's jobs run, as a service.",
         "doctor": "Check every link from a job's end to its comment.",
         "worker": "Score each job that the hook notes, as a service.",
         "sweep": "Score the finished jobs that have no verdict, on a timer.",
@@ -85,7 +88,7 @@ class _Commands(click.Group):
 
 
 def _load(name: str) -> click.Command:
-    command: click.Command = import_module(f"aadhpc.cli.{name}").command
+    command: click.Command = import_module(f"aadhpc.cli.{name}{'_' * keyword.iskeyword(name)}").command
     return command
 
 

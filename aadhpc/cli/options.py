@@ -10,7 +10,7 @@ from click.shell_completion import CompletionItem
 from msgspec.structs import replace
 
 from aadhpc.cli.output import FORMATS
-from aadhpc.core.config import CommentField, Config, load_config
+from aadhpc.core.config import CommentField, Config, SourceConfig, load_config
 from aadhpc.core.errors import InputError
 from aadhpc.core.times import DAY
 
@@ -33,6 +33,10 @@ _OVERRIDES: dict[str, tuple[str, dict[str, Any]]] = {
     "source": (
         "source.location",
         {"metavar": "SOURCE", "help": "A folder, a CSV or Parquet file, or an address."},
+    ),
+    "probe": (
+        "probe.source.location",
+        {"metavar": "SOURCE", "help": "Where the probe's counts are. They are asked before --source."},
     ),
     "jobs": (
         "jobs.location",
@@ -92,7 +96,7 @@ _OVERRIDES: dict[str, tuple[str, dict[str, Any]]] = {
     ),
 }
 SERIES_FLAGS = ("preset", "metrics", "step")
-MODEL_FLAGS = ("model", "second_model", "diagnosis_model")
+MODEL_FLAGS = ("probe", "model", "second_model", "diagnosis_model")
 VERDICT_FLAGS = ("field", "store", "log")
 
 output_format: Decorator = click.option(
@@ -140,11 +144,17 @@ def was_given(flag: str) -> bool:
 
 
 def _with_flags(config: Config, given: dict[str, Any]) -> Config:
+    configured_source = config.source.location
     for name in ("source", "jobs"):
         section = getattr(config, name)
         if section.location and given.get(name, section.location) != section.location:
             # One store's credentials and tags must not be sent to another.
             config = replace(config, **{name: type(section)()})
+    if config.probe.source.location not in (None, given.get("probe")) and (
+        "probe" in given or given.get("source") not in (None, configured_source)
+    ):
+        # Whoever names another source wants jobs to be read from there.
+        config = replace(config, probe=replace(config.probe, source=SourceConfig()))
     if "columns" in given and not (given.get("jobs") or config.jobs.location):
         raise InputError("--columns describes a file of job records; give that with --jobs")
     if "preset" in given:

@@ -40,7 +40,7 @@ def command(config: Config, job_id: str, form: str) -> None:
             if not job.span:
                 log.warning("job %s never ran", job.job_id)
             for node in source.nodes(job):
-                coverage = Coverage(node, spec)
+                coverage = Coverage(node, spec.channel_names, spec.step)
                 for piece in coverage.watch(assemble(source, job, node, spec)):
                     for time, values in zip(piece.times.tolist(), piece.values.tolist(), strict=True):
                         # Twelve digits drop the rounding noise of turning counters into rates.

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from aadhpc.core.job import Job
 from aadhpc.core.times import DAY
 
-Kind = Literal["gauge", "counter", "delta"]
+Kind = Literal["gauge", "counter", "delta", "tally"]
 Reduce = Literal["mean", "sum", "max", "min"]
 Seconds = Annotated[float, Meta(ge=0.001, le=DAY)]
 TagValue = str | int
@@ -25,9 +25,10 @@ class Channel(NamedTuple):
 class Metric(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """A metric, and how its streams on one node become channels.
 
-    A `counter` is a running total and a `delta` is the amount since the previous sample; both become rates
-    per second. `tags` keeps only some streams, `split` makes a channel for each listed tag value, and the
-    streams left in a channel are combined by `reduce`. In `tags`, an empty value stands for a tag that is absent.
+    A `counter` is a running total, a `tally` is one of the probe's, and a `delta` is the amount since the previous
+    sample; all become rates per second. `tags` keeps only some streams, `split` makes a channel for each listed tag
+    value, and the streams left in a channel are combined by `reduce`. In `tags`, an empty value stands for a tag that
+    is absent.
 
     `job_tag` names the tag that holds the raw job id, in a store with a stream for each job. `query` is a PromQL
     template that is evaluated every `query_step` seconds, in place of reading the stored metric `name`.
@@ -73,6 +74,10 @@ class SeriesSpec(Struct, frozen=True, forbid_unknown_fields=True):
     metrics: Annotated[tuple[Metric, ...], Meta(min_length=1)]
     step: Seconds
     max_gap: Seconds | None = None
+
+    @property
+    def is_probes(self) -> bool:
+        return any(metric.kind == "tally" for metric in self.metrics)
 
     @property
     def channel_names(self) -> tuple[str, ...]:

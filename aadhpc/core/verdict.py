@@ -15,7 +15,7 @@ CommentStyle = Literal["full", "no-score", "checked"]
 Outcome = Literal["normal", "suspect", "unsure", "unscored"]
 Reason = Literal[
     "too-short", "no-data", "partial-data", "too-coarse", "mismatch", "exempt", "never-ran", "failed",  # unscored
-    "unfamiliar", "inconclusive", "shared-node", "gpu-job", "disagreement",  # unsure
+    "unfamiliar", "inconclusive", "shared-node", "gpu-job", "disagreement", "indistinct",  # unsure
     "reviewed",  # a person has judged it
 ]  # fmt: skip
 FindingKind = Literal["second-opinion", "sick-node"]

@@ -19,6 +19,10 @@ _Z = 1.959964
 _RESAMPLES = 200
 
 
+def probability(log_odds: ArrayLike) -> NDArray[np.floating]:
+    return np.asarray((1 + np.tanh(np.divide(log_odds, 2))) / 2)
+
+
 class Tally(NamedTuple):
     """One label against the rest: of so many `rows`, those that have it, that were given it, and both."""
 

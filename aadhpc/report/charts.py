@@ -60,7 +60,7 @@ def series_plot(explanation: Explanation, sketch: Sketch) -> SeriesPlot:
         curves.append(Curve("score", "of each window", 0, 1, line, rule=float(_heights(explanation.threshold, 0, 1))))
         left, right = np.interp([stretch.start, stretch.end], [sketch.start, sketch.end], [0, WIDTH]).tolist()
         mark = Box(min(left, WIDTH - _NARROWEST_MARK), 0, max(right - left, _NARROWEST_MARK), HEIGHT)
-    for channel in explanation.ranking[:_MOST_CHANNELS]:
+    for channel in explanation.shown[:_MOST_CHANNELS]:
         finding, low, high = explanation.metrics[channel], sketch.low[:, channel], sketch.high[:, channel]
         bottom, top = float(np.nanmin(low, initial=0)), float(np.nanmax(high, initial=0))
         line = _path(sketch.mean[:, channel], None, bottom, top)

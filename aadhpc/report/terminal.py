@@ -61,7 +61,7 @@ def _sparklines(explanation: Explanation, sketch: Sketch, blocks: str) -> Iterat
     known = ~np.isnan(sketch.mean)
     counts = np.add.reduceat(known, firsts, dtype=float)
     means = np.add.reduceat(np.where(known, sketch.mean, 0), firsts) / np.where(counts, counts, np.nan)
-    for channel in explanation.ranking:
+    for channel in explanation.shown:
         finding, values = explanation.metrics[channel], means[:, channel]
         if finding.samples and known[:, channel].any():
             # From zero, or noise in a steady metric would look like activity.
@@ -82,7 +82,7 @@ def _sparklines(explanation: Explanation, sketch: Sketch, blocks: str) -> Iterat
 
 def _metrics(explanation: Explanation) -> Iterator[list[str]]:
     yield ["metric", "level", "normal level", "change", "normal change", "swapped", "effect"]
-    for finding in (explanation.metrics[channel] for channel in explanation.ranking):
+    for finding in (explanation.metrics[channel] for channel in explanation.shown):
         yield [
             f"{finding.name} ({finding.unit})" if finding.unit else finding.name,
             f"{figure(finding.level)} {against(finding.level, finding.normal_level)}".strip(),

@@ -88,7 +88,10 @@ def where(explanation: Explanation) -> list[str]:
     verdict, stretch = explanation.verdict, explanation.stretch
     if not stretch or not verdict.job.span:
         shown = f" The series are those of {explanation.node}." if explanation.sketches else ""
-        return [f"The job has no score, so no stretch drove one.{shown}"]
+        why = (
+            "has no score, so no stretch drove one" if verdict.score is None else "did too little for a stretch to show"
+        )
+        return [f"The job {why}.{shown}"]
     start, end = verdict.job.span
     if verdict.label:
         role = f"looks most like {verdict.label}"

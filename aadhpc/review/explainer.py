@@ -10,19 +10,21 @@ from aadhpc.core.errors import InputError
 from aadhpc.core.job import Job
 from aadhpc.core.series import Floats
 from aadhpc.core.verdict import Verdict
+from aadhpc.learning.quality import probability
 from aadhpc.review.attribution import swap_channels
 from aadhpc.review.explanation import Channel, Explanation, Stretch, Usual
-from aadhpc.review.sketch import draw_sketch, probability
-from aadhpc.review.stretch import find_stretch
+from aadhpc.review.sketch import draw_sketch
 from aadhpc.review.trace import Recorder, Trace
 from aadhpc.scoring.model import Model
 from aadhpc.scoring.neighbours import NO_NEIGHBOURS, Neighbours
 from aadhpc.scoring.pair import Pair
 from aadhpc.scoring.reference import Reference, load_reference, summarise
 from aadhpc.scoring.scorer import Scorer
+from aadhpc.scoring.stretch import find_stretch
 
 _WINDOWS_STUDIED = 24
 _SIMILAR_JOBS = 5
+_SHARES_SHOWN = 8
 # A stretch under this share of its job gets a sketch of its own.
 _CLOSE_UP_BELOW = 0.1
 
@@ -47,16 +49,17 @@ class Explainer:
         job, model = verdict.job, recorder.model
         spec, threshold = model.settings.series, model.settings.threshold
         trace, label = recorder.behind(verdict), model.settings.labels.index(verdict.label) if verdict.label else 1
-        units = [metric.unit for metric in spec.metrics for _ in metric.channels()]
+        names, units = zip(*model.settings.channels, strict=True)
         assert job.span, "a job with telemetry ran"
         explanation = Explanation(
             verdict,
             threshold,
             node=trace.coverage.node,
-            metrics=tuple(map(Channel, spec.channel_names, units, trace.coverage.samples.tolist())),
+            metrics=tuple(map(Channel, names, units, trace.coverage.samples.tolist())),
             sketches=(draw_sketch(trace, label, spec.step, *job.span),) if trace.coverage.samples.any() else (),
+            most_shown=_SHARES_SHOWN if spec.is_probes else None,
         )
-        if verdict.score is None:
+        if verdict.score is None or not len(trace.starts):
             return explanation
         over = sum(bool(probability(peaks[label]) >= threshold) for peaks in recorder.peaks)
         explanation = replace(explanation, nodes_scored=len(recorder.peaks), nodes_over_threshold=over)
@@ -88,7 +91,7 @@ class Explainer:
             return replace(explanation, notes=(note,))
         similar = tuple(reference.nearest(verdict.job, summary, model, _SIMILAR_JOBS))
         explanation = _with_swaps(replace(explanation, similar=similar), reference, model, windows, label)
-        return _with_comparison(explanation, reference, step)
+        return _with_comparison(explanation, reference, reference.step if model.settings.series.is_probes else step)
 
 
 def _reference_of(pair: Pair) -> Reference | str:

@@ -73,11 +73,19 @@ class Explanation:
     similar: tuple[Similar, ...] = ()
     sketches: tuple[Sketch, ...] = ()
     notes: tuple[str, ...] = ()
+    most_shown: int | None = None
 
     @property
     def ranking(self) -> list[int]:
         """The channels, with the greatest effect first."""
         return sorted(range(len(self.metrics)), key=lambda channel: -(self.metrics[channel].effect or 0))
+
+    @property
+    def shown(self) -> list[int]:
+        """Those that a person is shown. The probe has dozens, most of which are zero in any one job."""
+        if not (self.most_shown and self.stretch):
+            return self.ranking[: self.most_shown]
+        return [channel for channel in self.ranking if self.metrics[channel].level][: self.most_shown]
 
     def as_record(self) -> dict[str, Any]:
         """The verdict's record, in which `node`, `start` and `end` become the stretch's."""

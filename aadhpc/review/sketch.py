@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aadhpc.core.series import Floats
+from aadhpc.learning.quality import probability
 from aadhpc.review.trace import Trace
 
 _BINS = 300
@@ -23,10 +24,6 @@ class Sketch(NamedTuple):
     mean: Floats
     high: Floats
     scores: Floats
-
-
-def probability(log_odds: Floats | float) -> Floats:
-    return np.asarray((1 + np.tanh(np.divide(log_odds, 2))) / 2)
 
 
 def draw_sketch(trace: Trace, label: int, step: float, start: float, end: float) -> Sketch:

@@ -97,7 +97,7 @@ class Recorder(Observer):
         self._window_values.append(windows.values)
         self._scored.append((windows.starts, windows.ends, logits, can_accuse))
 
-    def end_node(self, coverage: Coverage, *, counts: bool) -> None:
+    def end_node(self, coverage: Coverage, *, counts: bool, rank: float | None = None) -> None:
         starts, ends, logits, can_accuse = map(np.concatenate, zip(*self._scored, strict=True))
         kept = self._outlines, self._series_values, self._window_values
         trace = Trace(coverage, *kept, starts, ends, log_odds_of(logits), can_accuse)
@@ -106,9 +106,11 @@ class Recorder(Observer):
             self.peaks.append(trace.log_odds.max(axis=0))
             ranks |= dict(enumerate(self.peaks[-1].tolist()))
             ranks["accusing"] = trace.log_odds[can_accuse, 1].max(initial=-np.inf)
-        for role, rank in ranks.items():
-            if role not in self._leaders or rank > self._leaders[role][0]:
-                self._leaders[role] = rank, trace
+        if rank is not None:
+            ranks |= {1: rank, "accusing": rank}
+        for role, its_rank in ranks.items():
+            if role not in self._leaders or its_rank > self._leaders[role][0]:
+                self._leaders[role] = its_rank, trace
 
     def behind(self, verdict: Verdict) -> Trace:
         """The node that has most to do with the verdict."""

@@ -12,6 +12,7 @@ from aadhpc.core.errors import listing
 from aadhpc.core.job import Job
 from aadhpc.core.series import Floats, Series
 from aadhpc.core.verdict import Verdict
+from aadhpc.learning.quality import probability
 from aadhpc.learning.windows import Windows, cut_windows
 from aadhpc.scoring.coverage import Coverage, Shortfall
 from aadhpc.scoring.model import EVEN_ODDS, Model
@@ -93,7 +94,8 @@ def judge_by_steps(
     shortfalls: list[Shortfall] = []
     least: Coverage | None = None
     for node, pieces in series.items():
-        coverage, evidence = Coverage(node, settings.series), Evidence(node, neighbours.of(job, node))
+        coverage = Coverage(node, settings.series.channel_names, settings.series.step)
+        evidence = Evidence(node, neighbours.of(job, node))
         for windows in cut_windows(observer.series(coverage.watch(pieces)), settings.window, settings.shortest_window):
             evidence.add(model, windows, observer)
         unusable = coverage.unusable(settings.periods)
@@ -159,5 +161,4 @@ def _probability(summed_odds: Sequence[float], windows: int) -> float:
     The worst window dominates a mean of odds, as it would a maximum. Unlike the maximum, the mean does not creep
     up with the number of windows, so a wide or long job is no likelier to be accused.
     """
-    log_odds = float(np.logaddexp.reduce(summed_odds)) - math.log(windows)
-    return round((1 + math.tanh(log_odds / 2)) / 2, 6)
+    return round(float(probability(np.logaddexp.reduce(summed_odds) - math.log(windows))), 6)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from aadhpc.core.errors import listing
-from aadhpc.core.metrics import SeriesSpec
 from aadhpc.core.series import Floats, Series, true_runs
 from aadhpc.core.times import iso
 from aadhpc.core.verdict import Reason
@@ -25,9 +24,9 @@ class Shortfall(NamedTuple):
 class Coverage:
     """A running account of one node's series, kept while its pieces go by."""
 
-    def __init__(self, node: str, spec: SeriesSpec) -> None:
-        self.node, self._spec = node, spec
-        self.samples = np.zeros(len(spec.channel_names), np.int64)
+    def __init__(self, node: str, channels: Sequence[str], step: float) -> None:
+        self.node, self._channels, self._step = node, channels, step
+        self.samples = np.zeros(len(channels), np.int64)
         self.steps = self._complete_steps = 0
         self._periods: list[Floats] = []
         self._latest_gap = self._longest_gap = (0.0, 0.0)
@@ -56,7 +55,7 @@ class Coverage:
         return median_periods(self._periods, len(self.samples))
 
     def describe_gaps(self) -> str:
-        if empty := [name for name, count in zip(self._spec.channel_names, self.samples, strict=True) if not count]:
+        if empty := [name for name, count in zip(self._channels, self.samples, strict=True) if not count]:
             return f"{self.node} has no samples" + (f" of {listing(empty)}" if self.samples.any() else "")
         if self.share == 1:
             return ""
@@ -70,12 +69,12 @@ class Coverage:
         """Why even the stretches that are there cannot be scored."""
         if not self.samples.all():
             return Shortfall("partial-data" if self.samples.any() else "no-data", self.describe_gaps())
-        expected = np.maximum(trained_periods, self._spec.step)
+        expected = np.maximum(trained_periods, self._step)
         coarseness = np.nan_to_num(self.periods / expected)
-        if coarseness[worst := coarseness.argmax()] > MAX_COARSENESS:
+        if coarseness[worst := int(coarseness.argmax())] > MAX_COARSENESS:
             return Shortfall(
                 "too-coarse",
-                f"{self._spec.channel_names[worst]} on {self.node} has a sample every {self.periods[worst]:g} s, "
+                f"{self._channels[worst]} on {self.node} has a sample every {self.periods[worst]:g} s, "
                 f"and the model is for one every {expected[worst]:g} s",
             )
         if self.samples.min() < MIN_SAMPLES:

@@ -1,6 +1,6 @@
 """One model's verdict on a job: from its record alone, from its series, or from a source."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from statistics import median_low
 
@@ -8,7 +8,9 @@ from aadhpc.core.errors import InputError
 from aadhpc.core.job import Job
 from aadhpc.core.series import Series
 from aadhpc.core.verdict import Verdict
+from aadhpc.learning.mix import MOST_STEPS
 from aadhpc.scoring.by_steps import judge_by_steps
+from aadhpc.scoring.by_work import judge_by_work
 from aadhpc.scoring.coverage import MIN_SAMPLES
 from aadhpc.scoring.model import Model
 from aadhpc.scoring.neighbours import NO_NEIGHBOURS, Neighbours
@@ -19,10 +21,9 @@ from aadhpc.telemetry.reread import FirstReadKept
 from aadhpc.telemetry.source import Source
 
 NodeSeries = Mapping[str, Iterable[Series]]
-Judge = Callable[[Job, NodeSeries, Model, Neighbours, Observer], Verdict]
 
-# For each kind of model, how windows are cut from a job's series and weighed.
-JUDGES: dict[str, Judge] = dict.fromkeys(("tcn", "thesis", "forest", "uc2b"), judge_by_steps)
+# With less, the probe has too few samples of even a busy core.
+_SHORTEST_PROBED_RUN = 3
 
 
 def judge(
@@ -34,7 +35,9 @@ def judge(
 ) -> Verdict:
     """The one step from series to a verdict. `series` has the pieces of each node, on the model's grid."""
     observer.begin(model)
-    return JUDGES[model.settings.kind](job, series, model, neighbours, observer)
+    return (judge_by_work if model.settings.series.is_probes else judge_by_steps)(
+        job, series, model, neighbours, observer
+    )
 
 
 def score_job(
@@ -59,6 +62,8 @@ def model_for_job(model: Model, source: Source, job: Job) -> Model:
     """A model for several periods, on the grid of this job's telemetry. Each job can have a period of its own."""
     if not model.settings.coarsest_step:
         return model
+    if model.settings.series.is_probes and job.span:
+        return model.at_step((job.span[1] - job.span[0]) / MOST_STEPS)
     return model.at_step(median_low(stream_periods(source, model.settings.series.metrics, job) or [0]))
 
 
@@ -67,8 +72,9 @@ def verdict_without_telemetry(job: Job, model: Model) -> Verdict | None:
     if job.span is None:
         return Verdict(job, "unscored", model.id, reason="never-ran", detail="it was never given a node")
     ran, needed = job.span[1] - job.span[0], (MIN_SAMPLES - 1) * max(model.settings.periods)
+    needed = _SHORTEST_PROBED_RUN if model.settings.series.is_probes else needed
     if ran <= needed:
-        detail = f"it ran for {ran:g} s, and this model needs more than {needed:g} s"
+        detail = f"it ran for {round(ran, 2):g} s, and this model needs more than {needed:g} s"
         return Verdict(job, "unscored", model.id, reason="too-short", detail=detail)
     return None
 

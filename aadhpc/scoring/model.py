@@ -13,6 +13,7 @@ from aadhpc.core.errors import InputError
 from aadhpc.core.files import bundled
 from aadhpc.core.metrics import Seconds, SeriesSpec
 from aadhpc.core.series import Floats
+from aadhpc.learning import mix
 from aadhpc.learning.familiarity import FamiliarRange
 from aadhpc.learning.features import statistic_names, summary_statistics
 from aadhpc.learning.folder import ModelFormat
@@ -57,8 +58,17 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     def file_name(self) -> str:
         return {"forest": FOREST, "uc2b": ENSEMBLE}.get(self.kind, NETWORK)
 
+    @property
+    def channels(self) -> list[tuple[str, str]]:
+        """The name and the unit of each channel of a window."""
+        if self.series.is_probes:
+            return [(name, "share") for name in mix.Layout(self.series).names]
+        return [(channel.name, metric.unit) for metric in self.series.metrics for channel in metric.channels()]
+
     def inputs(self, windows: Floats) -> Floats:
         """What the predictor takes, from raw windows × steps × channels."""
+        if self.series.is_probes and self.kind == "tcn":
+            return mix.network_inputs(windows)
         return {"tcn": self.scaling.apply, "thesis": standardise_each}.get(self.kind, summary_statistics)(windows)
 
 
@@ -114,7 +124,7 @@ def _open(settings: Settings, predictor: bytes) -> Callable[[Floats], Floats]:
     if settings.kind == "uc2b":
         from aadhpc.ensemble.vote import Vote  # a cold start with a network does without it
 
-        vote, names = Vote(predictor), statistic_names(settings.series.channel_names)
+        vote, names = Vote(predictor), statistic_names([name for name, _ in settings.channels])
         return lambda features: np.log(vote.probabilities(dict(zip(names, features.T, strict=True))) + _SMOOTHING)
     if settings.kind != "forest":
         return Network(predictor)

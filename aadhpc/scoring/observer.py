@@ -24,8 +24,11 @@ class Observer:
     def windows(self, windows: Windows, logits: Floats, can_accuse: NDArray[np.bool_]) -> None:
         """The node's next windows, in order of time. `logits` is windows × labels."""
 
-    def end_node(self, coverage: Coverage, *, counts: bool) -> None:
-        """A node `counts` if its windows have a part in the score."""
+    def end_node(self, coverage: Coverage, *, counts: bool, rank: float | None = None) -> None:
+        """A node `counts` if its windows have a part in the score.
+
+        The node of the highest `rank` drove the score. By default, that is the one with the highest window.
+        """
 
 
 NO_OBSERVER = Observer()

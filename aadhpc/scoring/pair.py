@@ -7,27 +7,36 @@ from aadhpc.core.job import Job
 from aadhpc.core.verdict import Verdict
 from aadhpc.scoring.judging import score_job
 from aadhpc.scoring.live_model import LiveModel
-from aadhpc.scoring.model import MANIFEST, Model, load_model, model_folder
+from aadhpc.scoring.model import Model, load_model, model_folder
 from aadhpc.scoring.neighbours import NO_NEIGHBOURS, Neighbours
 from aadhpc.scoring.observer import NO_OBSERVER, Observer
+from aadhpc.telemetry import tallies
 from aadhpc.telemetry.source import Source
 
 
 class Pair:
     """`chosen` is a model, its folder, or None for the starter that suits the source. It is loaded on first use.
 
-    A pair that is to `follow` its folder takes up each good model that is put live there.
+    A pair that is to `follow` its folder takes up each good model that is put live there. The source of one that
+    `may_be_empty` need not have the model's metrics yet.
     """
 
-    def __init__(self, source: Source, chosen: Model | str | Path | None = None, *, follow: bool = False) -> None:
-        self.source, self.chosen, self._follow = source, chosen, follow
+    def __init__(
+        self,
+        source: Source,
+        chosen: Model | str | Path | None = None,
+        *,
+        follow: bool = False,
+        may_be_empty: bool = False,
+    ) -> None:
+        self.source, self.chosen, self._follow, self._may_be_empty = source, chosen, follow, may_be_empty
         self._checked: str | None = None
 
     @cached_property
     def folder(self) -> Path | None:
         if isinstance(self.chosen, Model):
             return None
-        return _starter_for(self.source) if self.chosen is None else model_folder(self.chosen)
+        return model_folder(starter_for(self.source) if self.chosen is None else self.chosen)
 
     @property
     def model(self) -> Model:
@@ -35,7 +44,12 @@ class Pair:
 
     @property
     def is_per_job(self) -> bool:
-        return all(map(self.source.is_per_job, self.model.settings.series.metrics))
+        series = self.model.settings.series
+        return series.is_probes or all(map(self.source.is_per_job, series.metrics))
+
+    def has_arrived(self, job: Job) -> bool:
+        series = self.model.settings.series
+        return tallies.has_arrived(self.source, job) if series.is_probes else self.source.has_arrived(job, series)
 
     def check(self) -> None:
         """Refuse a source that lacks one of the model's metrics altogether: every job would be unscored."""
@@ -52,7 +66,8 @@ class Pair:
 
     def _check(self, model: Model) -> None:
         advice = f" Model {model.id} reads that metric; for other metrics, train your own with aad-train."
-        self.source.check_metrics(model.settings.series.metrics, advice)
+        if not (self._may_be_empty and model.settings.series.is_probes):
+            self.source.check_metrics(model.settings.series.metrics, advice)
         self._checked = model.id
 
     @cached_property
@@ -64,10 +79,14 @@ class Pair:
         return LiveModel(self.folder, self._check)
 
 
-def _starter_for(source: Source) -> Path:
-    """The first starter model whose metrics the source has; failing that, the one for Slurm's profiles."""
-    first, known = model_folder(None), set(source.metric_names())
-    for folder in (first, *sorted(path.parent for path in first.glob(f"*/{MANIFEST}"))):
+def probe_starter() -> Path:
+    return model_folder(None) / "probe"
+
+
+def starter_for(source: Source) -> Path | None:
+    """The first starter model whose metrics the source has. The probe's comes last: it has a pair of its own."""
+    known = set(source.metric_names())
+    for folder in (model_folder(None), model_folder(None) / "jobstats", probe_starter()):
         if known.issuperset(metric.name for metric in load_model(folder).settings.series.metrics):
             return folder
-    return first
+    return None

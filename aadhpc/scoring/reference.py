@@ -87,7 +87,7 @@ class Reference(Struct, frozen=True):
         scaling = model.settings.scaling
         rows = np.array([np.concatenate(summary), *(other.level + other.change for other in others)])
         scaled = np.arcsinh(rows / scaling.knee) / scaling.deviation
-        if self.step != model.settings.series.step:
+        if self.step != model.settings.series.step or model.settings.series.is_probes:
             scaled = scaled[:, : len(summary.level)]
         distances = np.sqrt(np.square(scaled[1:] - scaled[0]).mean(axis=1))
         return [
@@ -105,7 +105,7 @@ def load_reference(folder: Path, model: Model) -> Reference:
     reference = read_manifest(path, Reference, newest=VERSION, what="summary of training jobs", fix=_FIX)
     if reference.model != model.id:
         raise InputError(f"{path} belongs to model {reference.model}, not to {model.id}; {_FIX}")
-    channels = len(model.settings.series.channel_names)
+    channels = len(model.settings.channels)
     for job in reference.jobs:
         whole = len(job.level) == len(job.change) == channels and not len(job.excerpt) % (channels * VALUE.itemsize)
         if not whole or not np.isfinite(np.frombuffer(job.excerpt, VALUE)).all():

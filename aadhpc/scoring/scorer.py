@@ -96,7 +96,7 @@ class Scorer:
         tried = []
         for pair in self.pairs:
             if not (verdict := verdict_without_telemetry(job, pair.model)):
-                if patient and not pair.source.has_arrived(job, pair.model.settings.series):
+                if patient and not pair.has_arrived(job):
                     raise NotArrivedError
                 verdict = pair.score(job, neighbours, observer_of(pair))
             tried.append(Decision(verdict, pair))

@@ -12,6 +12,7 @@ from aadhpc.core.series import Series
 from aadhpc.core.times import DAY
 from aadhpc.telemetry.resample import ChannelBuilder, Grid
 from aadhpc.telemetry.source import BlindSpot, Source
+from aadhpc.telemetry.tallies import REACH, TallyBuilder
 
 MAX_STEPS = 50_000_000
 MAX_GAP_STEPS = 100_000
@@ -74,12 +75,16 @@ def _check_size(job: Job, spec: SeriesSpec, steps: int) -> None:
 
 def _read_channels(
     source: Source, job: Job, node: str, spec: SeriesSpec, grid: Grid, end: float
-) -> list[ChannelBuilder]:
+) -> list[ChannelBuilder | TallyBuilder]:
     channels = {
-        metric.name: [(channel.tags, ChannelBuilder(metric, grid)) for channel in metric.channels()]
+        metric.name: [
+            (channel.tags, TallyBuilder(grid) if metric.kind == "tally" else ChannelBuilder(metric, grid))
+            for channel in metric.channels()
+        ]
         for metric in spec.metrics
     }
-    for stream in source.read(job, node, spec.metrics, grid.start, end):
+    reach = REACH * spec.is_probes
+    for stream in source.read(job, node, spec.metrics, grid.start - reach, end + reach):
         for tags, builder in channels[stream.metric]:
             if tags.items() <= stream.tags.items():
                 builder.add(stream)

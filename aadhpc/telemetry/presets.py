@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from aadhpc.core.errors import InputError, suggestion
 from aadhpc.core.metrics import Metric, TagValues
+from aadhpc.telemetry.tallies import PROBE_METRICS
 
 
 class Preset(NamedTuple):
@@ -86,6 +87,7 @@ PRESETS = {
         step=5,
     ),
     "slurm-profile": Preset(PROFILE_METRICS),
+    "probe": Preset(PROBE_METRICS),
     "node-exporter": Preset(_NODE_METRICS),
     "jobstats": Preset(_CGROUP_METRICS),
     "jobstats-gpu": Preset(_CGROUP_METRICS + _GPU_METRICS),
@@ -94,7 +96,7 @@ PRESETS = {
 
 def describe_exporter_metric(name: str) -> Metric:
     """How to treat a Prometheus metric that the user has only named."""
-    known = (metric for metric in _NODE_METRICS + _CGROUP_METRICS if metric.name == name)
+    known = (metric for metric in _NODE_METRICS + _CGROUP_METRICS + PROBE_METRICS if metric.name == name)
     return next(known, Metric(name, "counter" if name.endswith("_total") else "gauge"))
 
 

@@ -2,7 +2,10 @@
 
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from aadhpc.clients.access import split_address
+from aadhpc.core.archive import is_archive
 from aadhpc.core.config import SourceConfig
 from aadhpc.core.errors import InputError, suggestion
 from aadhpc.core.times import zone_named
@@ -33,6 +36,15 @@ def open_source(location: str | Path, timezone: str | None = None, config: Sourc
     return TableSource(path, config, zone_named(timezone))
 
 
+def open_probe_source(location: str, timezone: str | None, config: SourceConfig) -> Source:
+    """A folder is the probe's even before a probe has written to it, or while it is not mounted."""
+    if "://" in location or is_archive(Path(location)):
+        return open_source(location, timezone, replace(config, node_tag=config.node_tag or "node"))
+    from aadhpc.telemetry.files.probe_folder import ProbeFolderSource
+
+    return ProbeFolderSource(Path(location))
+
+
 def _open_store(location: str, config: SourceConfig) -> Source:
     scheme = location.partition("://")[0].lower()
     if scheme not in SCHEMES:
@@ -46,10 +58,10 @@ def _open_store(location: str, config: SourceConfig) -> Source:
         from aadhpc.telemetry.prometheus.source import PrometheusSource
 
         return PrometheusSource(url, config)
-    from aadhpc.clients.http import HttpClient
+    from aadhpc.clients.http import KAIROSDB_PORT, HttpClient
     from aadhpc.telemetry.kairos.grafana import GrafanaClient, datasource_name
-    from aadhpc.telemetry.kairos.rest import DEFAULT_PORT, KairosSource
+    from aadhpc.telemetry.kairos.rest import KairosSource
 
     if name := datasource_name(url, config):
         return KairosSource(GrafanaClient(url, config, name), config)
-    return KairosSource(HttpClient(url, config, DEFAULT_PORT), config)
+    return KairosSource(HttpClient(url, config, KAIROSDB_PORT), config)

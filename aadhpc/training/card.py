@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from aadhpc.learning.mix import LOOKS_A_STEP
 from aadhpc.learning.plots import can_plot, write_figure
 from aadhpc.scoring.model import Model
 from aadhpc.training.evaluation import Result
@@ -39,8 +40,9 @@ def write_card(folder: Path, model: Model, results: Sequence[Result]) -> None:
 def card_facts(model: Model) -> str:
     settings, training = model.settings, model.training
     *most, last = (f"{count} {_text(label)}" for label, count in sorted(training["jobs"].items()))
-    channels = ", ".join(_text(name) for name in settings.series.channel_names)
+    channels = ", ".join(_text(name) for name, _ in settings.channels)
     steps = " to ".join(f"{step:g}" for step in (settings.series.step, settings.coarsest_step) if step)
+    grid = f"in steps of at least {LOOKS_A_STEP} samples" if settings.series.is_probes else f"on a grid of {steps} s"
     bounds = {name: f"{low:.3f} to {high:.3f}" for name, (low, high) in training["test_intervals"].items()}
     figures = [
         {"figure": name, "value": value, "95% interval": bounds.get(name, "")}
@@ -49,7 +51,7 @@ def card_facts(model: Model) -> str:
     ]
     return f"""\
 Model `{model.id}` was trained on {", ".join(most)} and {last} jobs, with seed {training["seed"]}.
-It reads {channels} on a grid of {steps} s, \
+It reads {channels} {grid}, \
 in windows of {settings.shortest_window} to {settings.window} steps.
 {_outcome(model)}
 

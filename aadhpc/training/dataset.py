@@ -170,7 +170,7 @@ def write_dataset(folder: Path, source: Source, spec: SeriesSpec, runs: Iterable
 
 def _write_series(values: IO[bytes], source: Source, job: Job, node: str, spec: SeriesSpec) -> NodeSeries:
     offset = values.tell() // (len(spec.channel_names) * _VALUE.itemsize)
-    coverage = Coverage(node, spec)
+    coverage = Coverage(node, spec.channel_names, spec.step)
     for piece in coverage.watch(assemble(source, job, node, spec)):
         values.write(np.clip(piece.values, -1e30, 1e30).astype(_VALUE).tobytes())
     periods = tuple(None if np.isnan(period) else round(period, 3) for period in coverage.periods.tolist())

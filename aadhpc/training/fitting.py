@@ -1,5 +1,6 @@
 """From training jobs to a model: its window, scaling, familiar range and predictor."""
 
+import dataclasses
 import itertools
 import logging
 import math
@@ -7,10 +8,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from aadhpc.core.errors import InputError, listing
 from aadhpc.core.progress import Show, show_nothing
 from aadhpc.core.series import Floats
+from aadhpc.core.times import DAY
+from aadhpc.learning import mix
 from aadhpc.learning.familiarity import FamiliarRange
 from aadhpc.learning.scaling import Scaling
 from aadhpc.scoring.coverage import MIN_SAMPLES, median_periods
@@ -18,9 +22,10 @@ from aadhpc.scoring.model import DETECTOR_LABELS, EVEN_ODDS, Settings
 from aadhpc.training.augment import augment, coarsening_factors
 from aadhpc.training.checkpoint import Checkpoint
 from aadhpc.training.dataset import Dataset, Example
+from aadhpc.training.mix_sampler import MixSampler
 from aadhpc.training.recipe import Recipe
 from aadhpc.training.sampler import Batch, Sampler
-from aadhpc.training.tabular import fit_forest, fit_uc2b
+from aadhpc.training.tabular import fit_forest, fit_uc2b, window_rows
 
 MIN_JOBS_A_LABEL = 2
 
@@ -29,6 +34,9 @@ _LENGTHS = 4
 _FEWEST_COARSE_STEPS = 4
 _VALIDATION_BATCHES = 24
 _THESIS_EPOCHS = 40
+_WINDOWS_FOR_A_FOREST = 8000
+# That of `aad try`.
+_FINEST_PROBE_STEP = 0.25
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +71,8 @@ def fit_model(
     show: Show = show_nothing,
 ) -> Fitted:
     """All is fitted on `examples`. The `validation` jobs only say when a network has trained long enough."""
+    if dataset.spec.is_probes:
+        return _fit_to_mix(dataset, examples, recipe, seed, validation, checkpoint, show)
     labels, random = labels_of(dataset.examples), np.random.default_rng(seed)
     sampler = Sampler(dataset, examples, labels, balanced=recipe.balanced, discount_repeats=recipe.discount_repeats)
     lengths = _common_lengths(sampler, labels, recipe)
@@ -91,7 +101,8 @@ def fit_model(
         coarsest_step=recipe.coarsest_step,
     )
     if recipe.name == "forest":
-        return Fitted(settings, *fit_forest(dataset, examples, settings, seed, balanced=recipe.balanced))
+        rows = window_rows(dataset, examples, settings, seed, balanced=recipe.balanced)
+        return Fitted(settings, *fit_forest(rows.features, rows.labels, rows.weights, seed))
     if recipe.name == "uc2b":
         predictor, difference, vote = fit_uc2b(dataset, examples, settings, seed, show, balanced=recipe.balanced)
         return Fitted(settings, predictor, difference, vote=vote)
@@ -106,20 +117,73 @@ def fit_model(
             )
 
     held_out = windows_of(Sampler(dataset, validation, labels), np.random.default_rng(seed))
-    checks = [(settings.inputs(windows), truth) for windows, truth in itertools.islice(held_out, _VALIDATION_BATCHES)]
     batches: Iterator[Batch] = (
         sampler.oversampled_epochs(settings.window, random)
         if recipe.name == "thesis"
         else ((augment(windows, truth, recipe, random), truth) for windows, truth in windows_of(sampler, random))
     )
+    recipe = dataclasses.replace(recipe, batches=recipe.batches or _THESIS_EPOCHS * sampler.oversampled_epoch_size)
+    return _fit_network(settings, recipe, seed, samples[-1], batches, held_out, checkpoint, show)
 
+
+def _fit_to_mix(
+    dataset: Dataset,
+    examples: Sequence[Example],
+    recipe: Recipe,
+    seed: int,
+    validation: Sequence[Example],
+    checkpoint: Checkpoint | None,
+    show: Show,
+) -> Fitted:
+    """A model of the probe's counts. Its steps are of equal work, so it suits any period and any size of job."""
+    labels, random = labels_of(dataset.examples), np.random.default_rng(seed)
+    if labels != DETECTOR_LABELS or recipe.name not in ("default", "forest") or not recipe.balanced:
+        raise InputError("the probe's counts take the labels normal and abuse, and the default or the forest recipe")
+    sampler, checker = (MixSampler(dataset, jobs, labels) for jobs in (examples, validation))
+    if (fewest := min(sampler.jobs[label] for label in labels)) < MIN_JOBS_A_LABEL:
+        raise InputError(
+            f"training needs {MIN_JOBS_A_LABEL} or more jobs of each label that were busy for some seconds under the "
+            f"probe, and has {fewest}; label more jobs"
+        )
+    sample = sampler.draw(_WINDOWS_FOR_SCALING, mix.WINDOW, random)[0]
+    settings = Settings(
+        series=replace(dataset.spec, step=_FINEST_PROBE_STEP),
+        labels=labels,
+        periods=(_FINEST_PROBE_STEP,),
+        window=mix.WINDOW,
+        shortest_window=mix.SHORTEST_WINDOW,
+        scaling=Scaling.fit(sample),
+        familiar=FamiliarRange((0,) * sample.shape[-1], (1,) * sample.shape[-1]),
+        threshold=EVEN_ODDS,
+        kind="forest" if recipe.name == "forest" else "tcn",
+        coarsest_step=DAY,
+    )
+    if recipe.name == "forest":
+        windows, truth = sampler.draw_varied(_WINDOWS_FOR_A_FOREST, mix.WINDOW, random)
+        return Fitted(settings, *fit_forest(settings.inputs(windows), truth, None, seed))
+    batches = sampler.batches(recipe.batch_size, random, varied=True)
+    held_out = checker.batches(recipe.batch_size, np.random.default_rng(seed), varied=False) if checker.jobs else ()
+    return _fit_network(settings, recipe, seed, sample, batches, held_out, checkpoint, show)
+
+
+def _fit_network(
+    settings: Settings,
+    recipe: Recipe,
+    seed: int,
+    sample: Floats,
+    batches: Iterable[Batch],
+    held_out: Iterable[Batch],
+    checkpoint: Checkpoint | None,
+    show: Show,
+) -> Fitted:
     # TensorFlow takes seconds to import, and bad input has been refused by now.
     from aadhpc.training.network import build_network, export_network, fit_network
 
-    trial, total = settings.inputs(samples[-1][:16]), recipe.batches or _THESIS_EPOCHS * sampler.oversampled_epoch_size
-    network = build_network(recipe, trial.shape[-1], len(labels), settings.window, seed)
+    checks = [(settings.inputs(windows), truth) for windows, truth in itertools.islice(held_out, _VALIDATION_BATCHES)]
+    trial = settings.inputs(sample[:16])
+    network = build_network(recipe, trial.shape[-1], len(settings.labels), settings.window, seed)
     scaled = ((settings.inputs(windows), truth) for windows, truth in batches)
-    history = fit_network(network, scaled, checks, recipe, total, checkpoint, show)
+    history = fit_network(network, scaled, checks, recipe, recipe.batches or 0, checkpoint, show)
     return Fitted(settings, *export_network(network, trial), history, network)
 
 

@@ -56,10 +56,11 @@ _CLASSIFIER = Recipe(
     swap_chance=0.15,
     tempo_spread=0.25,
 )
+_OF_THE_PROBE = Recipe(filters=16, kernel_size=3, dropout=0.1, head_units=64, batch_size=128, batches=1500)
 _EIGHT_HOURS_AT_5_SECONDS = 5760
 
 
-def recipe_for(name: RecipeName, *, is_detector: bool) -> Recipe:
+def recipe_for(name: RecipeName, *, is_detector: bool, is_probes: bool = False) -> Recipe:
     if name == "thesis":
         return Recipe(
             name,
@@ -72,4 +73,6 @@ def recipe_for(name: RecipeName, *, is_detector: bool) -> Recipe:
         )
     if name in ("forest", "uc2b"):
         return Recipe(name)
+    if is_probes:
+        return _OF_THE_PROBE
     return Recipe() if is_detector else _CLASSIFIER

@@ -8,6 +8,7 @@ from aadhpc.core.series import Floats
 from aadhpc.scoring.model import Model
 from aadhpc.scoring.reference import VALUE, VERSION, Reference, ReferenceJob, summarise
 from aadhpc.training.dataset import Dataset, Example
+from aadhpc.training.mix_sampler import MixSampler
 from aadhpc.training.sampler import Sampler
 
 # Shared evenly among the labels. A model with many channels gets fewer of each, which keeps the file near a megabyte.
@@ -19,7 +20,7 @@ _WINDOWS_A_JOB = 16
 
 def build_reference(dataset: Dataset, examples: Sequence[Example], model: Model, seed: int) -> Reference:
     settings, random = model.settings, np.random.default_rng(seed)
-    channels, labels = len(settings.series.channel_names), settings.labels
+    channels, labels = len(settings.channels), settings.labels
     most_jobs, most_excerpts = (
         max(count // len(labels), _FEWEST_A_LABEL)
         for count in (
@@ -46,6 +47,8 @@ def _draw(
     """The jobs that have a window, in random order, each with some of its windows."""
     settings = model.settings
     for index in random.permutation(len(examples)).tolist():
-        sampler = Sampler(dataset, [examples[index]], settings.labels)
-        if sampler.longest_run >= settings.shortest_window:
+        if settings.series.is_probes:
+            if (of_mix := MixSampler(dataset, [examples[index]], settings.labels)).jobs:
+                yield examples[index], of_mix.draw(_WINDOWS_A_JOB, settings.window, random)[0]
+        elif (sampler := Sampler(dataset, [examples[index]], settings.labels)).longest_run >= settings.shortest_window:
             yield examples[index], sampler.draw(_WINDOWS_A_JOB, min(settings.window, sampler.longest_run), random)[0]

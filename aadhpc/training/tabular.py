@@ -64,16 +64,12 @@ def _windows(dataset: Dataset, example: Example, settings: Settings) -> Iterator
         yield from (windows.values for windows in cut_windows(pieces, settings.window, settings.shortest_window))
 
 
-def fit_forest(
-    dataset: Dataset, examples: Sequence[Example], settings: Settings, seed: int, *, balanced: bool
-) -> tuple[bytes, float]:
+def fit_forest(features: Floats, labels: Ints, weights: Floats | None, seed: int) -> tuple[bytes, float]:
     """The baseline that a network has to beat: its file, and its largest difference from scikit-learn."""
     require_extra("training", "train", "sklearn")
     from sklearn.ensemble import RandomForestClassifier
 
-    rows = window_rows(dataset, examples, settings, seed, balanced=balanced)
-    features = rows.features
-    fitted = RandomForestClassifier(_TREES, random_state=seed).fit(features, rows.labels, rows.weights)
+    fitted = RandomForestClassifier(_TREES, random_state=seed).fit(features, labels, weights)
     content, trial = Trees.of_scikit_learn(fitted).packed(), features[:: len(features) // 200 + 1]
     difference = float(np.abs(Forest(content).probabilities(trial) - fitted.predict_proba(trial)).max())
     if not difference < 1e-4:

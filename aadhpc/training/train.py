@@ -50,7 +50,9 @@ def choose_recipe(dataset: Dataset, name: RecipeName) -> Recipe:
             f"every job of {dataset.name} is labelled {listing(counts)}; training needs two labels or more, "
             "such as normal and abuse"
         )
-    return recipe_for(name, is_detector=labels_of(dataset.examples) == DETECTOR_LABELS)
+    return recipe_for(
+        name, is_detector=labels_of(dataset.examples) == DETECTOR_LABELS, is_probes=dataset.spec.is_probes
+    )
 
 
 def train(dataset: Dataset, out: Path, choices: Choices, show: Show, split: Split | None = None) -> Model:

@@ -58,7 +58,7 @@ def test_the_help_has_every_command_in_a_group_with_a_whole_summary_on_one_line(
     listed = re.findall(r"^  (\w+) +[A-Z].{10,65}\w\.$", text, re.MULTILINE)
     modules = (CHECKOUT / "aadhpc/cli").glob("*.py")
     assert sorted(listed) == sorted(
-        path.stem for path in modules if re.search(r"^def command\(", path.read_text(), re.MULTILINE)
+        path.stem.rstrip("_") for path in modules if re.search(r"^def command\(", path.read_text(), re.MULTILINE)
     )
 
 

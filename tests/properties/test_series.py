@@ -95,7 +95,7 @@ def test_a_gap_is_filled_only_up_to_the_limit(period, first, missed):
 @given(samples(), steps, st.integers(5, 50))
 def test_coverage_counts_every_sample_and_step_once(points, step, piece):
     spec = SeriesSpec((Metric("m"),), step)
-    coverage = Coverage("n1", spec)
+    coverage = Coverage("n1", spec.channel_names, spec.step)
     with patch.object(assembly, "_PIECE_SECONDS", piece):
         pieces = list(coverage.watch(assemble(MemorySource([("n1", stream("m", *points))]), JOB, "n1", spec)))
     assert coverage.samples.tolist() == [len(set(points[0][points[0] < SECONDS]))]

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aadhpc.review.stretch import find_stretch
+from aadhpc.scoring.stretch import find_stretch
 
 LOG_ODDS = {".": -5, "o": -2, "#": 4, "!": 5}
 

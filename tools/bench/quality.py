@@ -115,7 +115,7 @@ def known_programs(dataset: Dataset, long: set[str]) -> None:
 
 if __name__ == "__main__":
     with scratch_folder() as folder:
-        for preset in sys.argv[1:] or THRESHOLDS:
+        for preset in sys.argv[1:] or SEEDS:
             parts = starter_datasets(folder, preset)
             long_runs = {example.job.key for example in Dataset(parts[1]).examples}
             print(f"## {preset}\n")

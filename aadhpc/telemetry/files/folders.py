@@ -9,6 +9,7 @@ from aadhpc.core.archive import MANIFEST, is_archive, is_thesis_archive
 from aadhpc.core.config import SourceConfig
 from aadhpc.core.errors import InputError, listing
 from aadhpc.core.times import Zone
+from aadhpc.probe.folder import is_probe_folder
 from aadhpc.tables.reader import read_errors
 from aadhpc.telemetry.files import ldms
 from aadhpc.telemetry.source import Source
@@ -22,6 +23,10 @@ def open_folder(folder: Path, config: SourceConfig, zone: Zone) -> Source:
         from aadhpc.telemetry.files.archive import ArchiveSource
 
         return ArchiveSource(folder, config)
+    if is_probe_folder(folder):
+        from aadhpc.telemetry.files.probe_folder import ProbeFolderSource
+
+        return ProbeFolderSource(folder)
     if is_thesis_archive(folder):
         from aadhpc.telemetry.files.thesis_archive import ThesisSource
 

@@ -18,8 +18,6 @@ from aadhpc.core.times import milliseconds
 from aadhpc.telemetry.chunks import Chunks, in_halves
 from aadhpc.telemetry.source import Filters, Points, Store, Stream, tags_match
 
-DEFAULT_PORT = 8083
-
 # A range this short that still passes the server's limits will not be helped by more halving.
 _SHORTEST_QUERY_MS = 1000
 _EXACT_AS_DOUBLE = 2**53

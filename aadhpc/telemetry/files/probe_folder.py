@@ -1,0 +1,88 @@
+"""The folder that the nodes' probes write to, as a source."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from aadhpc.core.errors import UnavailableError
+from aadhpc.core.job import Job
+from aadhpc.core.manifest import read_manifest
+from aadhpc.core.metrics import Metric
+from aadhpc.core.series import Floats
+from aadhpc.core.times import milliseconds
+from aadhpc.probe import folder as files
+from aadhpc.probe.counters import JOB_COLUMNS, NODE_COLUMNS
+from aadhpc.telemetry.presets import describe_exporter_metric
+from aadhpc.telemetry.source import Filters, Points, Store, Stream, tags_match
+from aadhpc.telemetry.tallies import PROBE_METRICS
+
+
+class ProbeFolderSource(Store):
+    """A folder that no probe has written to yet is an empty source, and no error."""
+
+    def __init__(self, folder: Path) -> None:
+        self.location, self._folder = str(folder), folder
+        if files.is_probe_folder(folder):
+            fix = "remove that file, and the probes write it again"
+            read_manifest(folder / files.MARKER, files.Marker, newest=files.VERSION, what="probe's folder", fix=fix)
+
+    def metric_names(self) -> Sequence[str]:
+        """A later release's probe may count more than this one's."""
+        self._check_mounted()
+        newest = files.newest_file(self._folder)
+        tables = files.read_tables(newest, lambda _: True) if newest else []
+        return sorted(
+            {name for columns in (NODE_COLUMNS, JOB_COLUMNS, *(t.columns for t in tables)) for name, _ in columns}
+        )
+
+    def default_metrics(self) -> tuple[Metric, ...]:
+        return PROBE_METRICS
+
+    def describe(self, name: str) -> Metric:
+        return describe_exporter_metric(name)
+
+    def read(self, job: Job, node: str, metrics: Sequence[Metric], start: float, end: float) -> Iterator[Stream]:
+        parts = defaultdict(list)
+        for name, tags, times, values in self._parts(node, {m.name: m.filters(job) for m in metrics}, start, end):
+            parts[name, tuple(tags.items())].append((times, values))
+        for (name, pairs), of_stream in parts.items():
+            times, values = of_stream[0] if len(of_stream) == 1 else _joined(of_stream)
+            yield Stream(name, dict(pairs), times / 1000, values)
+
+    def nodes_with(self, metric: Metric, start: float, end: float) -> Sequence[str]:
+        return files.nodes_between(self._folder, start, end)
+
+    def scan(self, metric: Metric, start: float, end: float, node: str | None = None) -> Iterator[Points]:
+        for one in self.nodes_with(metric, start, end) if node is None else [node]:
+            for _, tags, times, values in self._parts(one, {metric.name: metric.filters()}, start, end):
+                yield Points(one, tags, times.astype(np.int64) * 1000, np.asarray(values, np.float64))
+
+    def _parts(
+        self, node: str, wanted: Mapping[str, Filters], start: float, end: float
+    ) -> Iterator[tuple[str, dict[str, str], Floats, Floats]]:
+        """Each file's part of each stream, with times in milliseconds."""
+
+        def may_match(tags: Mapping[str, str]) -> bool:
+            return any(all(tags[tag] in one[tag] for tag in tags.keys() & one.keys()) for one in wanted.values())
+
+        self._check_mounted()
+        for path in files.files_between(self._folder, node, start, end):
+            for table in files.read_tables(path, may_match):
+                rows = np.cumsum(table.differences, axis=0)
+                rows = rows[(rows[:, 0] >= milliseconds(start)) & (rows[:, 0] < milliseconds(end))]
+                for place, (name, own) in enumerate(table.columns, 1) if len(rows) else ():
+                    if name in wanted and tags_match(tags := {**table.tags, **own}, wanted[name]):
+                        yield name, tags, rows[:, 0], rows[:, place]
+
+    def _check_mounted(self) -> None:
+        if not self._folder.is_dir():
+            raise UnavailableError(f"the probe's folder {self._folder} is not there; check that it is mounted")
+
+
+def _joined(parts: Sequence[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+    """In time order, and with a reading that was written twice only once."""
+    times, values = (np.concatenate(halves) for halves in zip(*parts, strict=True))
+    times, firsts = np.unique(times, return_index=True)
+    return times, values[firsts]
