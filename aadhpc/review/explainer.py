@@ -75,6 +75,8 @@ class Explainer:
         chosen = high[np.linspace(0, len(high) - 1, min(len(high), _WINDOWS_STUDIED)).round().astype(int)]
         start, end = float(trace.starts[high[0]]), min(float(trace.ends[high[-1]]), whole.end)
         stride = float(np.median(trace.ends - trace.starts)) / 2
+        if model.settings.series.is_probes and verdict.window_start and verdict.window_end:
+            start, end, stride = verdict.window_start, verdict.window_end, 2 * stride / model.settings.window
         stretch = Stretch(start, end, _score(log_odds[chosen].mean()), stride)
         windows = list(trace.windows_at(chosen))
         summary = summarise(windows)

@@ -46,7 +46,7 @@ class Channel:
 
 @dataclass(frozen=True)
 class Stretch:
-    """`score` is that of its typical window. Windows overlap by half, and so lie `stride` seconds apart."""
+    """`score` is that of its typical window. Its ends are known to about `stride` seconds."""
 
     start: float
     end: float

@@ -13,7 +13,7 @@ import numpy as np
 from aadhpc.core.job import Job
 from aadhpc.core.series import Floats, Series
 from aadhpc.core.verdict import Verdict
-from aadhpc.learning.mix import Layout, Part, Work
+from aadhpc.learning.mix import WINDOW, Layout, Part, Steps, Work
 from aadhpc.learning.quality import probability
 from aadhpc.learning.windows import Windows
 from aadhpc.scoring.coverage import Coverage
@@ -32,6 +32,7 @@ _MOST_REFUSED, _MOST_UNSEEN = 0.15, 0.5
 
 class _Scored(NamedTuple):
     part: Part
+    steps: Steps
     windows: Windows
     seconds: Floats
     logits: Floats
@@ -103,7 +104,8 @@ def _short_of_suspect(verdict: Verdict, nodes: Sequence[_Node], worst: _Node, th
 
 
 def _judge_node(node: str, work: Work, layout: Layout, model: Model, observer: Observer) -> _Node:
-    parts = [_Scored(part, *cut, model.logits(cut[0].values)) for part in work.parts if (cut := part.steps().windows())]
+    cuts = ((part, steps := part.steps(), steps.windows()) for part in work.parts)
+    parts = [_Scored(part, steps, *cut, model.logits(cut[0].values)) for part, steps, cut in cuts if cut]
     windows = np.concatenate([np.empty((2, 0)), *([one.log_odds, one.seconds] for one in parts)], axis=1)
     (log_odds, seconds), level = windows, _level_of_top(windows, DECIDING_SHARE * work.seconds)
     lead = max(parts, key=lambda one: one.seconds[one.log_odds >= level].sum(), default=None)
@@ -115,9 +117,9 @@ def _judge_node(node: str, work: Work, layout: Layout, model: Model, observer: O
     judged = _Node(coverage, work.was_seen, windows, counted, level, unread=unread, undecoded=work.undecoded)
     if lead:
         observer.windows(lead.windows, lead.logits, np.ones(len(lead.logits), bool))
-        high = find_stretch(lead.windows.starts, lead.windows.ends, lead.log_odds)
-        stretch = float(lead.windows.starts[high[0]]), float(lead.windows.ends[high[-1]])
-        shares = dict(zip(layout.kinds, lead.windows.values[high].mean(axis=(0, 1)).tolist(), strict=True))
+        first, stop = _stretch(lead, model)
+        stretch = float(lead.steps.edges[first]), float(lead.steps.edges[stop])
+        shares = dict(zip(layout.kinds, lead.steps.shares[first:stop].mean(axis=0).tolist(), strict=True))
         judged = replace(judged, stretch=stretch, words=what_ran(shares, lead.part.share_of_cpu(*stretch)))
     observer.end_node(coverage, counts=bool(lead), rank=level)
     searching = seconds[probability(log_odds) >= model.settings.threshold].sum()
@@ -125,6 +127,17 @@ def _judge_node(node: str, work: Work, layout: Layout, model: Model, observer: O
         brief = f"{searching / work.seconds:.0%} of its time on {node} looks like a search, which is little of the job"
         judged = replace(judged, brief=brief)
     return judged
+
+
+def _stretch(lead: _Scored, model: Model) -> tuple[int, int]:
+    """The [first, stop) steps of the windows that stand out, less those at its ends which alone look ordinary."""
+    high = find_stretch(lead.windows.starts, lead.windows.ends, lead.log_odds)
+    first, stop = lead.steps.edges.searchsorted([lead.windows.starts[high[0]], lead.windows.ends[high[-1]]]).tolist()
+    ends = np.union1d(np.arange(first, min(first + WINDOW, stop)), np.arange(max(stop - WINDOW, first), stop))
+    logits = model.logits(np.repeat(lead.steps.shares[ends, None], WINDOW, axis=1))
+    if lead.log_odds.max() < 0 or not len(kept := ends[logits[:, 1] >= logits[:, 0]]):
+        return first, stop
+    return min(int(kept[0]), first + WINDOW), max(int(kept[-1]) + 1, stop - WINDOW)
 
 
 def _level_of_top(windows: Floats, wanted: float) -> float:
