@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from aadhpc.testbed.cgroups import own_cgroup
 from aadhpc.testbed.servers.launch import require_programs, running, unavailable, wait_for
 from aadhpc.testbed.servers.slurm import require_slurm
 
@@ -66,7 +67,7 @@ def start_host() -> Iterator[Host]:
         unavailable("a host with a systemd of its own takes root")
     require_slurm()
     require_programs(["systemctl", "setpriv", "pivot_root", "findmnt"], "systemd util-linux")
-    with tempfile.TemporaryDirectory(prefix="aad-host") as name, _own_cgroup(Path(name).name) as cgroup:
+    with tempfile.TemporaryDirectory(prefix="aad-host") as name, own_cgroup() as cgroup:
         folder = Path(name)
         for part in ("scratch", "home"):
             (folder / part).mkdir()
@@ -97,19 +98,3 @@ def _is_init(pid: str) -> bool:
 
 def _status(pid: str) -> list[str]:
     return Path(f"/proc/{pid}/status").read_text().splitlines()
-
-
-@contextlib.contextmanager
-def _own_cgroup(name: str) -> Iterator[Path]:
-    """An empty one below this process's, so that the host's systemd sees nothing else."""
-    mounts = subprocess.run(["findmnt", "-nt", "cgroup2", "-o", "TARGET"], capture_output=True, text=True).stdout
-    ours = Path("/proc/self/cgroup").read_text().partition("0::/")[2].strip()
-    try:
-        (cgroup := Path(mounts.split()[0], ours, name)).mkdir()
-    except (IndexError, OSError):
-        unavailable("a host with a systemd of its own needs a cgroup2 file system that can be written")
-    try:
-        yield cgroup
-    finally:
-        for below, _, _ in os.walk(cgroup, topdown=False):
-            Path(below).rmdir()
