@@ -53,8 +53,8 @@ def command(
         raise missing_extra("aad users", "usage", error) from error
     from aadhpc.cli.inputs import load_history
     from aadhpc.usage.profiles.change import ChangeDetector
+    from aadhpc.usage.profiles.grading import user_record
     from aadhpc.usage.profiles.series import site_series
-    from aadhpc.usage.profiles.table import user_record
 
     folder = ResultsFolder(out, "users") if out else None
     site = site_series(load_history(config, since, until, default_days=_DEFAULT_DAYS))

@@ -12,11 +12,11 @@ import numpy as np
 
 from aadhpc.core.blanks import NO_VALUE, pattern_of
 from aadhpc.core.job import UNFINISHED_STATES
-from aadhpc.core.series import Floats
+from aadhpc.core.series import Floats, Mask
 from aadhpc.core.times import QUARTER_HOUR
 from aadhpc.jobs import cells
 from aadhpc.jobs.formats.fields import OF_JOBS_ALONE, is_column_name, looks_like_a_header
-from aadhpc.jobs.rows import Column, Mask, Positions, Rows
+from aadhpc.jobs.rows import Column, Positions, Rows
 from aadhpc.jobs.runs import Fields, Runs, settled
 from aadhpc.tables.reader import REMARK
 

@@ -12,12 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aadhpc.core.errors import InputError
-from aadhpc.core.series import Floats
+from aadhpc.core.series import Floats, Mask
 from aadhpc.core.times import Zone, parse_time
 from aadhpc.jobs import cells
 from aadhpc.jobs.formats.layout import Layout
 
-Mask = NDArray[np.bool_]
 Positions = NDArray[np.int64]
 Parser = Callable[[str], float | None]
 

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aadhpc.core.job import UNFINISHED_STATES
+from aadhpc.core.series import Mask
 from aadhpc.jobs import cells
-from aadhpc.jobs.rows import Column, Mask, Positions
+from aadhpc.jobs.rows import Column, Positions
 from aadhpc.slurm.hostlist import NONE_ASSIGNED
 
 _RUN = ("cluster", "job_id", "raw_id", "submit", "start", "end", "state")

@@ -8,11 +8,10 @@ import numpy as np
 from aadhpc.core.history import History
 from aadhpc.usage.categories import tables
 from aadhpc.usage.categories.analysis import Usage, analyse, notices, summary
-from aadhpc.usage.categories.dendrogram import Dendrogram
+from aadhpc.usage.categories.display import Axis, axis_of, colours_of, text_of
 from aadhpc.usage.categories.fields import Field
-from aadhpc.usage.categories.palette import colours_of
+from aadhpc.usage.categories.hierarchical import Dendrogram
 from aadhpc.usage.categories.settings import Settings
-from aadhpc.usage.categories.units import Axis, axis_of, text_of
 
 _FIELDS_SHOWN = 50
 _TREE_WIDTH, _TREE_HEIGHT, _TREE_MARGIN = 1100, 220, 20

@@ -7,10 +7,8 @@ import numpy as np
 
 from aadhpc.report.charts import step_curve
 from aadhpc.usage.profiles.change import RECENT_JOBS, ChangeDetector
-from aadhpc.usage.profiles.desirability import GRADES
-from aadhpc.usage.profiles.grading import grade_users
+from aadhpc.usage.profiles.grading import GRADES, grade_users, user_record
 from aadhpc.usage.profiles.series import FEWEST_JOBS, SiteSeries
-from aadhpc.usage.profiles.table import user_record
 from aadhpc.usage.profiles.topology import SCALES, scales_in_use
 
 _TICKS = 5

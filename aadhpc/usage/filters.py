@@ -5,13 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from aadhpc.core.history import History
 from aadhpc.core.job import UNFINISHED_STATES
+from aadhpc.core.series import Mask
 from aadhpc.usage.categories.settings import Exclusions
-
-Mask = NDArray[np.bool_]
 
 SHORTEST_SECONDS = 30
 

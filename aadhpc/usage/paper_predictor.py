@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from aadhpc.core.errors import InputError
 from aadhpc.core.history import History
-from aadhpc.usage.categories.features import MEMORY, Floats, job_features, logarithm, massive_jobs
-from aadhpc.usage.categories.groups import group_means
+from aadhpc.core.series import Floats
+from aadhpc.usage.categories.features import MEMORY, group_means, job_features, logarithm, massive_jobs
 from aadhpc.usage.categories.hierarchical import upgma
 from aadhpc.usage.categories.sample import draw_sample, label_all
 from aadhpc.usage.filters import correct_jobs

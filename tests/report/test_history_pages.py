@@ -9,7 +9,7 @@ from aadhpc.core.verdict import Verdict
 from aadhpc.testbed.browser import chromium
 from aadhpc.testbed.checkout import RECORDINGS
 from aadhpc.testbed.samples import T0, make_job
-from aadhpc.usage.profiles.desirability import GRADES
+from aadhpc.usage.profiles.grading import GRADES
 from tests.report.test_report import AS_TEXT, HOSTILE, cells, fill, page_of
 from tests.support import aad
 from tests.usage.generated_users import HOUR, jobs_of, stolen, write_sacct

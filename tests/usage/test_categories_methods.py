@@ -6,15 +6,21 @@ import pytest
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import pdist, squareform
 
-from aadhpc.usage.categories.choice import CLUSTERERS, Trial, choose, mean_ranks
-from aadhpc.usage.categories.dendrogram import dendrogram_of
-from aadhpc.usage.categories.groups import PERCENTILES, group_boxes, group_means
-from aadhpc.usage.categories.hierarchical import divisions, upgma
-from aadhpc.usage.categories.neural import growth
-from aadhpc.usage.categories.partitioning import refine_kmeans
+from aadhpc.usage.categories.choice import (
+    CLUSTERERS,
+    Trial,
+    choose,
+    connectivity,
+    dunn_index,
+    mean_ranks,
+    nearest_neighbours,
+    silhouette_width,
+)
+from aadhpc.usage.categories.features import PERCENTILES, group_boxes, group_means
+from aadhpc.usage.categories.hierarchical import dendrogram_of, divisions, upgma
+from aadhpc.usage.categories.prototypes import growth, refine_kmeans
 from aadhpc.usage.categories.sample import draw_sample, label_all
 from aadhpc.usage.categories.settings import METHODS
-from aadhpc.usage.categories.validity import connectivity, dunn_index, nearest_neighbours, silhouette_width
 from tests.usage.usage_support import clusters_of
 
 

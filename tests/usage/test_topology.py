@@ -6,9 +6,20 @@ import numpy as np
 import pytest
 from scipy.stats import wasserstein_distance
 
-from aadhpc.usage.profiles.desirability import desirability_of, generalised, grade_of, harrington
-from aadhpc.usage.profiles.embedding import Embedding, choose_embedding, embed, l_statistics
-from aadhpc.usage.profiles.topology import SCALES, betti_curves, cloud_curves, distances, l1, persistence, wasserstein
+from aadhpc.usage.profiles.grading import desirability_of, generalised, grade_of, harrington
+from aadhpc.usage.profiles.topology import (
+    SCALES,
+    Embedding,
+    betti_curves,
+    choose_embedding,
+    cloud_curves,
+    distances,
+    embed,
+    l1,
+    l_statistics,
+    persistence,
+    wasserstein,
+)
 
 
 def circle(points, radius=1.0, centre=(0, 0)):

@@ -123,7 +123,7 @@ def test_what_cannot_be_done_is_explained(usage, tmp_path):
 
 
 def test_a_missing_extra_is_named(usage, monkeypatch):
-    for name in ("analysis", "choice", "neural"):
+    for name in ("analysis", "choice", "prototypes"):
         monkeypatch.delitem(sys.modules, f"aadhpc.usage.categories.{name}", raising=False)
     monkeypatch.setitem(sys.modules, "minisom", None)
     usage().fails_with(2, "`usage` extra", "minisom")

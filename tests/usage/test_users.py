@@ -10,8 +10,7 @@ from aadhpc.jobs.history import read_history
 from aadhpc.testbed.checkout import RECORDINGS
 from aadhpc.testbed.samples import T0
 from aadhpc.usage.profiles.change import DEFAULT_THRESHOLD, ChangeDetector
-from aadhpc.usage.profiles.desirability import grade_of
-from aadhpc.usage.profiles.grading import Grading, Profile
+from aadhpc.usage.profiles.grading import Grading, Profile, grade_of
 from aadhpc.usage.profiles.plots import figures
 from aadhpc.usage.profiles.series import site_series
 from tests.support import aad, public_data

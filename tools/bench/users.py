@@ -18,14 +18,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import spearmanr
 
+from aadhpc.core.series import Floats
 from aadhpc.jobs.history import read_history
 from aadhpc.testbed.checkout import CHECKOUT
 from aadhpc.usage.profiles import change
 from aadhpc.usage.profiles.change import RECENT_JOBS, Thresholds, Window, habits_at, window_at, window_stops
-from aadhpc.usage.profiles.embedding import Embedding, embed
 from aadhpc.usage.profiles.grading import grade_users
-from aadhpc.usage.profiles.series import Floats, Rows, SiteSeries, UserSeries, evenly, site_series
-from aadhpc.usage.profiles.topology import betti_curves, distances, persistence
+from aadhpc.usage.profiles.series import Rows, SiteSeries, UserSeries, evenly, site_series
+from aadhpc.usage.profiles.topology import Embedding, betti_curves, distances, embed, persistence
 
 TRACES = Path(os.environ.get("AADHPC_DATA", CHECKOUT.parent / "shared/data"), "swf")
 RESAMPLES = 1000

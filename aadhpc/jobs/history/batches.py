@@ -13,12 +13,13 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
 
+from aadhpc.core.series import Mask
 from aadhpc.core.times import Zone
 from aadhpc.jobs.formats import swf
 from aadhpc.jobs.formats.delimited import SACCT_ID
 from aadhpc.jobs.formats.layout import Layout, table_of
 from aadhpc.jobs.history.column import ArrowColumn, mask
-from aadhpc.jobs.rows import Mask, Rows, in_batches
+from aadhpc.jobs.rows import Rows, in_batches
 from aadhpc.tables.reader import check_row_count, open_body, read_errors, read_line
 from aadhpc.tables.unpacking import open_parquet
 

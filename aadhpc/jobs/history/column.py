@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aadhpc.core.series import Floats
+from aadhpc.core.series import Floats, Mask
 from aadhpc.core.times import DAY
 from aadhpc.jobs.cells import SIZES
-from aadhpc.jobs.rows import Column, Form, Mask, Parser, Positions
+from aadhpc.jobs.rows import Column, Form, Parser, Positions
 from aadhpc.tables.columns import UNITS_A_SECOND, from_wall_clock, seconds_from_epoch
 
 _WALL_CLOCK = r"(19|20)\d\d-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?"

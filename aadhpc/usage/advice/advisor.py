@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from aadhpc.core.errors import InputError
+from aadhpc.core.series import Floats
 from aadhpc.slurm.batch_script import slurm_duration
 from aadhpc.usage.advice import rivals
 from aadhpc.usage.advice.peers import Peers, find_peers, jobs_needed, near_last
 from aadhpc.usage.advice.planned import Plan
 from aadhpc.usage.advice.runtime_model import RuntimeModel
-from aadhpc.usage.advice.timeline import Floats, Rows, first_known, whole_minutes
+from aadhpc.usage.advice.timeline import Rows, first_known, whole_minutes
 from aadhpc.usage.advice.wait import Waits, expected_waits
 
 _FEWEST_TO_LEARN = 300
@@ -142,7 +143,7 @@ def _checked_by_peers(plan: Plan, peers: Peers, risk: float, learnt: _Estimate, 
         return plain._replace(walltime=max(plain.walltime, learnt.walltime), runtime=runtime)
     if not plan.request.time_limit:
         return learnt
-    walltime = _as_limit(plan, max(learnt.walltime, np.quantile(peers.lasted, 1 - risk, method="higher")))
+    walltime = _as_limit(plan, max(learnt.walltime, float(np.quantile(peers.lasted, 1 - risk, method="higher"))))
     outlasted = float(np.mean((peers.lasted > walltime) | (peers.cut_short & (peers.lasted == walltime))))
     if walltime == learnt.walltime and outlasted <= (learnt.risk or 0):
         return learnt

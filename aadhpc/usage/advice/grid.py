@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aadhpc.usage.advice.timeline import SHORTEST, Floats, Rows
+from aadhpc.core.series import Floats
+from aadhpc.usage.advice.timeline import SHORTEST, Rows
 
 Singles = NDArray[np.float32]
 

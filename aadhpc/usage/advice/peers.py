@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from aadhpc.core.errors import InputError
-from aadhpc.usage.advice.timeline import SHORTEST, Floats, Mask, Rows, Timeline, place_in_run, previous
+from aadhpc.core.series import Floats, Mask
+from aadhpc.usage.advice.timeline import SHORTEST, Rows, Timeline, place_in_run, previous
 
 FEWEST = 5
 _ENOUGH = 100

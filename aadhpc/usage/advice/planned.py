@@ -8,13 +8,15 @@ import numpy as np
 import pyarrow as pa
 
 from aadhpc.core.history import History
+from aadhpc.core.series import Mask
+from aadhpc.core.times import HOUR
 from aadhpc.slurm.batch_script import Request
-from aadhpc.usage.advice.timeline import Mask, Timeline, by_submission, timeline_of
+from aadhpc.usage.advice.timeline import Timeline, by_submission, timeline_of
 
 # The site's latest jobs, and as many again of the user's and the field's however old.
 _LATEST, _LATEST_OWN = 60_000, 5000
 # A history whose last event is older does not show the queue as it is, and the job is placed only this long after it.
-_FRESH = 3600
+_FRESH = HOUR
 # Slurm takes these names in any letter case.
 _CASELESS = ("account", "qos")
 

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from aadhpc.core.times import DAY
+from aadhpc.core.series import Floats
+from aadhpc.core.times import DAY, HOUR
 from aadhpc.usage.advice import grid
 from aadhpc.usage.advice.grid import AT_LIMIT, BROAD, CELLS, NARROW, SHARP, WIDE, Singles
-from aadhpc.usage.advice.timeline import SHORTEST, Floats, Past, Rows, Timeline, key_of, place_in_run, previous
+from aadhpc.usage.advice.timeline import SHORTEST, Past, Rows, Timeline, key_of, place_in_run, previous
 
 PRECEDENTS, SUGGESTIONS = 32, 9
 
@@ -140,7 +141,7 @@ class Precedents:
             np.ones(len(jobs)),
             (self._log_ceiling - 9) / 2,
             np.isnan(jobs.limit),
-            jobs.limit % 3600 == 0,
+            jobs.limit % HOUR == 0,
             self._log_size / 2 - 1,
             (self._log_gap - 6) / 3,
             self._follows == self._twin,

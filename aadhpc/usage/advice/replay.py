@@ -9,18 +9,10 @@ import numpy as np
 
 from aadhpc.core.errors import InputError
 from aadhpc.core.history import NUMBERS, History
+from aadhpc.core.series import Floats, Mask
 from aadhpc.usage.advice import rivals, shared_risk
 from aadhpc.usage.advice.runtime_model import RuntimeModel
-from aadhpc.usage.advice.timeline import (
-    SHORTEST,
-    Floats,
-    Mask,
-    Timeline,
-    by_submission,
-    size_columns,
-    timeline_of,
-    whole_minutes,
-)
+from aadhpc.usage.advice.timeline import SHORTEST, Timeline, by_submission, size_columns, timeline_of, whole_minutes
 from aadhpc.usage.advice.wait import expected_waits
 
 Progress = Callable[[int, int], None]

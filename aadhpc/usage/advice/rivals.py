@@ -4,7 +4,8 @@ import numpy as np
 
 from aadhpc.core.errors import missing_extra
 from aadhpc.core.history import History
-from aadhpc.usage.advice.timeline import Floats, Past, Rows, Timeline, first_known
+from aadhpc.core.series import Floats
+from aadhpc.usage.advice.timeline import Past, Rows, Timeline, first_known
 
 _LAST, _HEADROOM = 5, 1.2
 

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aadhpc.core.series import Floats, Mask
 from aadhpc.usage.advice import grid
 from aadhpc.usage.advice.grid import BEYOND, CELLS, Singles
 from aadhpc.usage.advice.network import Network
 from aadhpc.usage.advice.precedents import SUGGESTIONS, Precedents
-from aadhpc.usage.advice.timeline import SHORTEST, Floats, Mask, Rows, Timeline
+from aadhpc.usage.advice.timeline import SHORTEST, Rows, Timeline
 
 BATCH = 128
 # How often a job is studied on average, before the first advice and after it; and how many jobs are kept for study.

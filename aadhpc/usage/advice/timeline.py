@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 
 from aadhpc.core.errors import InputError
 from aadhpc.core.history import History
+from aadhpc.core.series import Floats, Mask
 
-Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
-Mask = NDArray[np.bool_]
 
 # The paper takes a job that ends within this many seconds for a crash or a trial.
 SHORTEST = 30.0

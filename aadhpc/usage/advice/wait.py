@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from aadhpc.usage.advice.timeline import Floats, Past, Rows, Timeline, key_of, previous
+from aadhpc.core.series import Floats
+from aadhpc.usage.advice.timeline import Past, Rows, Timeline, key_of, previous
 
 _RECENT = (5, 40)
 _FITTED_ON, _FEWEST_TO_FIT = 10_000, 200

@@ -8,14 +8,15 @@ import numpy as np
 
 from aadhpc.core.errors import InputError, listing
 from aadhpc.core.history import Coded, History
+from aadhpc.core.series import Floats, Mask
 from aadhpc.usage.categories.choice import Trial, choose, trials_of
-from aadhpc.usage.categories.dendrogram import Dendrogram, dendrogram_of
-from aadhpc.usage.categories.features import CPUS, Features, Floats, Massive, cpus_of, job_features, massive_jobs
+from aadhpc.usage.categories.features import CPUS, Features, Massive, cpus_of, job_features, massive_jobs
 from aadhpc.usage.categories.fields import UNNAMED, Field, Fields, default_field, software_of
-from aadhpc.usage.categories.partitioning import refine_kmeans
+from aadhpc.usage.categories.hierarchical import Dendrogram, dendrogram_of
+from aadhpc.usage.categories.prototypes import refine_kmeans
 from aadhpc.usage.categories.sample import Labels, Sample, draw_sample, label_all
 from aadhpc.usage.categories.settings import METHODS, Settings
-from aadhpc.usage.filters import Mask, removed_jobs
+from aadhpc.usage.filters import removed_jobs
 
 MASSIVE = "massive"
 ALL_JOBS = "all jobs"

@@ -1,17 +1,19 @@
-"""Trying methods and numbers of clusters on one sample, and choosing among them as section 5.1 does."""
+"""Trying methods and numbers of clusters on one sample, and choosing among them by section 5.1's three measures."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.stats import rankdata
+from sklearn.metrics import silhouette_score
 
+from aadhpc.core.series import Floats
 from aadhpc.usage.categories.hierarchical import diana, upgma
-from aadhpc.usage.categories.neural import sofm, sota
-from aadhpc.usage.categories.partitioning import kmeans, pam
+from aadhpc.usage.categories.prototypes import kmeans, pam, sofm, sota
 from aadhpc.usage.categories.sample import Labels, Sample
-from aadhpc.usage.categories.validity import connectivity, dunn_index, nearest_neighbours, silhouette_width
 
 CLUSTERERS: Mapping[str, Callable[[Sample, Sequence[int]], dict[int, Labels]]] = {
     "kmeans": kmeans,
@@ -25,6 +27,8 @@ CLUSTERERS: Mapping[str, Callable[[Sample, Sequence[int]], dict[int, Labels]]] =
 _SIZEABLE = 0.01
 _STRONG_SILHOUETTE = 0.7  # Kaufman and Rousseeuw's "strong structure"
 _PLATEAU = 0.1
+
+NEIGHBOURS = 10
 
 
 class Trial(NamedTuple):
@@ -82,3 +86,32 @@ def choose(trials: Sequence[Trial]) -> Trial:
     top = max(trial.silhouette for trial in finer)
     plateau = [trial for trial in finer if trial.silhouette >= top - _PLATEAU * abs(top)]
     return max(plateau, key=lambda trial: (trial.sizeable, -trial.k))
+
+
+def nearest_neighbours(distances: Floats, count: int = NEIGHBOURS) -> NDArray[np.intp]:
+    """For each object, the nearest others in order."""
+    others = distances.copy()
+    np.fill_diagonal(others, np.inf)
+    return others.argsort(axis=1, kind="stable")[:, : min(count, len(distances) - 1)].copy()
+
+
+def connectivity(neighbours: NDArray[np.intp], labels: Labels) -> float:
+    """The sum of 1/j over every object whose j-th neighbour is in another cluster. Lower is better."""
+    return float(((labels[neighbours] != labels[:, None]) / np.arange(1, neighbours.shape[1] + 1)).sum())
+
+
+def dunn_index(distances: Floats, labels: Labels) -> float:
+    """The least distance between clusters over the largest within one. Higher is better."""
+    gap, diameter = math.inf, 0.0
+    for label in np.unique(labels):
+        inside = labels == label
+        rows = distances[inside]
+        gap, diameter = min(gap, rows.min(axis=0)[~inside].min()), max(diameter, rows.max(axis=0)[inside].max())
+    return float(gap / diameter) if diameter else math.inf if gap else 0.0
+
+
+def silhouette_width(distances: Floats, labels: Labels) -> float:
+    """From -1 to 1, and higher is better. An object that is alone in its cluster counts as 0."""
+    if len(np.unique(labels)) == len(labels):
+        return 0.0
+    return float(silhouette_score(distances, labels, metric="precomputed"))

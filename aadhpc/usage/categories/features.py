@@ -1,4 +1,4 @@
-"""The four logarithmic features of equation 2, and the class of massive jobs."""
+"""The four logarithmic features of equation 2, their statistics by group of jobs, and the class of massive jobs."""
 
 import math
 from dataclasses import dataclass
@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from aadhpc.core.history import History
-from aadhpc.usage.filters import Mask
-
-Floats = NDArray[np.float64]
+from aadhpc.core.series import Floats, Mask
 
 MASSIVE_CPUS = 50_000
 
 _KRAKEN_CPUS = 112_896
 _MOST_MASSIVE = 0.05
 _LEAST_KNOWN = 0.5
+
+PERCENTILES = (5, 25, 50, 75, 95)
 
 
 class Feature(NamedTuple):
@@ -127,3 +127,26 @@ def _peak_cpus(history: History) -> float:
     in_use = np.concatenate([-cpus[ran], cpus[ran]])[order].cumsum()
     # Not the very highest, which a few records with wrong times can double.
     return float(max(np.percentile(in_use, 99), cpus[ran].max())) if ran.any() else 0
+
+
+def group_means(values: Floats, groups: NDArray[np.integer], count: int) -> Floats:
+    """By group and column. Groups are numbered from zero, and NaN is passed over."""
+    with np.errstate(invalid="ignore"):
+        return np.column_stack(
+            [
+                np.bincount(groups, np.nan_to_num(column), count) / np.bincount(groups, ~np.isnan(column), count)
+                for column in values.T
+            ]
+        )
+
+
+def group_boxes(values: Floats, groups: NDArray[np.integer], count: int) -> Floats:
+    """By group, column and percentile. Each is some job's own value: the nearest rank's."""
+    boxes = np.full((count, values.shape[1], len(PERCENTILES)), np.nan)
+    for number, column in enumerate(values.T):
+        known = ~np.isnan(column)
+        ordered = column[known][np.lexsort((column[known], groups[known]))]
+        sizes = np.bincount(groups[known], minlength=count)
+        ranks = (sizes[:, None] * PERCENTILES - 1) // 100
+        boxes[sizes > 0, number] = ordered[((sizes.cumsum() - sizes)[:, None] + ranks)[sizes > 0]]
+    return boxes

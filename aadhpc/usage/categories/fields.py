@@ -8,10 +8,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from aadhpc.core.history import Coded, History
-from aadhpc.usage.categories.features import Floats
-from aadhpc.usage.categories.groups import PERCENTILES, group_boxes
+from aadhpc.core.series import Floats, Mask
+from aadhpc.usage.categories.features import PERCENTILES, group_boxes
 from aadhpc.usage.categories.sample import Labels
-from aadhpc.usage.filters import Mask
 
 UNNAMED = "(none)"
 

@@ -12,11 +12,10 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from aadhpc.core.text import printable
 from aadhpc.usage.categories.analysis import Clustering, Usage
-from aadhpc.usage.categories.dendrogram import Dendrogram
+from aadhpc.usage.categories.display import GREY, axis_of, colours_of
 from aadhpc.usage.categories.fields import Field
-from aadhpc.usage.categories.palette import GREY, colours_of
+from aadhpc.usage.categories.hierarchical import Dendrogram
 from aadhpc.usage.categories.settings import METHODS
-from aadhpc.usage.categories.units import axis_of
 
 _MEASURES = {
     "connectivity": "connectivity (lower is better)",

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist, squareform
 
-from aadhpc.usage.categories.features import Floats
+from aadhpc.core.series import Floats
 
 Labels = NDArray[np.intp]
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from aadhpc.usage.categories.analysis import Usage
 from aadhpc.usage.categories.choice import mean_ranks
+from aadhpc.usage.categories.display import text_of, value_of
+from aadhpc.usage.categories.features import PERCENTILES, group_means
 from aadhpc.usage.categories.fields import Field
-from aadhpc.usage.categories.groups import PERCENTILES, group_means
-from aadhpc.usage.categories.units import text_of, value_of
 
 Row = dict[str, Any]
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aadhpc.core.series import Floats
 from aadhpc.core.times import DAY
-from aadhpc.usage.profiles.series import FEWEST_JOBS, Floats, Rows, SiteSeries, UserSeries, evenly, squared_distances
+from aadhpc.usage.profiles.series import FEWEST_JOBS, Rows, SiteSeries, UserSeries, evenly, squared_distances
 
 RECENT_JOBS = 20
 FALSE_ALARM_RATE = 0.01

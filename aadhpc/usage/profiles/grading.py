@@ -1,16 +1,22 @@
-"""The paper's method from end to end: each user's profile, the reference profile, and the grades."""
+"""The paper's method from end to end: each user's profile, the reference profile, the grades, and its table 2.
+
+Harrington's desirability turns several distances into one number from 0 to 1, which has five grades.
+"""
 
 import math
+from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from aadhpc.core.errors import listing
-from aadhpc.usage.profiles.desirability import desirability_of, grade_of
-from aadhpc.usage.profiles.embedding import Embedding, choose_embedding
-from aadhpc.usage.profiles.series import FEWEST_JOBS, Floats, SiteSeries, UserSeries
-from aadhpc.usage.profiles.topology import CLOUD_POINTS, cloud_curves, distances
+from aadhpc.core.series import Floats
+from aadhpc.core.times import iso
+from aadhpc.usage.profiles.change import Change
+from aadhpc.usage.profiles.series import FEWEST_JOBS, SiteSeries, UserSeries
+from aadhpc.usage.profiles.topology import CLOUD_POINTS, CRITERIA, Embedding, choose_embedding, cloud_curves, distances
 
 _SUCCESSFUL = 0.95
 _FEWEST_CANDIDATES, _MOST_IN_REFERENCE = 3, 10
@@ -18,6 +24,12 @@ _JOBS_FOR_EMBEDDING = 200
 _FAR_PERCENTILE = 90
 # By criterion, what it comes to if all jobs lie half a doubling further apart, or a loop lasts that much longer.
 _LEAST_FAR = (0.5, 0.5, CLOUD_POINTS / 2, 0.5)
+
+GRADES = ("very bad", "bad", "acceptable", "good", "very good")
+BOUNDS = (0.2, 0.37, 0.63, 0.8)
+
+_AT_NO_DISTANCE = 0.95
+_LEAST_CODED = -50
 
 
 @dataclass(frozen=True)
@@ -148,3 +160,51 @@ def _mean(values: Floats) -> float | None:
 
 def _place(profile: Profile) -> tuple[bool, float, int, str]:
     return profile.desirability is None, -(profile.desirability or 0), -profile.jobs, profile.user
+
+
+def grade_of(desirability: float) -> str:
+    return GRADES[bisect_right(BOUNDS, desirability)]
+
+
+def harrington(coded: Floats) -> Floats:
+    """d = exp(-exp(-y))"""
+    return np.asarray(np.exp(-np.exp(-np.maximum(coded, _LEAST_CODED))))
+
+
+def generalised(partial: Floats) -> Floats:
+    """The geometric mean along the last axis."""
+    return np.asarray(np.prod(partial ** (1 / partial.shape[-1]), axis=-1))
+
+
+def desirability_of(distances: Floats, far: Floats) -> Floats:
+    """Each distance is coded on the line that gives 0.95 at none, and at `far` the bound of the lowest grade."""
+    near_coded, far_coded = -np.log(-np.log([_AT_NO_DISTANCE, BOUNDS[0]]))
+    return generalised(harrington(near_coded + (far_coded - near_coded) * distances / far))
+
+
+def user_record(profile: Profile, change: Change | None) -> dict[str, Any]:
+    """A row of table 2, with the change flag beside it. Every record has every key, with None for what is not known."""
+    distances = [None] * len(CRITERIA) if profile.distances is None else profile.distances.tolist()
+    return {
+        "user": profile.user,
+        "desirability": profile.desirability,
+        "grade": profile.grade,
+        "success_rate": _rounded(profile.success_rate),
+        "request_error": _rounded(profile.request_error),
+        "jobs": profile.jobs,
+        "in_reference": profile.in_reference,
+        "delay": profile.embedding and profile.embedding.delay,
+        "dimension": profile.embedding and profile.embedding.dimension,
+        **{name: _rounded(distance) for name, distance in zip(CRITERIA, distances, strict=True)},
+        "changed": change and change.changed,
+        "changed_in": change.features if change and change.changed else [],
+        "change_score": change and _rounded(change.score),
+        "change_threshold": change and _rounded(change.threshold),
+        "recent_from": change and iso(change.first),
+        "recent_to": change and iso(change.last),
+        "note": profile.note,
+    }
+
+
+def _rounded(value: float | None) -> float | None:
+    return None if value is None else round(value, 4)

@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from aadhpc.core.series import Floats
 from aadhpc.core.text import printable
-from aadhpc.usage.profiles.desirability import BOUNDS, GRADES
-from aadhpc.usage.profiles.grading import Grading, Profile
-from aadhpc.usage.profiles.series import PARTITION, Floats, SiteSeries
+from aadhpc.usage.profiles.grading import BOUNDS, GRADES, Grading, Profile
+from aadhpc.usage.profiles.series import PARTITION, SiteSeries
 from aadhpc.usage.profiles.topology import SCALES, scales_in_use
 
 _BLUE, _GREY, _RED = "#2166ac", "0.45", "#b8321f"

@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 from aadhpc.core.errors import InputError
 from aadhpc.core.history import History
 from aadhpc.core.job import UNFINISHED_STATES
+from aadhpc.core.series import Floats, Mask
 from aadhpc.core.times import DAY
 
-Floats = NDArray[np.float64]
 Rows = NDArray[np.float32]
-Mask = NDArray[np.bool_]
 
 FEWEST_JOBS = 50
 PARTITION = "partition"

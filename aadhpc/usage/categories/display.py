@@ -1,18 +1,28 @@
-"""A feature's logarithm as people read it, and the marks along its axis."""
+"""What tables, plots and pages share: a feature's logarithm as people read it, its axis, and a category's colour."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from aadhpc.core.series import Floats
 from aadhpc.core.times import DAY, HOUR
-from aadhpc.usage.categories.features import MEMORY, RUNTIME, WAIT, Feature, Floats
+from aadhpc.usage.categories.analysis import MASSIVE
+from aadhpc.usage.categories.features import MEMORY, RUNTIME, WAIT, Feature
 
 _TIMES = (("d", DAY), ("h", HOUR), ("min", 60), ("s", 1))
 _SIZES = (("TiB", 2**40), ("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10), ("B", 1))
 _TIME_MARKS = (1, 10, 60, 600, HOUR, 6 * HOUR, DAY, 7 * DAY, 60 * DAY)
 _MOST_MARKS = 5
 _MARGIN = 0.2
+
+GREY = "#6d7683"
+
+_COLOURS = (
+    *("#1d5c9e", "#e08a1e", "#2e9468", "#b8321f", "#7b5bb0"),
+    *("#56b4e9", "#8c5a3c", "#d675b0", "#a6a51c", "#17a2b0"),
+)
 
 
 class Axis(NamedTuple):
@@ -42,3 +52,7 @@ def axis_of(feature: Feature, logs: Floats) -> Axis:
     places = [place for place in np.log10(rounded).tolist() if low <= place <= high] or [(low + high) / 2]
     step = math.ceil(len(places) / _MOST_MARKS)
     return Axis(low, high, {place: text_of(feature, place) for place in places[::step]})
+
+
+def colours_of(categories: Sequence[str]) -> list[str]:
+    return ["#1c2430" if name == MASSIVE else _COLOURS[at % len(_COLOURS)] for at, name in enumerate(categories)]
