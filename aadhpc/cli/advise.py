@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from aadhpc.usage.advice.planned import Plan
     from aadhpc.usage.advice.replay import Replay
 
-_DAYS_OF_ACCOUNTING = 90
 _FIELDS = ("account", "group", "partition", "qos")
 
 log = logging.getLogger(__name__)
@@ -43,7 +42,7 @@ def _share(value: object) -> float:
 @click.command("advise")
 @click.argument("script", type=options.PATH, required=False)
 @options.configured("jobs", "timezone", "cluster")
-@click.option("--since", metavar="TIME", help=f"History from then. With sacct: {_DAYS_OF_ACCOUNTING} days ago.")
+@click.option("--since", metavar="TIME", help=f"History from then. With sacct: {options.HISTORY_DAYS} days ago.")
 @click.option("--until", metavar="TIME", help="History up to then.")
 @click.option("--risk", type=_share, metavar="SHARE", default=0.05, help="The chance of being killed. Default: 5%.")
 @click.option("--method", type=click.Choice(["default", "baseline", "paper"]), default="default", help="See above.")
@@ -93,6 +92,8 @@ def command(
       aad advise --jobs history.psv --replay 0.3 --risk 0.1 --summary
     """
     from aadhpc.cli.inputs import load_history
+    from aadhpc.usage.advice.advisor import advise
+    from aadhpc.usage.advice.timeline import choose_field
 
     flags = {name.replace("_", "-"): value for name, value in job.items() if value is not None}
     if share is None and (per_job or summary):
@@ -102,11 +103,9 @@ def command(
     if method != "default" and click.get_current_context().get_parameter_source("risk") != ParameterSource.DEFAULT:
         log.warning("the %s method does not heed --risk", method)
     if share:
-        history = load_history(config, since, until, default_days=_DAYS_OF_ACCOUNTING)
-        _replay(history, share, risk, method, _field(history, field, flags), form, per_job=per_job, summary=summary)
+        history = load_history(config, since, until)
+        _replay(history, share, risk, method, choose_field(history, field), form, per_job=per_job, summary=summary)
         return
-
-    from aadhpc.usage.advice.advisor import advise
 
     plan = _plan(config, since, until, field, script, flags)
     advice = advise(plan, risk, method)
@@ -116,34 +115,22 @@ def command(
         print_records([_record(plan, advice, method)], form)
 
 
-def _field(history: "History", chosen: str | None, flags: Options) -> str:
-    if chosen:
-        history.require(f"--field {chosen}", chosen)
-        return chosen
-    return "group" if history.has("group") and ("group" in flags or not history.has("account")) else "account"
-
-
 def _plan(
     config: Config, since: str | None, until: str | None, field: str | None, script: Path | None, flags: Options
 ) -> "Plan":
     from aadhpc.cli.inputs import load_history
-    from aadhpc.jobs.history.recent import default_account, recent_history
+    from aadhpc.jobs.history.recent import recent_history
     from aadhpc.jobs.sources import is_live
     from aadhpc.site import Site
-    from aadhpc.usage.advice.planned import plan_job
+    from aadhpc.usage.advice.planned import field_of_job, plan_job
 
     request, user, now = read_request(script, os.environ, flags), flags.get("user") or getpass.getuser(), time.time()
     live = is_live(Site(config).jobs_location or "sacct") and not until
     if live and not since:
-        history = recent_history(config, user, now, _DAYS_OF_ACCOUNTING)
+        history = recent_history(config, user, now, options.HISTORY_DAYS)
     else:
-        history = load_history(config, since, until, default_days=_DAYS_OF_ACCOUNTING)
-    field = _field(history, field, flags)
-    # SWF has no accounts, and its groups stand for them.
-    group = flags.get("group", None if history.has("account") else request.account)
-    value = {"account": request.account, "group": group, "partition": request.partition, "qos": request.qos}[field]
-    if live and field == "account" and not value and not history.is_one_of("user", [user]).any():
-        value = default_account(config.slurm, user)
+        history = load_history(config, since, until)
+    field, value = field_of_job(history, field, user, flags.get("group"), request, config.slurm if live else None)
     return plan_job(history, user, field, value, request, now, live=live)
 
 

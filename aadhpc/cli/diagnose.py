@@ -1,5 +1,4 @@
 import logging
-import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,14 +10,13 @@ from aadhpc.cli import options
 from aadhpc.cli.output import Record, print_records, progress_bar
 from aadhpc.core.config import Config
 from aadhpc.core.errors import InputError, require_extra
-from aadhpc.core.metrics import Metric, SeriesSpec
-from aadhpc.core.times import DAY, HOUR, iso, zone_named
+from aadhpc.core.metrics import SeriesSpec
+from aadhpc.core.times import DAY, iso, zone_named
 
 if TYPE_CHECKING:
     from aadhpc.diagnosis.recordings import Recordings
     from aadhpc.diagnosis.runs import Run
     from aadhpc.site import Site
-    from aadhpc.telemetry.source import Source
 
 _TREE_METHODS = ("stumps", "forest", "tree", "adaboost")
 _LEARNERS = ("sklearn", "scipy", "lightgbm")
@@ -38,7 +36,6 @@ _SUMMARY = (
     "delay_s",
     "undetected",
 )
-_FAR_FUTURE = 1e10
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +56,7 @@ def _learning_flags(methods: Sequence[str], *, sweep: bool) -> options.Decorator
             flag("method", click.Choice(methods), methods[0], f"{', '.join(methods)}."),
             *(flag(name, *declaration) for name, declaration in _SWEPT.items()),
             click.option("--trim", type=click.FloatRange(0, DAY), default=30, help="Seconds off a run's ends: 30."),
-            click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0),
+            click.option("--seed", type=options.SEED, default=0),
             options.configured("source", "jobs", "timezone", "cluster", *options.SERIES_FLAGS),
         ]
         for one in reversed(flags):
@@ -225,22 +222,14 @@ def _print_figures(records: Sequence[Record], form: str) -> None:
         print_records(({"true \\ given": true} | given for true, given in records[0]["confusion"].items()), form)
 
 
-def _goes_by_job(source: "Source", metrics: Sequence[Metric]) -> bool:
-    return options.was_given("jobs") or not source.by_time or any(map(source.is_per_job, metrics))
-
-
 def _recordings(config: Config, path: Path, trim: float) -> "Recordings":
-    from msgspec.structs import replace
-
     from aadhpc.diagnosis.intervals import read_intervals
-    from aadhpc.diagnosis.recordings import load_recordings
+    from aadhpc.diagnosis.recordings import load_recordings, needs_jobs
     from aadhpc.site import Site
-    from aadhpc.telemetry.choice import choose_spec
 
     site = Site(config)
     intervals, source, jobs = read_intervals(path, zone_named(config.timezone)), site.source, None
-    # Any step will do here, and giving one spares the search for it.
-    if _goes_by_job(source, choose_spec(source, replace(config.series, step=1), []).metrics):
+    if options.was_given("jobs") or needs_jobs(source, config.series):
         span = min(one.start for one in intervals), max(one.end for one in intervals)
         jobs = [job for job in site.job_records().runs_between(*span) if job.finished]
     with progress_bar("Reading", None) as bar:
@@ -248,8 +237,8 @@ def _recordings(config: Config, path: Path, trim: float) -> "Recordings":
 
 
 def _runs(site: "Site", spec: SeriesSpec, since: str | None, until: str | None, hosts: str) -> list["Run"]:
-    from aadhpc.cli.inputs import finished_jobs, time_flag
-    from aadhpc.diagnosis.runs import Run, find_runs
+    from aadhpc.cli.inputs import finished_jobs, time_flags
+    from aadhpc.diagnosis.runs import runs_of_jobs, runs_of_store, store_by_time
     from aadhpc.slurm.hostlist import expand_hosts
 
     config, source = site.config, site.source
@@ -257,19 +246,10 @@ def _runs(site: "Site", spec: SeriesSpec, since: str | None, until: str | None, 
         nodes = expand_hosts(hosts)
     except ValueError as error:
         raise InputError(f"--nodes: {error}") from error
-    if (store := source.by_time) and not _goes_by_job(source, spec.metrics):
-        is_server = store.is_server
-        last = time_flag("--until", until, config) or (time.time() if is_server else _FAR_FUTURE)
-        first = time_flag("--since", since, config) or (last - HOUR if is_server else 0)
-        if first >= last:
-            raise InputError("--since must be before --until, and not in the future")
-        if is_server:
-            log.warning("windows may span a job's start or end, and be labelled wrongly; --jobs sacct cuts them out")
-        runs = find_runs(store, spec, nodes, first, last)
+    if not options.was_given("jobs") and (store := store_by_time(source, spec.metrics)):
+        runs = runs_of_store(store, spec, nodes, *time_flags(config, since, until))
     else:
-        jobs = finished_jobs(site, (), since, until)
-        runs = [Run(job, node, *job.span) for job in jobs if job.span for node in source.nodes(job)]
-        runs = [one for one in runs if not nodes or one.node in nodes]
+        runs = runs_of_jobs(source, finished_jobs(site, (), since, until), nodes)
     if not runs:
         raise InputError(f"{source.location} has nothing to diagnose; check --since, --until and --nodes")
     return runs

@@ -1,7 +1,5 @@
 import logging
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +9,7 @@ from click.core import ParameterSource
 from aadhpc.cli import options
 from aadhpc.cli.output import print_records, progress_bar
 from aadhpc.core.config import Config
-from aadhpc.core.errors import AadError, InputError, first_line, missing_extra, suggestion
+from aadhpc.core.errors import InputError, suggestion
 from aadhpc.core.times import DAY
 from aadhpc.ensemble.plan import BAG_SECONDS, METHODS, Plan, require_libraries
 
@@ -20,18 +18,16 @@ if TYPE_CHECKING:
 
 _FIGURES = ("n", "accuracy", "accuracy_low", "accuracy_high", "precision", "recall", "f1", "auc")
 _ONLY_FOR_TRAINING = ("out", "plot", "methods", "bags", "iterations", "target", "most_features", "asynchronous")
-# How many ranks there are, as told by Open MPI's mpirun; and by MPICH's and Intel's, or srun with PMI-2.
-_MPI_SIZES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE")
 
 log = logging.getLogger(__name__)
 
 
 def _listed(context: click.Context, parameter: click.Parameter, given: Sequence[str]) -> tuple[str, ...]:
-    return tuple(name.strip() for text in given for name in text.split(",") if name.strip())
+    return options.split_names(*given)
 
 
 def _methods(context: click.Context, parameter: click.Parameter, given: Sequence[str]) -> tuple[str, ...]:
-    names = _listed(context, parameter, given)
+    names = options.split_names(*given)
     for name in names:
         if name not in METHODS:
             raise click.BadParameter(f"there is no method {name!r}. {suggestion(name, METHODS)}")
@@ -75,7 +71,7 @@ def _methods(context: click.Context, parameter: click.Parameter, given: Sequence
     metavar="SECONDS",
     help="Leave out a method that takes longer on one bag.",
 )
-@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
+@click.option("--seed", type=options.SEED, default=0, show_default=True)
 @options.configured()
 @options.output_format
 def command(
@@ -102,13 +98,15 @@ def command(
       aad ensemble flows.csv --label attack --drop id --out flows.model
       aad ensemble today.csv --model flows.model
     """
+    from aadhpc.ensemble.launcher import open_workers, served_as_worker
+
     if model:
         _refuse_training_flags()
     elif not label:
         raise InputError("give --label, the column to learn; or --model, to score with a saved ensemble")
-    if _is_mpi_rank() and _served_as_worker():
+    if served_as_worker():
         return
-    with _open_workers(workers, bag_timeout) as pool:
+    with open_workers(workers, bag_timeout) as pool:
         if model:
             if test and test != table:
                 log.warning("scoring %s, the --test table; with --model, %s is not read", test, table)
@@ -122,61 +120,6 @@ def _refuse_training_flags() -> None:
     for flag in context.command.params:
         if flag.name in _ONLY_FOR_TRAINING and context.get_parameter_source(flag.name) is not ParameterSource.DEFAULT:
             raise InputError(f"{flag.opts[0]} is for training, and --model scores with a saved ensemble; give only one")
-
-
-def _is_mpi_rank() -> bool:
-    """Whether this process is one of several that mpirun or srun started."""
-    for name in _MPI_SIZES:
-        if name in os.environ:
-            return _count_in(name) > 1
-    return _slurm_tasks() > 1 and any(name in os.environ for name in ("PMIX_RANK", "PMI_RANK"))
-
-
-def _slurm_tasks() -> int:
-    """Of this step. A batch script is no step, however many tasks its job has."""
-    return _count_in("SLURM_STEP_NUM_TASKS")
-
-
-def _count_in(variable: str) -> int:
-    text = os.environ.get(variable, "")
-    return int(text) if text.isdecimal() else 1
-
-
-def _served_as_worker() -> bool:
-    """Join MPI. Any rank but the first then works until the run is over."""
-    require_libraries()
-    try:
-        from aadhpc.ensemble import mpi
-    except ModuleNotFoundError as error:
-        raise missing_extra("running under MPI", "mpi", error) from error
-    except (ImportError, RuntimeError) as error:
-        raise AadError(f"mpi4py cannot start ({first_line(error)}); load the launcher's MPI library") from error
-    if mpi.is_alone():
-        raise InputError("the ranks cannot see each other; use the mpirun, or the srun --mpi, of mpi4py's MPI library")
-    if not mpi.is_controller():
-        mpi.serve_controller()
-    return not mpi.is_controller()
-
-
-@contextmanager
-def _open_workers(count: int | None, bag_seconds: float) -> Iterator["Workers"]:
-    if _is_mpi_rank():
-        from aadhpc.ensemble.mpi import MpiWorkers
-
-        if count:
-            log.warning("--workers is ignored under MPI, where every rank but the first is a worker")
-        with MpiWorkers(bag_seconds) as ranks:
-            yield ranks
-        return
-    if _slurm_tasks() > 1 and not count:
-        raise InputError(
-            f"srun started {_slurm_tasks()} tasks without MPI, so each would do all the work; "
-            "give srun --mpi=pmix, or give --workers to run alone"
-        )
-    from aadhpc.ensemble.local import LocalWorkers, default_count
-
-    with LocalWorkers(count or default_count(), bag_seconds) as processes:
-        yield processes
 
 
 def _score(folder: Path, table: Path, label: str | None, form: str) -> None:

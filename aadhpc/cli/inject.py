@@ -1,26 +1,16 @@
-import logging
 import math
 import re
-import secrets
 import shlex
-import shutil
-import socket
-import time
-from pathlib import Path
+from typing import Any
 
 import click
 
 from aadhpc.cli import options
 from aadhpc.cli.output import Record, print_records
-from aadhpc.core.errors import AadError, InputError, suggestion
+from aadhpc.core.errors import AadError, InputError
 from aadhpc.core.times import DAY
-from aadhpc.experiments.inject import anomalies, intervals, linkclog
-from aadhpc.experiments.inject.memory import MIB, available_bytes, choose_cap
-from aadhpc.experiments.inject.plan import HEALTHY, LINKCLOG, Plan
-
-log = logging.getLogger(__name__)
-
-_LABELS = (*anomalies.PROCESSES, LINKCLOG, HEALTHY)
+from aadhpc.experiments.inject import intervals, linkclog
+from aadhpc.experiments.inject.plan import HEALTHY, LINKCLOG, MIB, Plan, make_plan
 
 
 def _number(flag: str, least: float, most: float, usual: float, metavar: str, meaning: str) -> options.Decorator:
@@ -58,19 +48,7 @@ def _name(context: click.Context, parameter: click.Parameter, text: str | None) 
 @click.option("--group", metavar="NAME", callback=_name, help="The name of this run. Default: a new one.")
 @click.option("--dry-run", is_flag=True, help="Say what would be done, and do nothing.")
 @options.output_format
-def command(
-    label: str,
-    application: tuple[str, ...],
-    intensity: float,
-    after: float,
-    seconds: float,
-    max_memory: int | None,
-    out: Path,
-    node: str | None,
-    group: str | None,
-    dry_run: bool,
-    form: str,
-) -> None:
+def command(dry_run: bool, form: str, **choices: Any) -> None:
     """Run a synthetic anomaly on this node, and note when in an intervals file.
 
     \b
@@ -89,44 +67,18 @@ def command(
     """
     from aadhpc.experiments.inject.keeper import inject
 
-    if label not in _LABELS:
-        raise InputError(f"unknown anomaly {label!r}. {suggestion(label, _LABELS)}")
-    if application and not shutil.which(application[0]):
-        raise InputError(f"the application {application[0]} was not found, or is not executable")
-    out = out.absolute()
-    intervals.check_writable(out)
-    if label == LINKCLOG:
-        if not application:
-            raise InputError("linkclog delays an MPI program's messages; add one, as in `-- mpirun ./app`")
-        linkclog.check_buildable(out.parent)
-    token = secrets.token_hex(4)
-    plan = Plan(
-        label=label,
-        intensity=intensity,
-        after=after,
-        seconds=seconds,
-        memory_cap=choose_cap(max_memory, available_bytes()) if label in anomalies.PROCESSES else 0,
-        node=node or socket.gethostname().partition(".")[0],
-        group=group or f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{token}",
-        out=str(out),
-        scratch=str(out.with_name(f".aad-linkclog-{token}")),
-        application=application,
-    )
-    wanted = anomalies.bytes_wanted(label, intensity) if plan.memory_cap else 0
-    if wanted > plan.memory_cap:
-        message = "%s would take %dM at this intensity, and is held to %dM; --max-memory raises that"
-        log.warning(message, label, math.ceil(wanted / MIB), plan.memory_cap // MIB)
+    plan = make_plan(**choices)
     if dry_run:
-        print_records([_describe(plan, wanted)], form)
+        print_records([_describe(plan)], form)
         return
     outcome = inject(plan)
     print_records(map(intervals.describe, outcome.intervals), form)
     if outcome.problems:
-        noted = f"; what did run is in {out}" if outcome.intervals else ""
+        noted = f"; what did run is in {plan.out}" if outcome.intervals else ""
         raise (InputError if outcome.refused else AadError)("; ".join(outcome.problems) + noted)
 
 
-def _describe(plan: Plan, wanted: int) -> Record:
+def _describe(plan: Plan) -> Record:
     timed = plan.label != HEALTHY or not plan.application
     return {
         "node": plan.node,
@@ -134,7 +86,7 @@ def _describe(plan: Plan, wanted: int) -> Record:
         "intensity": None if plan.label == HEALTHY else plan.intensity,
         "after": plan.after if timed else None,
         "seconds": plan.seconds if timed else None,
-        "memory_mib": min(math.ceil(wanted / MIB), plan.memory_cap // MIB) or None,
+        "memory_mib": min(math.ceil(plan.bytes_wanted / MIB), plan.memory_cap // MIB) or None,
         "cap_mib": plan.memory_cap // MIB or None,
         "delay_ms_per_mb": round(linkclog.SECONDS_PER_BYTE * plan.intensity * 1e9, 6)
         if plan.label == LINKCLOG

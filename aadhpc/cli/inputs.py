@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from aadhpc.cli.options import SERIES_FLAGS, was_given
+from aadhpc.cli.options import HISTORY_DAYS, SERIES_FLAGS, was_given
 from aadhpc.core.config import Config, SeriesConfig
 from aadhpc.core.errors import InputError
 from aadhpc.core.job import Job
@@ -39,7 +39,7 @@ def finished_jobs(site: "Site", given: Sequence[str], since: str | None = None, 
 
 
 def load_history(
-    config: Config, since: str | None = None, until: str | None = None, *, default_days: int = 365
+    config: Config, since: str | None = None, until: str | None = None, *, default_days: int = HISTORY_DAYS
 ) -> "History":
     from aadhpc.site import Site
 

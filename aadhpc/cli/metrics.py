@@ -1,9 +1,7 @@
 import logging
 import shutil
 import sys
-import time
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,16 +11,10 @@ from aadhpc.cli import options
 from aadhpc.cli.output import Record, print_records, progress_bar
 from aadhpc.core.config import Config
 from aadhpc.core.errors import InputError, listing
-from aadhpc.core.metrics import Metric
-from aadhpc.core.times import DAY
 
 if TYPE_CHECKING:
-    from aadhpc.site import Site
     from aadhpc.training.metrics.ranking import Ranking
-    from aadhpc.training.metrics.stretches import Sampling, Stretch
 
-_STRETCH_SECONDS, _FEWEST_STEPS = 1800, 30
-_FAR_FUTURE = 2**33
 _METRICS_IN_TABLE = 5
 
 _NUMBER: dict[str, Any] = {"type": click.IntRange(1), "metavar": "N", "show_default": True}
@@ -65,6 +57,7 @@ def command(
     Example:
       aad metrics --source kairosdb://examon:8083 --since 2026-03-02 --until 2026-03-06 --plot metrics.png
     """
+    from aadhpc.cli.inputs import time_flags
     from aadhpc.learning.plots import check_plottable
     from aadhpc.site import Site
     from aadhpc.training.metrics.block import configuration_block
@@ -80,10 +73,13 @@ def command(
     source = site.source
     narrowed = options.was_given("metrics") or options.was_given("preset")
     metrics = candidates(source, config.series, narrowed=narrowed)
-    seconds = max(_STRETCH_SECONDS, _FEWEST_STEPS * (config.series.step or 0))
     needs_jobs = sacct or (narrowed and any(metric.job_tag for metric in metrics))
-    sampling = Sampling(sample, seconds, seed, since=0, until=_FAR_FUTURE)
-    stretches = _draw(site, metrics, sampling, since, until, needs_jobs=needs_jobs)
+    first, last = time_flags(config, since, until)
+    sampling = Sampling.within(first, last, count=sample, seed=seed, step=config.series.step)
+    if source.by_time and not (needs_jobs or site.jobs_location):
+        stretches = sampling.of_store(source.by_time, metrics)
+    elif not (stretches := sampling.of_jobs(source, site.finished_jobs((), first, last))):
+        raise InputError("no finished job ran in that time; check --jobs, --since and --until")
     with progress_bar("Surveying", len(stretches)) as bar:
         ranking = rank_metrics(source, metrics, config.series, stretches, suggest, bar.show)
 
@@ -97,34 +93,6 @@ def command(
         click.echo(configuration_block(ranking), nl=False)
     if plot:
         write_plot(ranking, components, plot)
-
-
-def _draw(
-    site: "Site",
-    metrics: Sequence[Metric],
-    sampling: "Sampling",
-    since: str | None,
-    until: str | None,
-    *,
-    needs_jobs: bool,
-) -> list["Stretch"]:
-    from aadhpc.cli.inputs import time_flags
-
-    source, (first, last) = site.source, time_flags(site.config, since, until)
-    sampling = replace(sampling, since=first or sampling.since, until=last or sampling.until)
-    if sampling.since >= sampling.until:
-        raise InputError("--since must be before --until")
-    if needs_jobs or site.jobs_location or not (store := source.by_time):
-        jobs = site.finished_jobs((), first, last)
-        if not (stretches := sampling.of_jobs(source, jobs)):
-            raise InputError("no finished job ran in that time; check --jobs, --since and --until")
-        return stretches
-    if not store.is_server:
-        return sampling.of_files(store, metrics)
-    last = last or time.time()
-    if first and first >= last:
-        raise InputError("--since is in the future")
-    return replace(sampling, since=first or last - DAY, until=last).of_server(store, metrics)
 
 
 def _log_what_was_used(ranking: "Ranking") -> None:

@@ -18,10 +18,18 @@ Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
 PATH = click.Path(path_type=Path, readable=False)
+SEED = click.IntRange(0, 2**32 - 1)
+# How far back the analyses of history ask accounting, unless they are told otherwise.
+HISTORY_DAYS = 90
+
+
+def split_names(*texts: str) -> tuple[str, ...]:
+    """The names in lists such as `a, b`."""
+    return tuple(name.strip() for text in texts for name in text.split(",") if name.strip())
 
 
 def _names(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[str, ...] | None:
-    return None if text is None else tuple(name.strip() for name in text.split(",") if name.strip())
+    return None if text is None else split_names(text)
 
 
 def _file_names(context: click.Context, parameter: click.Parameter, begun: str) -> list[CompletionItem]:
@@ -108,6 +116,12 @@ def time_range(command: Command) -> Command:
     since = click.option(
         "--since", metavar="TIME", help="Only jobs that ran after this. With sacct, default: midnight."
     )
+    return since(click.option("--until", metavar="TIME", help="Only jobs that ran before this.")(command))
+
+
+def history_range(command: Command) -> Command:
+    text = f"Only jobs that ran after this. With sacct: {HISTORY_DAYS} days ago."
+    since = click.option("--since", metavar="TIME", help=text)
     return since(click.option("--until", metavar="TIME", help="Only jobs that ran before this.")(command))
 
 

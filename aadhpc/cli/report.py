@@ -12,12 +12,10 @@ from aadhpc.cli.explain import expects_store
 from aadhpc.cli.output import print_records, progress_bar
 from aadhpc.cli.verdicts import ended_between, period
 from aadhpc.core.config import Config
-from aadhpc.core.errors import AadError, InputError
+from aadhpc.core.errors import InputError
 from aadhpc.core.files import check_replaceable
 
 if TYPE_CHECKING:
-    from aadhpc.report.history_pages import HistoryPages
-    from aadhpc.review.explainer import Explainer
     from aadhpc.site import Site
     from aadhpc.store.verdicts import VerdictStore
 
@@ -39,7 +37,7 @@ log = logging.getLogger(__name__)
 @click.option(
     "--history-days",
     type=click.IntRange(0, 3660),
-    default=90,
+    default=options.HISTORY_DAYS,
     show_default=True,
     metavar="N",
     help="Days of accounting to read for the usage and users pages; a file is read whole. 0 leaves them out.",
@@ -65,10 +63,10 @@ def command(
     Example:
       aad report --out /root/review --since 2026-01-01
     """
-    from aadhpc.report.cases import Cases
+    from aadhpc.report.cases import Cases, explainer_of, stored_cases
     from aadhpc.report.folder import MANIFEST, OVERVIEW, job_pages, write_report
-    from aadhpc.report.history_pages import history_pages
-    from aadhpc.site import PLACEMENT, Site
+    from aadhpc.report.history_pages import history_alone, history_pages
+    from aadhpc.site import Site
     from aadhpc.store.search import Search
     from aadhpc.store.snapshot import Snapshot
     from aadhpc.store.verdicts import VerdictStore
@@ -81,10 +79,9 @@ def command(
     with contextlib.ExitStack() as stack:
         if is_stored:
             store = stack.enter_context(VerdictStore.of(config.verdicts, "read"))
-            explainer, no_plots = _optional_explainer(site)
-            cases = Cases(site.job_records(PLACEMENT if explainer else ()), explainer, no_plots)
+            cases = stored_cases(site, by_flags=options.was_given("source") or options.was_given("model"))
         elif no_store or config.source.location or options.was_given("model"):
-            explainer, store = _explainer(site), stack.enter_context(_empty_store())
+            explainer, store = explainer_of(site), stack.enter_context(_empty_store())
             _score(site, since, until, store)
             cases = Cases(site.job_records(), explainer)
         else:
@@ -93,34 +90,13 @@ def command(
         if cases:
             history = history_pages(site, store if is_stored else None, search.until, history_days)
         else:
-            history = _history_alone(site, search.until, history_days)
+            history = history_alone(site, search.until, history_days)
         with progress_bar("Writing pages", job_pages(snapshot)) as bar:
             written = write_report(out, snapshot, cases, history, plots=plots, is_stored=is_stored, advance=bar.advance)
     if cases and not written.verdicts:
         log.warning("the report is empty of verdicts: no job with one ended in that time")
     counts = {name: getattr(written, name) for name in ("verdicts", "job_pages", "plotted")}
     print_records([{"overview": str(out / OVERVIEW), **counts}], form)
-
-
-def _explainer(site: "Site") -> "Explainer":
-    from aadhpc.review.explainer import Explainer
-
-    # A page takes its sick nodes from the verdict.
-    scorer = site.scorer(diagnose=False)
-    scorer.check_pairs()
-    scorer.check_detectors()
-    return Explainer(scorer)
-
-
-def _optional_explainer(site: "Site") -> tuple["Explainer | None", str]:
-    """Or why there is none. Verdicts can be reviewed while the telemetry is away, but a wrong flag is refused."""
-    try:
-        return _explainer(site), ""
-    except AadError as error:
-        if isinstance(error, InputError) and (options.was_given("source") or options.was_given("model")):
-            raise
-        log.warning("going on without plots: %s", error)
-        return None, f"the report could not read telemetry: {error}"
 
 
 @contextlib.contextmanager
@@ -141,21 +117,3 @@ def _score(site: "Site", since: str | None, until: str | None, store: "VerdictSt
         for verdict in scorer.verdicts(jobs, site.job_records()):
             store.add(verdict)
             bar.advance()
-
-
-def _history_alone(site: "Site", until: float | None, days: int) -> "HistoryPages":
-    """For a site that has accounting and no telemetry."""
-    from aadhpc.report.history_pages import HistoryPages, read_history
-
-    no_store = f"there is no verdict store {site.config.verdicts.store}"
-    fix = "give --store, or --source and --jobs to score anew"
-    if not days:
-        raise InputError(f"{no_store}; {fix}")
-    try:
-        history = read_history(site, None, until, days)
-    except AadError as error:
-        if site.config.jobs.location:
-            raise
-        raise InputError(f"{no_store}, nor any accounting history ({error}); {fix}") from error
-    log.warning("%s and no --source, so the report has only usage and users", no_store)
-    return HistoryPages(history)

@@ -57,7 +57,7 @@ log = logging.getLogger(__name__)
 )
 @click.option("--imbalanced", is_flag=True, help="Show labels as often as they occur, and not equally often.")
 @click.option("--batches", type=click.IntRange(1), help="How long to train a network. Default: the recipe's.")
-@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
+@click.option("--seed", type=options.SEED, default=0, show_default=True)
 @options.configured()
 @options.output_format
 def command(

@@ -1,8 +1,8 @@
 import itertools
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -10,18 +10,18 @@ from aadhpc.cli import options
 from aadhpc.cli.output import print_records, progress_bar
 from aadhpc.cli.results_folder import ResultsFolder
 from aadhpc.core.config import Config
-from aadhpc.core.errors import InputError, listing, missing_extra, suggestion
-from aadhpc.usage.categories.settings import FIELDS, LARGEST_SAMPLE, METHODS, MOST_CATEGORIES, Exclusions, Settings
+from aadhpc.core.errors import listing, missing_extra
+from aadhpc.usage.categories.settings import (
+    EXCLUDED,
+    FIELDS,
+    LARGEST_SAMPLE,
+    METHODS,
+    MOST_CATEGORIES,
+    Exclusions,
+    Settings,
+)
 
-if TYPE_CHECKING:
-    from aadhpc.core.history import History
-    from aadhpc.usage.categories.analysis import Usage
-    from aadhpc.usage.categories.fields import Field
-
-_DEFAULT_DAYS = 90
 _TABLES = ("categories", "fields", "software", "comparison", "filters", "jobs")
-# Each list of names in Exclusions, with the column that it is looked for in.
-_EXCLUDED = {"admins": "user", "transfer_partitions": "partition", "interactive_partitions": "partition"}
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +33,7 @@ def _names_option(key: str, what: str) -> options.Decorator:
 
 @click.command("usage")
 @options.configured("jobs", "timezone", "cluster")
-@click.option("--since", metavar="TIME", help=f"Only jobs that ran after this. With sacct: {_DEFAULT_DAYS} days ago.")
-@click.option("--until", metavar="TIME", help="Only jobs that ran before this.")
+@options.history_range
 @click.option("--show", type=click.Choice(_TABLES), default=_TABLES[0], help="The table to print. Default: the first.")
 @click.option("--field", type=click.Choice(FIELDS), help="What stands for a research field. Default: account.")
 @click.option("--only", metavar="NAME", multiple=True, help="Show and plot this field alone. May be repeated.")
@@ -59,7 +58,7 @@ def _names_option(key: str, what: str) -> options.Decorator:
     metavar="N",
     help="Jobs to cluster. The rest follow the nearest of them.",
 )
-@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="Draws another sample.")
+@click.option("--seed", type=options.SEED, default=0, metavar="N", help="Draws another sample.")
 @click.option("--out", type=options.PATH, metavar="FOLDER", help="Also write the plots, and the tables as CSV.")
 @click.option(
     "--plots", type=click.IntRange(0), default=24, show_default=True, metavar="N", help="Fields to plot, largest first."
@@ -91,18 +90,20 @@ def command(
     except ModuleNotFoundError as error:
         raise missing_extra("aad usage", "usage", error) from error
     from aadhpc.cli.inputs import load_history
+    from aadhpc.usage.categories.tables import table_rows
+    from aadhpc.usage.filters import check_exclusions
 
     folder = ResultsFolder(out, "usage") if out else None
-    excluded = {key: _split(text) for key in _EXCLUDED if (text := choices.pop(key)) is not None}
+    excluded = {key: options.split_names(text) for key in EXCLUDED if (text := choices.pop(key)) is not None}
     settings = Settings(Exclusions(**excluded), compare=bool(out) or show == "comparison", **choices)
-    history = load_history(config, since, until, default_days=_DEFAULT_DAYS)
-    _check_names(history, excluded)
+    history = load_history(config, since, until)
+    check_exclusions(history, excluded)
     if show in ("software", "jobs"):
         history.require(f"--show {show}", "name" if show == "software" else "job_id")
     with progress_bar("Clustering", None) as bar:
         usage = analyse(history, settings, bar.advance)
     if only or show == "fields":
-        _check_fields(usage, only)
+        usage.check_fields(only)
     notes = [*notices(usage), "; ".join(summary(usage))]
     if only:
         notes.append(
@@ -115,52 +116,9 @@ def command(
     if folder:
         from aadhpc.usage.categories.plots import figures
 
-        plotted = list(itertools.islice(_fields(usage, only), plots)) if usage.field else []
-        tables = {name: _table(usage, name, only) for name in _TABLES if name != "jobs"}
+        plotted = list(itertools.islice(usage.fields_named(only), plots)) if usage.field else []
+        tables = {name: table_rows(usage, name, only) for name in _TABLES if name != "jobs"}
         folder.write(tables, figures(usage, plotted), notes)
         if usage.field and not only and len(plotted) < len(usage.fields):
             log.info("plotted the largest %d of %d fields; see --plots and --only", len(plotted), len(usage.fields))
-    print_records(_table(usage, show, only, readable=form == "table"), form)
-
-
-def _split(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]
-
-
-def _check_names(history: "History", excluded: dict[str, list[str]]) -> None:
-    """A mistyped name would silently leave nothing out."""
-    for key, names in excluded.items():
-        if names and len(history):
-            flag, column = f"--{key.replace('_', '-')}", _EXCLUDED[key]
-            history.require(flag, column)
-            present = {name.lower() for name in history.coded(column).names}
-            if absent := [name for name in names if name.lower() not in present]:
-                log.warning("%s: no job has the %s %s", flag, column, listing(absent))
-
-
-def _check_fields(usage: "Usage", only: Sequence[str]) -> None:
-    if not usage.field:
-        usage.history.require("showing fields", "account")
-    for name in only:
-        if name not in usage.fields.names:
-            known = suggestion(name, usage.fields.names)
-            raise InputError(f"no job of the {usage.field} {name!r} passes the filters. {known}")
-
-
-def _fields(usage: "Usage", only: Sequence[str]) -> Iterator["Field"]:
-    for field in usage.fields if usage.field else [usage.overall]:
-        if not only or field.name in only:
-            yield field
-
-
-def _table(usage: "Usage", name: str, only: Sequence[str], *, readable: bool = False) -> Iterator[dict[str, Any]]:
-    from aadhpc.usage.categories import tables
-
-    return {
-        "categories": tables.category_rows(usage, only, readable=readable),
-        "fields": tables.field_rows(usage, _fields(usage, only), readable=readable),
-        "software": tables.software_rows(_fields(usage, only), readable=readable),
-        "comparison": tables.comparison_rows(usage),
-        "filters": tables.filter_rows(usage, readable=readable),
-        "jobs": tables.job_rows(usage, only),
-    }[name]
+    print_records(table_rows(usage, show, only, readable=form == "table"), form)

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from aadhpc.usage.profiles.change import Change
     from aadhpc.usage.profiles.series import SiteSeries
 
-_DEFAULT_DAYS = 90
 _TABLE = ("user", "desirability", "grade", "success_rate", "request_error", "jobs", "changed", "as_of", "note")
 
 log = logging.getLogger(__name__)
@@ -23,8 +22,7 @@ log = logging.getLogger(__name__)
 
 @click.command("users")
 @options.configured("jobs", "timezone", "cluster")
-@click.option("--since", metavar="TIME", help=f"Only jobs that ran after this. With sacct: {_DEFAULT_DAYS} days ago.")
-@click.option("--until", metavar="TIME", help="Only jobs that ran before this.")
+@options.history_range
 @click.option("--user", "users", metavar="A,B", multiple=True, help="Show and plot these users; all are compared.")
 @click.option("--changed", is_flag=True, help="Show only users whose latest jobs are unlike their past.")
 @click.option("--out", type=options.PATH, metavar="FOLDER", help="Also write the table and plots here.")
@@ -57,7 +55,7 @@ def command(
     from aadhpc.usage.profiles.series import site_series
 
     folder = ResultsFolder(out, "users") if out else None
-    site = site_series(load_history(config, since, until, default_days=_DEFAULT_DAYS))
+    site = site_series(load_history(config, since, until))
     named = _named(users, site)
     with progress_bar("Profiling", len(site.users)) as bar:
         grading = grade_users(site, bar.advance)
@@ -80,7 +78,7 @@ def command(
 
 
 def _named(users: Sequence[str], site: "SiteSeries") -> set[str]:
-    named = {name.strip() for listed in users for name in listed.split(",")} - {""}
+    named = set(options.split_names(*users))
     if users and not named:
         raise InputError("--user is blank; give a name, or leave it out")
     if unknown := sorted(named - site.users.keys()):

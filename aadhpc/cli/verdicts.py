@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 def _split(context: click.Context, parameter: click.Parameter, given: Sequence[str]) -> tuple[str, ...]:
-    names = tuple(name.strip() for listed in given for name in listed.split(",") if name.strip())
+    names = options.split_names(*given)
     if given and not names:
         # An unset shell variable must not turn one person's verdicts into everybody's.
         raise InputError(f"{parameter.get_error_hint(context)} is blank; give a value, or leave it out")

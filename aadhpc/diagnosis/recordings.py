@@ -17,7 +17,7 @@ from aadhpc.core.progress import Show, show_nothing
 from aadhpc.core.series import Floats, Ints, true_runs
 from aadhpc.core.times import HOUR
 from aadhpc.diagnosis.intervals import HEALTHY, Interval, join_overlapping
-from aadhpc.diagnosis.runs import Run, run_between
+from aadhpc.diagnosis.runs import Run, run_between, store_by_time
 from aadhpc.learning.counters import Movement
 from aadhpc.learning.features import OF_NODES
 from aadhpc.scoring.coverage import median_periods
@@ -68,6 +68,12 @@ class Recordings:
     labels: tuple[str, ...]
     runs: Sequence[Recording]
     periods: Mapping[str, float]
+
+
+def needs_jobs(source: Source, choice: SeriesConfig) -> bool:
+    """Whether the runs have to come from job records."""
+    # Any step will do here, and giving one spares the search for it.
+    return not store_by_time(source, choose_spec(source, replace(choice, step=1), []).metrics)
 
 
 def load_recordings(

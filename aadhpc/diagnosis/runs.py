@@ -1,22 +1,24 @@
-"""Finding the runs in a store that has no job records, by the gaps between them."""
+"""The runs to diagnose: those of jobs or, in a store that has no job records, what lies between its gaps."""
 
 import logging
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from aadhpc.core.errors import listing
+from aadhpc.core.errors import InputError, listing
 from aadhpc.core.job import Job
-from aadhpc.core.metrics import SeriesSpec
-from aadhpc.core.times import iso
-from aadhpc.telemetry.source import Store
+from aadhpc.core.metrics import Metric, SeriesSpec
+from aadhpc.core.times import HOUR, iso
+from aadhpc.telemetry.source import Source, Store
 
 # How many metrics are asked where a store has data.
 _WITNESSES = 5
 # Series assembly fills shorter gaps.
 _GAP_PERIODS = 4.5
+_FAR_FUTURE = 1e10
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +36,30 @@ class Run(NamedTuple):
 def run_between(node: str, start: float, end: float) -> Run:
     """Runs with one start have one key, which keeps the nodes of a job together in a split."""
     return Run(Job("", "", (node,), start, end), node, start, end)
+
+
+def store_by_time(source: Source, metrics: Sequence[Metric]) -> Store | None:
+    """None if these metrics can be read only job by job."""
+    return source.by_time if source.by_time and not any(map(source.is_per_job, metrics)) else None
+
+
+def runs_of_jobs(source: Source, jobs: Sequence[Job], nodes: Sequence[str]) -> list[Run]:
+    """On `nodes`, or on all."""
+    runs = (Run(job, node, *job.span) for job in jobs if job.span for node in source.nodes(job))
+    return [run for run in runs if not nodes or run.node in nodes]
+
+
+def runs_of_store(
+    store: Store, spec: SeriesSpec, nodes: Sequence[str], since: float | None, until: float | None
+) -> list[Run]:
+    """By default, in all of a file or in a server's last hour."""
+    last = until or (time.time() if store.is_server else _FAR_FUTURE)
+    first = since or (last - HOUR if store.is_server else 0)
+    if first >= last:
+        raise InputError("--since must be before --until, and not in the future")
+    if store.is_server:
+        log.warning("windows may span a job's start or end, and be labelled wrongly; --jobs sacct cuts them out")
+    return find_runs(store, spec, nodes, first, last)
 
 
 def find_runs(store: Store, spec: SeriesSpec, nodes: Sequence[str], since: float, until: float) -> list[Run]:

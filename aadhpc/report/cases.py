@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from aadhpc.core.errors import AadError, UnavailableError
+from aadhpc.core.errors import AadError, InputError, UnavailableError
 from aadhpc.core.job import Job
 from aadhpc.report.wording import difference
 from aadhpc.review.explainer import Explainer
 from aadhpc.review.explanation import Explanation
 from aadhpc.scoring.neighbours import find_neighbours
+from aadhpc.site import Site
 from aadhpc.slurm.accounting import JobSource
 from aadhpc.store.snapshot import Flagged
 
@@ -80,3 +81,23 @@ class Cases:
 
 def without_plots(case: Case, why: str) -> Case:
     return replace(case, notes=(*case.notes, f"There are no plots, because {why}."))
+
+
+def explainer_of(site: Site) -> Explainer:
+    # A page takes its sick nodes from the verdict.
+    scorer = site.scorer(diagnose=False)
+    scorer.check_pairs()
+    scorer.check_detectors()
+    return Explainer(scorer)
+
+
+def stored_cases(site: Site, *, by_flags: bool) -> Cases:
+    """Verdicts can be reviewed while the telemetry is away, but a wrong source or model `by_flags` is refused."""
+    try:
+        explainer = explainer_of(site)
+    except AadError as error:
+        if isinstance(error, InputError) and by_flags:
+            raise
+        log.warning("going on without plots: %s", error)
+        return Cases(site.job_records(()), None, f"the report could not read telemetry: {error}")
+    return Cases(site.job_records(), explainer)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aadhpc.core.series import Floats, true_runs
-from aadhpc.core.times import DAY
+from aadhpc.core.times import DAY, HOUR
 from aadhpc.report.wording import moment
 from aadhpc.review.explanation import Explanation
 from aadhpc.review.sketch import Sketch
@@ -111,6 +111,6 @@ def _steps(heights: Floats, ends: Floats) -> Iterator[str]:
 def _ticks(start: float, end: float) -> list[str]:
     """The date comes once where the span is short, and the seconds only where they matter."""
     moments = [moment(time) for time in np.linspace(start, end, _TICKS).tolist()]
-    if end - start > 3600:
+    if end - start > HOUR:
         moments = [text[: -len(":00")] for text in moments]
     return moments if end - start > DAY else [moments[0], *(text.split()[1] for text in moments[1:])]

@@ -58,13 +58,29 @@ def history_pages(site: Site, store: VerdictStore | None, until: float | None, d
     if not days:
         return HistoryPages(None, "the report was written with --history-days 0")
     try:
-        return HistoryPages(read_history(site, store, until, days))
+        return HistoryPages(_read_history(site, store, until, days))
     except (AadError, OSError) as error:
         log.warning("going on without usage and users: %s", error)
         return HistoryPages(None, f"the history could not be read: {error}")
 
 
-def read_history(site: Site, store: VerdictStore | None, until: float | None, days: int) -> History:
+def history_alone(site: Site, until: float | None, days: int) -> HistoryPages:
+    """For a site that has accounting and no telemetry."""
+    no_store = f"there is no verdict store {site.config.verdicts.store}"
+    fix = "give --store, or --source and --jobs to score anew"
+    if not days:
+        raise InputError(f"{no_store}; {fix}")
+    try:
+        history = _read_history(site, None, until, days)
+    except AadError as error:
+        if site.config.jobs.location:
+            raise
+        raise InputError(f"{no_store}, nor any accounting history ({error}); {fix}") from error
+    log.warning("%s and no --source, so the report has only usage and users", no_store)
+    return HistoryPages(history)
+
+
+def _read_history(site: Site, store: VerdictStore | None, until: float | None, days: int) -> History:
     """Without erased jobs. A file is read whole, but accounting is not asked for more days than verdicts are kept."""
     first, last, now, verdicts = None, until, time.time(), site.config.verdicts
     if not (site.jobs_location and Path(site.jobs_location).exists()):

@@ -1,20 +1,24 @@
 """Which jobs tell how a machine is used: equations 1 and 3 of Zhang et al. (2012)."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from aadhpc.core.errors import listing
 from aadhpc.core.history import History
 from aadhpc.core.job import UNFINISHED_STATES
 from aadhpc.core.series import Mask
-from aadhpc.usage.categories.settings import Exclusions
+from aadhpc.usage.categories.settings import EXCLUDED, Exclusions
 
 SHORTEST_SECONDS = 30
 
 # What Slurm calls a job of salloc, or of `srun --pty SHELL`, unless its user names it.
 _INTERACTIVE_NAMES = ("interactive", "bash", "sh", "zsh", "tcsh", "csh")
+
+log = logging.getLogger(__name__)
 
 
 def correct_jobs(history: History, exclusions: Exclusions | None = None) -> Mask:
@@ -40,6 +44,17 @@ def removed_jobs(history: History, exclusions: Exclusions) -> dict[str, Mask]:
         removed[reason] = mask & ~earlier
         earlier |= mask
     return removed
+
+
+def check_exclusions(history: History, given: Mapping[str, Sequence[str]]) -> None:
+    """Of the lists in Exclusions that a site gave itself. A mistyped name would silently leave nothing out."""
+    for key, names in given.items():
+        if names and len(history):
+            flag, column = f"--{key.replace('_', '-')}", EXCLUDED[key]
+            history.require(flag, column)
+            present = {name.lower() for name in history.coded(column).names}
+            if absent := [name for name in names if name.lower() not in present]:
+                log.warning("%s: no job has the %s %s", flag, column, listing(absent))
 
 
 def named(history: History, column: str, names: Sequence[str]) -> Mask:

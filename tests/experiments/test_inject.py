@@ -15,8 +15,8 @@ import pytest
 from msgspec.structs import replace
 
 from aadhpc.experiments.inject import anomalies, intervals
-from aadhpc.experiments.inject.memory import MIB, available_bytes, choose_cap
-from aadhpc.experiments.inject.plan import Interval
+from aadhpc.experiments.inject.intervals import Interval
+from aadhpc.experiments.inject.plan import MIB, available_bytes, choose_cap
 from aadhpc.testbed.samples import T0
 from aadhpc.testbed.servers import mpi
 from aadhpc.testbed.servers.launch import wait_for

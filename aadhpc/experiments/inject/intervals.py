@@ -11,15 +11,25 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
 
+from msgspec import Struct
 from msgspec.structs import asdict
 
 from aadhpc.core.errors import InputError, UnavailableError, listing
-from aadhpc.experiments.inject.plan import Interval
-
-COLUMNS = Interval.__struct_fields__
 
 _LOCK_SECONDS = 30
 _LONGEST_HEADER = 1 << 16
+
+
+class Interval(Struct, frozen=True):
+    node: str
+    start: float
+    end: float
+    label: str
+    group: str
+    intensity: float | None
+
+
+COLUMNS = Interval.__struct_fields__
 
 
 def describe(interval: Interval) -> dict[str, object]:

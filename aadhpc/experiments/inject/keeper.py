@@ -12,16 +12,26 @@ import sys
 import time
 from pathlib import Path
 
-from msgspec import json
+from msgspec import Struct, json
 from msgspec.structs import replace
 
 from aadhpc.core import processes
 from aadhpc.core.errors import AadError, InputError
+from aadhpc.core.times import HOUR
 from aadhpc.experiments.inject import anomalies, intervals
+from aadhpc.experiments.inject.intervals import Interval
 from aadhpc.experiments.inject.linkclog import Linkclog
-from aadhpc.experiments.inject.plan import HEALTHY, LINKCLOG, Interval, Outcome, Plan
+from aadhpc.experiments.inject.plan import HEALTHY, LINKCLOG, Plan
 
 _AWAITED = processes.STOP_SIGNALS | {signal.SIGCHLD}
+
+
+class Outcome(Struct):
+    """`refused` says that the problem lies in what the user gave."""
+
+    intervals: list[Interval] = []
+    problems: list[str] = []
+    refused: bool = False
 
 
 def inject(plan: Plan) -> Outcome:
@@ -48,7 +58,7 @@ def inject(plan: Plan) -> Outcome:
 class _Run:
     def __init__(self, plan: Plan, outcome: Outcome) -> None:
         self._plan, self._outcome, self._out = plan, outcome, Path(plan.out)
-        self._linkclog = Linkclog(plan) if plan.label == LINKCLOG else None
+        self._linkclog = Linkclog(Path(plan.scratch), plan.intensity) if plan.label == LINKCLOG else None
         self._application: subprocess.Popen[bytes] | None = None
         self._interrupted = False
 
@@ -123,7 +133,7 @@ class _Run:
         while not self._interrupted:
             ended = any(process.poll() is not None for process in watched)
             left = 0 if ended else max(0, deadline - time.monotonic())
-            received = signal.sigtimedwait(_AWAITED, min(left, 3600))
+            received = signal.sigtimedwait(_AWAITED, min(left, HOUR))
             if received and received.si_signo != signal.SIGCHLD:
                 self._interrupted = True
                 self._outcome.problems.append("interrupted")

@@ -8,7 +8,6 @@ import subprocess
 from pathlib import Path
 
 from aadhpc.core.errors import InputError, UnavailableError, first_line
-from aadhpc.experiments.inject.plan import Plan
 
 # At full intensity, as if each rank's link carried 100 MB/s.
 SECONDS_PER_BYTE = 1e-8
@@ -32,15 +31,14 @@ def _compiler() -> str:
 
 
 class Linkclog:
-    def __init__(self, plan: Plan) -> None:
-        folder = Path(plan.scratch)
+    def __init__(self, folder: Path, intensity: float) -> None:
         folder.mkdir(0o700)
         library, control = folder / "linkclog.so", folder / "control"
         _compile(library)
         with control.open("w+b", buffering=0) as file:
             file.write(bytes(mmap.PAGESIZE))
             self._control = memoryview(mmap.mmap(file.fileno(), 0)).cast("d")
-        self._control[_RATE] = SECONDS_PER_BYTE * plan.intensity
+        self._control[_RATE] = SECONDS_PER_BYTE * intensity
         self.environment = {
             "LD_PRELOAD": f"{library} {os.environ.get('LD_PRELOAD', '')}".strip(),
             "AAD_LINKCLOG_CONTROL": str(control),

@@ -3,19 +3,25 @@
 import itertools
 import math
 import random
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
+from aadhpc.core.errors import InputError
 from aadhpc.core.job import Job
 from aadhpc.core.metrics import Metric, SeriesSpec
 from aadhpc.core.series import Series
+from aadhpc.core.times import DAY
 from aadhpc.telemetry.assembly import assemble
 from aadhpc.telemetry.source import BlindSpot, Source, Store, Stream
 
 # How many metrics are asked where a store has data.
 _WITNESSES = 5
+_STRETCH_SECONDS, _FEWEST_STEPS = 1800, 30
+_FAR_FUTURE = 2**33
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +63,23 @@ class Sampling:
     seed: int
     since: float
     until: float
+
+    @classmethod
+    def within(cls, since: float | None, until: float | None, *, count: int, seed: int, step: float | None) -> Self:
+        """With stretches that are long enough for a series of this `step`."""
+        since, until = since or 0, until or _FAR_FUTURE
+        if since >= until:
+            raise InputError("--since must be before --until")
+        return cls(count, max(_STRETCH_SECONDS, _FEWEST_STEPS * (step or 0)), seed, since, until)
+
+    def of_store(self, store: Store, metrics: Sequence[Metric]) -> list[Stretch]:
+        """On a server, an open range ends now and begins a day before its end."""
+        if not store.is_server:
+            return self.of_files(store, metrics)
+        until = time.time() if self.until == _FAR_FUTURE else self.until
+        if self.since >= until:
+            raise InputError("--since is in the future")
+        return replace(self, since=self.since or until - DAY, until=until).of_server(store, metrics)
 
     def of_jobs(self, source: Source, jobs: Sequence[Job]) -> list[Stretch]:
         """Every job gives one stretch before any gives a second, so that a huge job does not speak for the site."""

@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
+from aadhpc.core.config import SlurmConfig
 from aadhpc.core.history import History
 from aadhpc.core.series import Mask
 from aadhpc.core.times import HOUR
+from aadhpc.jobs.history.recent import default_account
 from aadhpc.slurm.batch_script import Request
-from aadhpc.usage.advice.timeline import Timeline, by_submission, timeline_of
+from aadhpc.usage.advice.timeline import Timeline, by_submission, choose_field, timeline_of
 
 # The site's latest jobs, and as many again of the user's and the field's however old.
 _LATEST, _LATEST_OWN = 60_000, 5000
@@ -48,6 +50,19 @@ class Plan:
         there = (self.jobs.partition == self.jobs.partition[-1]) & self.jobs.ran_its_course
         longest = self.history.numbers("time_limit")[there].max(initial=0)
         return float(longest) if longest > 0 else math.inf
+
+
+def field_of_job(
+    history: History, chosen: str | None, user: str, group: str | None, request: Request, slurm: SlurmConfig | None
+) -> tuple[str, str | None]:
+    """The field, and the job's value of it. `slurm`, if it may be asked, knows the account of a user with no jobs."""
+    field = choose_field(history, chosen, group_given=group is not None)
+    if group is None and not history.has("account"):
+        group = request.account  # SWF has no accounts, and its groups stand for them
+    value = {"account": request.account, "group": group, "partition": request.partition, "qos": request.qos}[field]
+    if slurm and field == "account" and not value and not history.is_one_of("user", [user]).any():
+        value = default_account(slurm, user)
+    return field, value
 
 
 def plan_job(

@@ -83,6 +83,14 @@ def by_submission(history: History) -> History:
     return history.take(np.argsort(submit, kind="stable")[: np.count_nonzero(~np.isnan(submit))])
 
 
+def choose_field(history: History, chosen: str | None, *, group_given: bool = False) -> str:
+    """The column whose jobs stand in for those of a new user."""
+    if chosen:
+        history.require(f"--field {chosen}", chosen)
+        return chosen
+    return "group" if history.has("group") and (group_given or not history.has("account")) else "account"
+
+
 def timeline_of(history: History, field: str) -> Timeline:
     """`history` is in order of submission."""
     submit, start, end = (history.numbers(column) for column in ("submit", "start", "end"))

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from aadhpc.core.errors import InputError, listing
+from aadhpc.core.errors import InputError, listing, suggestion
 from aadhpc.core.history import Coded, History
 from aadhpc.core.series import Floats, Mask
 from aadhpc.usage.categories.choice import Trial, choose, trials_of
@@ -78,6 +78,20 @@ class Usage:
     def cpu_time(self) -> Floats:
         """Of every job of the history: its CPUs times its runtime, or 0 if that is not known."""
         return np.nan_to_num(cpus_of(self.history) * self.history.numbers("runtime"))
+
+    def check_fields(self, names: Collection[str]) -> None:
+        if not self.field:
+            self.history.require("showing fields", "account")
+        for name in names:
+            if name not in self.fields.names:
+                known = suggestion(name, self.fields.names)
+                raise InputError(f"no job of the {self.field} {name!r} passes the filters. {known}")
+
+    def fields_named(self, names: Collection[str]) -> Iterator[Field]:
+        """With no names, all of them. Where nothing stands for a field, all jobs are one."""
+        for field in self.fields if self.field else [self.overall]:
+            if not names or field.name in names:
+                yield field
 
     def in_fields(self, names: Collection[str]) -> Mask:
         """Which of the kept jobs are in these fields. With no names, all are."""

@@ -9,6 +9,8 @@ FIELDS = ("account", "group", "user", "partition", "qos", "cluster")
 MOST_CATEGORIES = 20
 # The sample's distances, and two copies of them, are in memory at once.
 LARGEST_SAMPLE = 5000
+# Each list of names in Exclusions, with the column that it is looked for in.
+EXCLUDED = {"admins": "user", "transfer_partitions": "partition", "interactive_partitions": "partition"}
 
 
 @dataclass(frozen=True)

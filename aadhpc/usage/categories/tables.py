@@ -18,6 +18,17 @@ _NOTABLE = 0.5  # of a logarithm: about three times, or a third of, the typical 
 _MEDIAN = PERCENTILES.index(50)
 
 
+def table_rows(usage: Usage, name: str, only: Collection[str], *, readable: bool = False) -> Iterator[Row]:
+    return {
+        "categories": category_rows(usage, only, readable=readable),
+        "fields": field_rows(usage, usage.fields_named(only), readable=readable),
+        "software": software_rows(usage.fields_named(only), readable=readable),
+        "comparison": comparison_rows(usage),
+        "filters": filter_rows(usage, readable=readable),
+        "jobs": job_rows(usage, only),
+    }[name]
+
+
 def category_rows(usage: Usage, only: Collection[str] = (), *, readable: bool = False) -> Iterator[Row]:
     """The paper's table 3 is the means of the logarithms. Ten to that power is a geometric mean.
 
