@@ -123,8 +123,7 @@ def _refuse_training_flags() -> None:
 
 
 def _score(folder: Path, table: Path, label: str | None, form: str) -> None:
-    from aadhpc.ensemble.folder import load_table_model
-    from aadhpc.ensemble.scoring import score_table
+    from aadhpc.ensemble.scoring import load_table_model, score_table
 
     records = score_table(load_table_model(folder), table, label)
     if form != "json":
@@ -145,7 +144,7 @@ def _train(
 ) -> None:
     require_libraries()
     from aadhpc.core.files import check_replaceable
-    from aadhpc.ensemble.folder import MANIFEST
+    from aadhpc.ensemble.scoring import MANIFEST
     from aadhpc.ensemble.study import read_sides, study
     from aadhpc.learning.plots import check_plottable
 

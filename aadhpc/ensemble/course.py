@@ -9,7 +9,6 @@ from aadhpc.core.series import Floats
 from aadhpc.ensemble.plan import METHODS, Plan
 from aadhpc.ensemble.problem import Probed, Problem
 from aadhpc.ensemble.tasks import LARGEST_BAG, Outcome, Task, draw_bag
-from aadhpc.ensemble.weighting import squared_error
 
 # The share of a restart's draws that come from the best bag. Were it all, each restart would lose a third of the rows.
 _FROM_BEST_BAG = 1 / 3
@@ -103,6 +102,6 @@ class Course:
                 self._best_bag = accuracy, task
         probed = problem.probed(np.mean([outcome.probabilities for outcome in self.outcomes], axis=0))
         accuracy = problem.accuracy(probed.validation, problem.validation)
-        error = squared_error(probed.validation, *problem.truth(problem.validation))
+        error = problem.squared_error(probed.validation, problem.validation)
         self.rounds.append(Round(self._tasks[0].chances, probed, accuracy, error))
         self.times_wrong += probed.feedback.argmax(axis=1) != problem.work.labels[problem.feedback]

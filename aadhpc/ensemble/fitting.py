@@ -1,10 +1,11 @@
 """The controller of the paper's algorithm 2: it hands out bags, holds the vote, and restarts the methods."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.optimize import nnls
 
 from aadhpc.core.errors import AadError, InputError
 from aadhpc.core.progress import Show, show_nothing
@@ -16,11 +17,16 @@ from aadhpc.ensemble.plan import METHODS, Plan
 from aadhpc.ensemble.problem import Probed, Problem
 from aadhpc.ensemble.tasks import LARGEST_BAG, Task, Workers
 from aadhpc.ensemble.vote import pack_vote
-from aadhpc.ensemble.weighting import combined, vote_weights
 
 # The work goes to a worker as one message, and MPI counts its bytes in 31 bits.
 MAX_VALUES = 400_000_000
 ENSEMBLE = "ensemble"
+
+# In rows' worth of squared error. It keeps the weights near equal until there are enough rows to tell methods apart.
+_RIDGE = 2.0
+_SUM_TO_ONE = 1e4
+# A method with less is not worth storing and running.
+_LEAST_WEIGHT = 0.02
 
 log = logging.getLogger(__name__)
 
@@ -172,3 +178,20 @@ class _Controller:
         bags = sum(course.bags_done for course in courses if not course.is_between_rounds)
         stage = "Closing round" if min(rounds) == plan.iterations else f"Iteration {min(rounds) + 1}"
         return stage, sum(rounds) * plan.bags + bags, len(rounds) * (plan.iterations + 1) * plan.bags
+
+
+def vote_weights(probabilities: Mapping[str, Floats], labels: Ints, row_weights: Floats) -> dict[str, float]:
+    """How much each method counts, so that the vote has its lowest squared error.
+
+    Weights in proportion to accuracy would let five middling methods outvote the one good one.
+    """
+    scale, count = np.sqrt(row_weights / row_weights.mean())[:, None], len(probabilities)
+    errors = [(scale * (given - np.eye(given.shape[1])[labels])).ravel() for given in probabilities.values()]
+    system = np.vstack([np.column_stack(errors), np.sqrt(_RIDGE) * np.eye(count), np.full(count, _SUM_TO_ONE)])
+    weights = nnls(system, np.append(np.zeros(len(system) - 1), _SUM_TO_ONE))[0]
+    weights[weights < _LEAST_WEIGHT] = 0
+    return dict(zip(probabilities, (weights / weights.sum()).round(6).tolist(), strict=True))
+
+
+def combined(probabilities: Mapping[str, Floats], weights: Mapping[str, float]) -> Floats:
+    return np.asarray(sum(weight * probabilities[method] for method, weight in weights.items()))

@@ -66,3 +66,9 @@ class Problem(NamedTuple):
     def accuracy(self, probabilities: Floats, rows: Ints) -> float:
         labels, weights = self.truth(rows)
         return float(np.average(probabilities.argmax(axis=1) == labels, weights=weights))
+
+    def squared_error(self, probabilities: Floats, rows: Ints) -> float:
+        """The Brier score. It tells two fits apart on fewer rows than accuracy can."""
+        labels, weights = self.truth(rows)
+        errors = np.square(probabilities - np.eye(probabilities.shape[1])[labels]).sum(axis=1)
+        return float(np.average(errors, weights=weights))

@@ -1,23 +1,68 @@
-"""Using a saved model on a new table, and how well its probabilities match the table's labels."""
+"""A saved model for tables: its folder, scoring a new table with it, and how well that matches the table's labels."""
 
 import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from aadhpc.core.errors import InputError, listing
 from aadhpc.core.series import Floats, Ints
 from aadhpc.ensemble.columns import Columns, Words, blank_count, repeat_groups
 from aadhpc.ensemble.encoding import Feature, categories_of
-from aadhpc.ensemble.folder import Schema, TableModel
 from aadhpc.ensemble.pitfalls import as_seen
-from aadhpc.ensemble.spelling import matched_categories, matched_labels
-from aadhpc.ensemble.table import read_to_score
+from aadhpc.ensemble.table import matched_categories, matched_labels, read_to_score
+from aadhpc.ensemble.vote import FILE_NAME, Vote
+from aadhpc.learning.folder import Manifest, ModelFormat
 from aadhpc.learning.quality import Tally, auc, grouped_wilson, mean_over_labels, rounded
 
+MANIFEST = "ensemble.json"
+PLOT = "iterations.png"
+
 log = logging.getLogger(__name__)
+
+
+class Schema(msgspec.Struct, frozen=True, omit_defaults=True):
+    """`label` is the column that was learnt. `numeric` has the columns that are read, and which of them are numbers.
+
+    `with_blanks` are those that had a blank in training.
+    """
+
+    label: str
+    labels: tuple[str, ...]
+    numeric: dict[str, bool]
+    with_blanks: tuple[str, ...] = ()
+
+    @property
+    def file_name(self) -> str:
+        return FILE_NAME
+
+
+class _Manifest(Manifest, frozen=True):
+    settings: msgspec.Raw = msgspec.field(name="schema")
+
+
+FORMAT = ModelFormat(
+    MANIFEST,
+    Schema,
+    "model for tables",
+    "give --model a folder that `aad ensemble --out` wrote, or copy it again",
+    _Manifest,
+)
+
+
+class TableModel(NamedTuple):
+    id: str
+    schema: Schema
+    vote: Vote
+
+
+def load_table_model(folder: Path) -> TableModel:
+    folder = folder.parent if folder.name in (MANIFEST, FILE_NAME) and folder.is_file() else folder
+    with FORMAT.reading(folder) as stored:
+        return TableModel(stored.id, stored.settings, Vote(stored.predictor))
 
 
 def score_table(model: TableModel, path: Path, label: str | None) -> Iterator[dict[str, Any]]:

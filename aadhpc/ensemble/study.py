@@ -15,13 +15,11 @@ from aadhpc.core.progress import Show, show_nothing
 from aadhpc.core.series import Ints
 from aadhpc.ensemble.columns import Columns, Words, blank_count, joined, repeat_groups, take
 from aadhpc.ensemble.fitting import Examples, Fit, fit_ensemble
-from aadhpc.ensemble.folder import FORMAT, MANIFEST, PLOT, Schema
 from aadhpc.ensemble.history import History, draw_history, history_of
 from aadhpc.ensemble.pitfalls import as_seen, find_leaks, hidden_repeats, known_names
 from aadhpc.ensemble.plan import Plan
-from aadhpc.ensemble.scoring import absent_labels, figures, note_strange_cells, truth_of
-from aadhpc.ensemble.spelling import matched_categories, merged_labels
-from aadhpc.ensemble.table import read_to_learn, read_to_score
+from aadhpc.ensemble.scoring import FORMAT, MANIFEST, PLOT, Schema, absent_labels, figures, note_strange_cells, truth_of
+from aadhpc.ensemble.table import matched_categories, merged_labels, read_to_learn, read_to_score
 from aadhpc.ensemble.tasks import Workers
 from aadhpc.learning.plots import can_plot, write_figure
 from aadhpc.learning.splits import hold_out

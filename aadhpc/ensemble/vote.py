@@ -1,8 +1,12 @@
-"""A fitted ensemble, and its file: a zip of `vote.json` and an .npz for each bag of each method."""
+"""A fitted ensemble, and its file: a zip of `vote.json` and an .npz for each bag of each method.
+
+Once fitted, each of the eight methods comes to plain arrays that predict with NumPy alone.
+"""
 
 import io
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -11,12 +15,20 @@ from aadhpc.core.errors import InputError
 from aadhpc.core.series import Floats
 from aadhpc.ensemble.columns import Columns
 from aadhpc.ensemble.encoding import Feature, encode
-from aadhpc.ensemble.predictors import open_predictor
+from aadhpc.learning.forest import Forest
 
 VERSION = 1
 FILE_NAME = "ensemble.zip"
 
 _HEADER = "vote.json"
+
+# From rows × features to rows × classes.
+Predict = Callable[[Floats], Floats]
+Arrays = Mapping[str, Any]
+
+# Rows go through in batches of about this many distances or trees, which then stay in the processor's cache.
+_CELLS_A_BATCH = 1 << 16
+_ROWS_A_BATCH = 1024
 
 
 class _Versioned(msgspec.Struct):
@@ -70,3 +82,92 @@ def _read_header(text: bytes) -> _Header:
             f"{FILE_NAME} has format version {version}, and this release reads up to {VERSION}; upgrade aadhpc"
         )
     return msgspec.json.decode(text, type=_Header)
+
+
+def open_predictor(method: str, content: bytes) -> Predict:
+    if method == "extra-trees":
+        forest = Forest(content)
+        return _in_batches(forest.probabilities, _CELLS_A_BATCH // len(forest))
+    with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
+        if method == "lightgbm":
+            return _boosted(Forest(content), int(arrays["outputs"]))
+        return _OPENERS[method](dict(arrays))
+
+
+def _layers(arrays: Arrays) -> Predict:
+    """A linear model is a network of one layer."""
+
+    def predict(rows: Floats) -> Floats:
+        values = rows.astype(float)
+        for layer in range(len(arrays) // 2):
+            values = (np.maximum(values, 0) if layer else values) @ arrays[f"weights{layer}"] + arrays[f"biases{layer}"]
+        return _softmax(values)
+
+    return _in_batches(predict, _ROWS_A_BATCH)
+
+
+def _quadratic(arrays: Arrays) -> Predict:
+    return _in_batches(lambda rows: _softmax(arrays["biases"] - _distances(arrays, rows) / 2), _ROWS_A_BATCH)
+
+
+def _envelopes(arrays: Arrays) -> Predict:
+    def predict(rows: Floats) -> Floats:
+        return _softmax(np.log1p(_distances(arrays, rows @ arrays["axes"])) @ arrays["weights0"] + arrays["biases0"])
+
+    return _in_batches(predict, _ROWS_A_BATCH)
+
+
+def _distances(arrays: Arrays, rows: Floats) -> Floats:
+    """The squared Mahalanobis distance of each row from each centre."""
+    pairs = zip(arrays["centres"], arrays["whiteners"], strict=True)
+    return np.column_stack([np.square((rows - centre) @ whitener).sum(axis=1) for centre, whitener in pairs])
+
+
+def _neighbours(arrays: Arrays) -> Predict:
+    known, count = arrays["rows"].astype(float), int(arrays["neighbours"])
+    votes = np.eye(int(arrays["classes"]))[arrays["labels"]]
+    # A row's own length adds the same to all its distances, so it is left out.
+    lengths, twice = np.square(known).sum(axis=1), np.ascontiguousarray(-2 * known.T)
+
+    def predict(rows: Floats) -> Floats:
+        distances = rows @ twice
+        distances += lengths
+        total = np.zeros((len(rows), votes.shape[1]))
+        # For so few neighbours, this is several times quicker than a partial sort.
+        for _ in range(count):
+            nearest = distances.argmin(axis=1)
+            total += votes[nearest]
+            distances[np.arange(len(rows)), nearest] = np.inf
+        return total / count
+
+    return _in_batches(predict, 4 * _CELLS_A_BATCH // len(known))
+
+
+def _boosted(trees: Forest, outputs: int) -> Predict:
+    def predict(rows: Floats) -> Floats:
+        return _softmax(trees.votes(rows).reshape(len(rows), -1, outputs).sum(axis=1, dtype=float))
+
+    return _in_batches(predict, _CELLS_A_BATCH // len(trees))
+
+
+def _softmax(logits: Floats) -> Floats:
+    """A single column is the log odds of the second of two classes."""
+    if logits.shape[1] == 1:
+        logits = np.column_stack([np.zeros(len(logits)), logits])
+    raised = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return np.asarray(raised / raised.sum(axis=1, keepdims=True))
+
+
+def _in_batches(predict: Predict, size: int) -> Predict:
+    size = max(size, 1)
+    return lambda rows: np.concatenate([predict(rows[first : first + size]) for first in range(0, len(rows), size)])
+
+
+_OPENERS = {
+    "lr": _layers,
+    "mlp": _layers,
+    "lda": _layers,
+    "qda": _quadratic,
+    "envelope": _envelopes,
+    "knn": _neighbours,
+}

@@ -6,12 +6,11 @@ import numpy as np
 import pytest
 
 from aadhpc.core.errors import AadError
-from aadhpc.ensemble.fitting import fit_ensemble
-from aadhpc.ensemble.methods import FITTERS
+from aadhpc.ensemble.fitting import fit_ensemble, vote_weights
 from aadhpc.ensemble.plan import Plan
 from aadhpc.ensemble.tasks import draw_bag
 from aadhpc.ensemble.vote import Vote
-from aadhpc.ensemble.weighting import vote_weights
+from aadhpc.ensemble.worker import FITTERS
 from aadhpc.learning.quality import grouped_wilson, wilson
 from aadhpc.learning.splits import hold_out
 from tests.ensemble.rig import Inline, blobs

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
-from aadhpc.ensemble.methods import FITTERS, Bag
 from aadhpc.ensemble.plan import METHODS
-from aadhpc.ensemble.predictors import open_predictor
+from aadhpc.ensemble.vote import open_predictor
+from aadhpc.ensemble.worker import FITTERS, Bag
 from tests.ensemble.rig import blobs
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

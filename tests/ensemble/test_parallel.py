@@ -25,7 +25,7 @@ PLAN = Plan(methods=("lr", "knn", "lda"), bags=2, iterations=2)
 WITH_FAULT = """
 import os, signal, sys
 from aadhpc.cli.main import aad
-from aadhpc.ensemble.methods import FITTERS
+from aadhpc.ensemble.worker import FITTERS
 fault = getattr(signal, sys.argv.pop(1))
 FITTERS["lda"] = lambda bag: os.kill(os.getpid(), fault)
 aad()

@@ -5,9 +5,8 @@ import pandas as pd
 import pytest
 
 from aadhpc.ensemble.columns import Words
-from aadhpc.ensemble.spelling import matched_categories, merged_labels
 from aadhpc.ensemble.study import read_sides
-from aadhpc.ensemble.table import read_to_learn, read_to_score
+from aadhpc.ensemble.table import matched_categories, merged_labels, read_to_learn, read_to_score
 from aadhpc.learning.quality import wilson
 from tests.ensemble.rig import JSON, Inline, flows, write
 from tests.support import aad
