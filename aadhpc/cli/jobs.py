@@ -5,7 +5,7 @@ import click
 from aadhpc.cli import options
 from aadhpc.cli.output import print_records
 from aadhpc.core.config import Config
-from aadhpc.core.job import Job
+from aadhpc.core.job import TEXT_FIELDS, TIME_FIELDS, Job
 from aadhpc.core.times import iso
 
 _TABLE = ("job_id", "user", "account", "state", "start", "end", "nodes", "name")
@@ -52,10 +52,9 @@ def _has(job: Job, key: str) -> bool:
 
 def _record(job: Job, others: list[str]) -> dict[str, Any]:
     """What is understood, and then the records' other columns under their own names."""
-    text = ("job_id", "raw_id", "cluster", "user", "account", "partition", "qos", "state", "name")
     record = (
-        {key: getattr(job, key) or None for key in text}
-        | {key: iso(getattr(job, key)) for key in ("submit", "start", "end")}
+        {key: getattr(job, key) or None for key in TEXT_FIELDS}
+        | {key: iso(getattr(job, key)) for key in TIME_FIELDS}
         | {"cpus": job.cpus, "gpus": job.gpus, "cpu_seconds": job.cpu_seconds, "nodes": None}
     )
     return record | {name: job.comments.get(name) or job.extra.get(name) for name in others if name not in record}

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from aadhpc.core.times import DAY
 
 MAX_RUN_DAYS = 1000
+TEXT_FIELDS = ("job_id", "raw_id", "cluster", "user", "account", "partition", "qos", "state", "name")
+TIME_FIELDS = ("submit", "start", "end")
 UNFINISHED_STATES = frozenset({"PENDING", "RUNNING", "SUSPENDED", "CONFIGURING", "COMPLETING"})
 
 

@@ -8,12 +8,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet
 
-from aadhpc.core.job import Job, Step
+from aadhpc.core.job import TEXT_FIELDS, TIME_FIELDS, Job, Step
 from aadhpc.tables.reader import read_errors
 from aadhpc.tables.unpacking import open_parquet
 
-_TEXT_FIELDS = ("job_id", "raw_id", "cluster", "user", "account", "partition", "qos", "state", "name")
-_TIME_FIELDS = ("submit", "start", "end")
 _MAP_FIELDS = ("comments", "extra")
 
 
@@ -22,8 +20,8 @@ def _schema(time: Any) -> Any:
     step = pa.struct([("name", pa.string()), *placement, ("cpu_seconds", pa.float64())])
     return pa.schema(
         [
-            *((name, pa.string()) for name in _TEXT_FIELDS),
-            *((name, time) for name in _TIME_FIELDS),
+            *((name, pa.string()) for name in TEXT_FIELDS),
+            *((name, time) for name in TIME_FIELDS),
             ("nodes", pa.list_(pa.string())),
             ("cpus", pa.int64()),
             ("gpus", pa.int64()),
@@ -59,9 +57,9 @@ def _row(record: Job | Step) -> dict[str, Any]:
     row = {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
     if row.get("nominal_start") is not None:
         row["start"] = row["nominal_start"]  # as accounting has it
-    return row | {name: round(row[name] * 1e6) for name in _TIME_FIELDS if row.get(name) is not None}
+    return row | {name: round(row[name] * 1e6) for name in TIME_FIELDS if row.get(name) is not None}
 
 
 def _fields(row: dict[str, Any]) -> dict[str, Any]:
-    times = {name: row[name] / 1e6 for name in _TIME_FIELDS if row.get(name) is not None}
+    times = {name: row[name] / 1e6 for name in TIME_FIELDS if row.get(name) is not None}
     return row | times | {"nodes": tuple(row["nodes"])}

@@ -8,21 +8,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aadhpc.core.job import Job, Step
+from aadhpc.core.job import TEXT_FIELDS, Job, Step
 from aadhpc.core.times import Zone
 from aadhpc.jobs.formats.fields import COLUMNS
 from aadhpc.jobs.formats.layout import Layout
 from aadhpc.jobs.normaliser import Normaliser, run_times
 from aadhpc.jobs.rows import Column, Rows
 from aadhpc.jobs.runs import Fields, Runs, settled
-from aadhpc.slurm.addressing import COMMENT_FIELDS
+from aadhpc.slurm.accounting import COMMENT_FIELDS
 from aadhpc.slurm.hostlist import expand_hosts
 from aadhpc.tables.reader import Table, is_row_number
 
-_TEXTS = ("job_id", "raw_id", "cluster", "user", "account", "partition", "qos", "state", "name")
 _NUMBERS = ("submit", "start", "end", "cpu_seconds", "cpus", "gpus")
 # The columns that a Job has a place for. The others are its `extra`, under the file's names, which may give a unit.
-_OWN = frozenset({*_TEXTS, *_NUMBERS, "nodes", *COMMENT_FIELDS})
+_OWN = frozenset({*TEXT_FIELDS, *_NUMBERS, "nodes", *COMMENT_FIELDS})
 _EXTRA_UNDER_SACCT_NAME = ("tres", "elapsed")
 
 
@@ -37,7 +36,7 @@ def jobs_of(runs: Runs | None) -> list[Job]:
     steps = defaultdict(list)
     for job, name, *others in runs.steps.rows("job", "name", "hosts", "start", "end", "cpu_seconds"):
         steps[job].append(Step(name.lower().partition("+")[0], *others))
-    names, jobs = (*_TEXTS, *_NUMBERS, "nominal_start", "hosts", "comments", "extra"), []
+    names, jobs = (*TEXT_FIELDS, *_NUMBERS, "nominal_start", "hosts", "comments", "extra"), []
     for place, values in enumerate(runs.jobs.rows(*names)):
         job = dict(zip(names, values, strict=True))
         job |= {"cpus": None if job["cpus"] is None else round(job["cpus"]), "gpus": round(job["gpus"] or 0)}
@@ -66,7 +65,7 @@ def runs_of(jobs: Sequence[Job]) -> Runs:
             {name: np.array([getattr(one, name) for one in records], float) for name in numbers},
         ).with_values(hosts=_objects(one.nodes for one in records))
 
-    own = fields(jobs, _TEXTS, _NUMBERS) | Fields({"nodes": Column.of(",".join(job.nodes) for job in jobs)})
+    own = fields(jobs, TEXT_FIELDS, _NUMBERS) | Fields({"nodes": Column.of(",".join(job.nodes) for job in jobs)})
     own = own.with_values(
         runtime=own.values["end"] - own.values["start"],
         comments=_objects(job.comments for job in jobs),

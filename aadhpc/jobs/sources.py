@@ -8,10 +8,12 @@ from aadhpc.clients.access import split_address
 from aadhpc.core.config import Config
 from aadhpc.core.errors import InputError
 from aadhpc.core.job import Job
-from aadhpc.jobs.accounting import open_accounting
+from aadhpc.jobs.accounting import CommandAccounting, open_accounting
 from aadhpc.jobs.jobfile import read_jobs
 from aadhpc.jobs.selection import JobIndex
 from aadhpc.slurm.accounting import JobSource
+
+_NOT_AT_WORK = frozenset({"PENDING", "SUSPENDED", "PD", "S"})
 
 
 def open_jobs(config: Config, columns: Sequence[str] = ()) -> JobSource:
@@ -52,3 +54,19 @@ class _SavedJobs:
 
     def runs_beside(self, jobs: Sequence[Job]) -> list[Job]:
         return self._jobs
+
+
+def runs_lately(config: Config, since: float, now: float) -> list[Job]:
+    """The runs that had nodes at some time since `since`. A file is read anew on each call."""
+    records = open_jobs(config, ("nodes", "start"))
+    if isinstance(records, CommandAccounting):
+        runs = records.running_within(now - since)
+    else:
+        runs = records.runs_between(since, None)
+    return [
+        run for run in runs if run.nodes and run.start is not None and run.start <= now and (run.end or now) >= since
+    ]
+
+
+def is_running(run: Job) -> bool:
+    return not run.finished and run.state not in _NOT_AT_WORK

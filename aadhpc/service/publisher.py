@@ -14,8 +14,7 @@ from aadhpc.core.verdict import Verdict
 from aadhpc.jobs.accounting import open_accounting
 from aadhpc.service.lookup import look_up
 from aadhpc.slurm.accounting import Accounting
-from aadhpc.slurm.comment_writer import write_comments
-from aadhpc.slurm.comments import newest_run, reason_to_skip
+from aadhpc.slurm.comments import newest_run, reason_to_skip, write_comments
 from aadhpc.store.verdict_log import flush_to_log
 from aadhpc.store.verdicts import Stored, VerdictStore
 

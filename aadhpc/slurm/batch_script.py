@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from aadhpc.core.errors import InputError
-from aadhpc.core.times import DAY
+from aadhpc.core.times import DAY, HOUR
 
 # An option's long name, and its value as written.
 Options = Mapping[str, str]
@@ -100,7 +100,7 @@ def parse_time_limit(text: str) -> float | None:
     if not (found := _TIME.fullmatch(text)):
         raise InputError(f"--time: {text!r} is not a time limit; write minutes, 2:30:00 or 1-12:00:00")
     days, *parts = found.groups()
-    units = (3600, 60, 1) if days or parts[2] else (60, 1, 0)
+    units = (HOUR, 60, 1) if days or parts[2] else (60, 1, 0)
     seconds = int(days or 0) * DAY + sum(int(part or 0) * unit for part, unit in zip(parts, units, strict=True))
     return 60.0 * math.ceil(seconds / 60) or None
 
@@ -108,7 +108,7 @@ def parse_time_limit(text: str) -> float | None:
 def slurm_duration(seconds: float) -> str:
     """As --time takes it and sacct shows it."""
     days, rest = divmod(round(seconds), DAY)
-    return f"{days}-" * bool(days) + f"{rest // 3600:02}:{rest // 60 % 60:02}:{rest % 60:02}"
+    return f"{days}-" * bool(days) + f"{rest // HOUR:02}:{rest // 60 % 60:02}:{rest % 60:02}"
 
 
 def _directives(lines: list[str], path: Path) -> Iterator[str]:

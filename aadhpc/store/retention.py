@@ -16,10 +16,8 @@ from aadhpc.core.files import rewritten
 from aadhpc.core.job import Job
 from aadhpc.core.times import DAY
 from aadhpc.core.verdict import COMMENT_PREFIX
-from aadhpc.slurm.accounting import Accounting
-from aadhpc.slurm.addressing import COMMENT_FIELDS
-from aadhpc.slurm.comment_writer import write_comments
-from aadhpc.slurm.comments import newest_run
+from aadhpc.slurm.accounting import COMMENT_FIELDS, Accounting
+from aadhpc.slurm.comments import newest_run, write_comments
 from aadhpc.store.journal import Journal
 from aadhpc.store.search import Search
 from aadhpc.store.verdict_log import log_record

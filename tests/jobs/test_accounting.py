@@ -12,7 +12,7 @@ import pytest
 from aadhpc.core.config import SlurmConfig
 from aadhpc.core.errors import InputError, UnavailableError
 from aadhpc.jobs.accounting import open_accounting
-from aadhpc.slurm.addressing import COMMENT_FIELDS
+from aadhpc.slurm.accounting import COMMENT_FIELDS
 from aadhpc.testbed.samples import make_job
 from aadhpc.testbed.servers.launch import wait_for
 

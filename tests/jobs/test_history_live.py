@@ -11,8 +11,8 @@ import pytest
 from aadhpc.core.config import Config
 from aadhpc.core.errors import InputError, UnavailableError
 from aadhpc.core.history import NUMBERS, TEXTS
+from aadhpc.jobs.accounting import CommandAccounting
 from aadhpc.jobs.history import accounting_history, read_history
-from aadhpc.jobs.sacct import CommandAccounting
 from aadhpc.testbed.samples import T0
 from tests.jobs.both_readers import assert_agree, picked, read_both, rows_of, saved
 

@@ -17,8 +17,7 @@ from aadhpc.jobs.sample import recent_runs
 from aadhpc.scoring.live_model import check_detector
 from aadhpc.scoring.model import Model
 from aadhpc.site import Site
-from aadhpc.slurm.controller import ask_controller, ask_nodes
-from aadhpc.slurm.dbd import ask_dbd
+from aadhpc.slurm.daemons import ask_controller, ask_dbd, ask_nodes
 from aadhpc.telemetry.source import Source
 
 Value = TypeVar("Value")

@@ -11,8 +11,7 @@ from aadhpc.core.errors import AadError, listing
 from aadhpc.core.files import bundled, is_unmade
 from aadhpc.core.verdict import COMMENT_PREFIX
 from aadhpc.jobs.sample import uses_jobstats
-from aadhpc.slurm.controller import Controller
-from aadhpc.slurm.dbd import is_operator
+from aadhpc.slurm.daemons import Controller, is_operator
 
 SWEEP_ONLY = Result("ok", "not used: there is no spool, so the sweep alone finds jobs")
 _NO_COMMENTS = Result("ok", "not used: verdicts.comment_field is none")

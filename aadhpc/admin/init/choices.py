@@ -19,7 +19,7 @@ from aadhpc.core.config import Config, SlurmConfig, load_config
 from aadhpc.core.errors import AadError, InputError, suggestion
 from aadhpc.core.files import bundled
 from aadhpc.jobs.sample import recent_runs, uses_jobstats
-from aadhpc.slurm.controller import Controller, ask_controller
+from aadhpc.slurm.daemons import Controller, ask_controller
 from aadhpc.tables.unpacking import open_text
 from aadhpc.telemetry.sources import SCHEMES, open_source
 

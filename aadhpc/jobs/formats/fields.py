@@ -4,8 +4,9 @@ import functools
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from aadhpc.core.times import HOUR
 from aadhpc.jobs.cells import STATES
-from aadhpc.slurm.addressing import COMMENT_FIELDS
+from aadhpc.slurm.accounting import COMMENT_FIELDS
 from aadhpc.tables.reader import plain_name
 
 # Asked of sacct only so that a backup has them.
@@ -84,7 +85,7 @@ OF_JOBS_ALONE = ("user", "partition", "Timelimit", "Priority")
 _TIME_UNITS = {
     **dict.fromkeys(("s", "sec", "secs", "seconds"), 1),
     **dict.fromkeys(("min", "mins", "minutes"), 60),
-    **dict.fromkeys(("h", "hours"), 3600),
+    **dict.fromkeys(("h", "hours"), HOUR),
 }
 _SIZE_UNITS = {"bytes": 1} | {
     prefix + suffix: 1 << 10 * power for power, prefix in enumerate("kmg", 1) for suffix in ("b", "ib")

@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aadhpc.core.errors import InputError
-from aadhpc.tables.reader import MAX_ROWS, Table, read_lines
+from aadhpc.tables.reader import Table, check_row_count, read_lines
 
 HEADER = (
     *("JobID", "User", "Group", "Partition", "JobName", "State", "Submit", "Start", "End", "ElapsedRaw"),
     *("time_limit_s", "NCPUS", "ReqCPUS", "TotalCPU", "used_memory_bytes", "requested_memory_bytes", "interactive"),
 )
-TIMES = ("Submit", "Start", "End")
 
 _FIELDS = 18
 _START = re.compile(r"\s*;\s*UnixStartTime\s*:\s*(\d{1,11})\b", re.IGNORECASE)
@@ -56,8 +55,7 @@ def _numbers(table: Table, began: list[int]) -> NDArray[np.float64]:
     def records() -> Iterator[str]:
         nonlocal number
         for number, line in enumerate(read_lines(table), 1):
-            if number > MAX_ROWS:
-                raise InputError(f"{table.path} has over {MAX_ROWS:,} rows; split it")
+            check_row_count(table, number)
             if ";" not in line:
                 yield line
             elif found := _START.match(line):

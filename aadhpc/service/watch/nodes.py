@@ -15,7 +15,7 @@ from aadhpc.core.times import iso
 from aadhpc.diagnosis.intervals import HEALTHY, UNKNOWN
 from aadhpc.diagnosis.model import DiagnosisModel, Settings
 from aadhpc.diagnosis.monitor import Diagnosis, diagnose
-from aadhpc.jobs.running import is_running
+from aadhpc.jobs.sources import is_running
 from aadhpc.service.watch.feeds import FollowedStore
 from aadhpc.store.database import Database
 from aadhpc.store.watching import WatchMemory

@@ -11,7 +11,7 @@ from aadhpc.core.errors import AadError, InputError, UnavailableError, first_lin
 from aadhpc.core.job import Job
 from aadhpc.core.times import iso
 from aadhpc.core.verdict import Verdict
-from aadhpc.jobs.running import is_running, runs_lately
+from aadhpc.jobs.sources import is_running, runs_lately
 from aadhpc.scoring.coverage import MIN_SAMPLES
 from aadhpc.scoring.judging import judge, series_of
 from aadhpc.scoring.model import Model

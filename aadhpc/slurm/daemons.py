@@ -1,4 +1,4 @@
-"""What slurmctld says about its own set-up and its nodes."""
+"""What slurmctld says about its own set-up and its nodes, and slurmdbd about who may do what."""
 
 import re
 import time
@@ -82,3 +82,26 @@ def _ask(config: SlurmConfig, program: str, *arguments: str) -> str:
         return run_slurm(config, program, [*[f"--clusters={config.cluster}"] * is_one, *arguments])
     except UnavailableError as error:
         raise UnavailableError(str(error).replace("slurmdbd", "slurmctld")) from error
+
+
+class Dbd(NamedTuple):
+    """The settings of slurmdbd.conf, which decide for sacct and sacctmgr whatever slurm.conf says."""
+
+    slurm_user: str
+    private_jobs: bool
+
+
+def ask_dbd(config: SlurmConfig) -> Dbd:
+    text = run_slurm(config, "sacctmgr", ["show", "config"])
+    settings = parse_settings(text.partition("SlurmDBD configuration")[2])
+    if "SlurmUser" not in settings:
+        raise UnavailableError("`sacctmgr show config` printed no settings of slurmdbd; check that it is up")
+    return Dbd(without_brackets(settings["SlurmUser"][0]), "jobs" in "".join(settings.get("PrivateData", ())))
+
+
+def is_operator(config: SlurmConfig, dbd: Dbd, user: str) -> bool:
+    """Whether the user may change a job's record, and see everybody's."""
+    if user in ("root", dbd.slurm_user):
+        return True
+    listing = ["--noheader", "--parsable2", "show", "user", "where", f"name={user}", "format=AdminLevel"]
+    return run_slurm(config, "sacctmgr", listing).strip() in ("Operator", "Administrator")
