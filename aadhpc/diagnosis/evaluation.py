@@ -1,16 +1,23 @@
-"""Testing on runs that were not trained on, and the paper's figures for each trial."""
+"""Testing on runs that were not trained on, beside the paper's two baselines, and its figures for each trial."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.decomposition import PCA, FastICA
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import SGDClassifier
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import scale
 
 from aadhpc.core.errors import InputError, suggestion
-from aadhpc.core.series import Ints
-from aadhpc.diagnosis.baselines import BASELINES, Predictor
+from aadhpc.core.series import Floats, Ints
 from aadhpc.diagnosis.monitor import confirmed
 from aadhpc.diagnosis.recordings import INCOMPLETE, TWO_ANOMALIES, TWO_LABELS, UNLABELLED, Recording, Recordings
 from aadhpc.diagnosis.training import Examples, application_of, check_learnable, examples_of, fit_model, select_features
+from aadhpc.learning.features import OF_NODES
 from aadhpc.learning.quality import Tally, mean_over_labels, ratio, rounded
 from aadhpc.learning.splits import assign_folds
 from aadhpc.learning.windows import every_window
@@ -25,6 +32,13 @@ _LEFT_OUT = {
     "incomplete": INCOMPLETE,
     "unlabelled": UNLABELLED,
 }
+
+Predictor = Callable[[Floats], Ints]
+
+_COMPONENTS, _NEIGHBOURS = 10, 5
+_HEALTHY_RANGE = (2, 98)
+_PERCENTILES = np.array([OF_NODES.statistics.index(name) for name in ("p25", "p50", "p95")])
+_L1_PENALTY = 0.01
 
 
 class Sweep(NamedTuple):
@@ -168,3 +182,42 @@ def _delays(tested: Tested, window: int) -> list[int | None]:
         named = last_rows[(last_rows >= onset) & (last_rows < onset + lasts)]
         delays.append(int(named[0] + 1 - onset) if len(named) else None)
     return delays
+
+
+def fit_ica_lan(recordings: Recordings, examples: Examples, seed: int) -> Predictor:
+    """The nearest neighbours among ten independent components of the normalised windows, which do not overlap."""
+    chosen = zip(examples.runs[examples.apart], examples.places[examples.apart], strict=True)
+    windows = np.stack([every_window(recordings.runs[run].rows, examples.size)[place] for run, place in chosen])
+    mean, deviation = (of(windows, axis=(0, 2), dtype=float)[:, None] for of in (np.mean, np.std))
+
+    def flat(some: Floats) -> Floats:
+        return np.asarray((some - mean) / np.where(deviation > 0, deviation, np.inf)).reshape(len(some), -1)
+
+    pipeline = make_pipeline(
+        PCA(min(_COMPONENTS, len(windows) - 1, windows[0].size), random_state=seed),
+        FastICA(random_state=seed),
+        KNeighborsClassifier(min(_NEIGHBOURS, len(windows))),
+    )
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # a rotation changes no distance
+        pipeline.fit(flat(windows), examples.labels[examples.apart])
+    return lambda some: np.asarray(pipeline.predict(flat(some)))
+
+
+def fit_fp_bodik(recordings: Recordings, examples: Examples, seed: int) -> Predictor:
+    """The nearest fingerprint: whether three percentiles of each chosen metric are below, in or above health."""
+    wanted = np.arange(len(recordings.spec.channel_names))[:, None] * len(OF_NODES.statistics) + _PERCENTILES
+    regression = SGDClassifier(loss="log_loss", penalty="l1", alpha=_L1_PENALTY, random_state=seed)
+    regression.fit(scale(examples.features[:, wanted.ravel()].astype(float)), examples.labels)
+    matters = regression.coef_.reshape(-1, *wanted.shape).any(axis=(0, 2))
+    wanted = wanted[matters | ~matters.any()].ravel()
+    low, high = np.percentile(examples.features[:, wanted][examples.labels == 0], _HEALTHY_RANGE, axis=0)
+
+    def fingerprints(features: Floats) -> Floats:
+        return np.asarray((features > high).astype(np.float32) - (features < low))
+
+    nearest = KNeighborsClassifier(1).fit(fingerprints(examples.features[:, wanted]), examples.labels)
+    return lambda some: np.asarray(nearest.predict(fingerprints(OF_NODES.features(some, wanted))))
+
+
+# The two methods that Tuncer et al. compare with. They are evaluated, and never saved.
+BASELINES = {"ica-lan": fit_ica_lan, "fp-bodik": fit_fp_bodik}

@@ -37,6 +37,22 @@ def is_live(location: str) -> bool:
     return location == "sacct" and not Path(location).exists()
 
 
+def runs_lately(config: Config, since: float, now: float) -> list[Job]:
+    """The runs that had nodes at some time since `since`. A file is read anew on each call."""
+    records = open_jobs(config, ("nodes", "start"))
+    if isinstance(records, CommandAccounting):
+        runs = records.running_within(now - since)
+    else:
+        runs = records.runs_between(since, None)
+    return [
+        run for run in runs if run.nodes and run.start is not None and run.start <= now and (run.end or now) >= since
+    ]
+
+
+def is_running(run: Job) -> bool:
+    return not run.finished and run.state not in _NOT_AT_WORK
+
+
 class _SavedJobs:
     def __init__(self, path: Path, timezone: str | None, columns: Sequence[str], header: Sequence[str]) -> None:
         self._jobs = read_jobs(path, timezone, columns, header)
@@ -54,19 +70,3 @@ class _SavedJobs:
 
     def runs_beside(self, jobs: Sequence[Job]) -> list[Job]:
         return self._jobs
-
-
-def runs_lately(config: Config, since: float, now: float) -> list[Job]:
-    """The runs that had nodes at some time since `since`. A file is read anew on each call."""
-    records = open_jobs(config, ("nodes", "start"))
-    if isinstance(records, CommandAccounting):
-        runs = records.running_within(now - since)
-    else:
-        runs = records.runs_between(since, None)
-    return [
-        run for run in runs if run.nodes and run.start is not None and run.start <= now and (run.end or now) >= since
-    ]
-
-
-def is_running(run: Job) -> bool:
-    return not run.finished and run.state not in _NOT_AT_WORK

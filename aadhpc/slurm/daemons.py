@@ -35,7 +35,7 @@ class Nodes(NamedTuple):
 def ask_controller(config: SlurmConfig) -> Controller:
     asked = time.time()
     text = _ask(config, "scontrol", "show", "config")
-    answered, settings = time.time(), parse_settings(text)
+    answered, settings = time.time(), _parse_settings(text)
     # The heading has the controller's own time, in whole seconds.
     if not (stamp := re.search(r"as of (\d+)$", text, re.MULTILINE)) or "SlurmUser" not in settings:
         raise UnavailableError("`scontrol show config` printed no configuration; check slurm.bin_dir")
@@ -43,8 +43,8 @@ def ask_controller(config: SlurmConfig) -> Controller:
     return Controller(
         cluster="".join(settings.get("ClusterName", ())),
         version="".join(settings.get("SLURM_VERSION", ())),
-        hosts=tuple(map(without_brackets, settings.get("SlurmctldHost", ()))),
-        slurm_user=without_brackets(settings["SlurmUser"][0]),
+        hosts=tuple(map(_without_brackets, settings.get("SlurmctldHost", ()))),
+        slurm_user=_without_brackets(settings["SlurmUser"][0]),
         epilogs=settings.get("EpilogSlurmctld", ()),
         profile_folder=next(iter(settings.get("ProfileHDF5Dir", ())), None) if profiling else None,
         clock_ahead=max(int(stamp[1]) - answered, 0) + min(int(stamp[1]) + 1 - asked, 0),
@@ -61,7 +61,30 @@ def ask_nodes(config: SlurmConfig) -> Nodes:
     return Nodes(nodes_in(_BUSY_STATES | _IDLE_STATES), nodes_in(_BUSY_STATES))
 
 
-def parse_settings(text: str) -> dict[str, tuple[str, ...]]:
+class Dbd(NamedTuple):
+    """The settings of slurmdbd.conf, which decide for sacct and sacctmgr whatever slurm.conf says."""
+
+    slurm_user: str
+    private_jobs: bool
+
+
+def ask_dbd(config: SlurmConfig) -> Dbd:
+    text = run_slurm(config, "sacctmgr", ["show", "config"])
+    settings = _parse_settings(text.partition("SlurmDBD configuration")[2])
+    if "SlurmUser" not in settings:
+        raise UnavailableError("`sacctmgr show config` printed no settings of slurmdbd; check that it is up")
+    return Dbd(_without_brackets(settings["SlurmUser"][0]), "jobs" in "".join(settings.get("PrivateData", ())))
+
+
+def is_operator(config: SlurmConfig, dbd: Dbd, user: str) -> bool:
+    """Whether the user may change a job's record, and see everybody's."""
+    if user in ("root", dbd.slurm_user):
+        return True
+    listing = ["--noheader", "--parsable2", "show", "user", "where", f"name={user}", "format=AdminLevel"]
+    return run_slurm(config, "sacctmgr", listing).strip() in ("Operator", "Administrator")
+
+
+def _parse_settings(text: str) -> dict[str, tuple[str, ...]]:
     """The values of each key that `show config` prints. Newer releases number some, as `EpilogSlurmctld[1]`."""
     settings: dict[str, tuple[str, ...]] = {}
     for key, value in _SETTING.findall(text):
@@ -70,7 +93,7 @@ def parse_settings(text: str) -> dict[str, tuple[str, ...]]:
     return settings
 
 
-def without_brackets(value: str) -> str:
+def _without_brackets(value: str) -> str:
     """`slurm` of `slurm(64030)`, and `head` of `head(10.0.0.1)`."""
     return value.partition("(")[0]
 
@@ -82,26 +105,3 @@ def _ask(config: SlurmConfig, program: str, *arguments: str) -> str:
         return run_slurm(config, program, [*[f"--clusters={config.cluster}"] * is_one, *arguments])
     except UnavailableError as error:
         raise UnavailableError(str(error).replace("slurmdbd", "slurmctld")) from error
-
-
-class Dbd(NamedTuple):
-    """The settings of slurmdbd.conf, which decide for sacct and sacctmgr whatever slurm.conf says."""
-
-    slurm_user: str
-    private_jobs: bool
-
-
-def ask_dbd(config: SlurmConfig) -> Dbd:
-    text = run_slurm(config, "sacctmgr", ["show", "config"])
-    settings = parse_settings(text.partition("SlurmDBD configuration")[2])
-    if "SlurmUser" not in settings:
-        raise UnavailableError("`sacctmgr show config` printed no settings of slurmdbd; check that it is up")
-    return Dbd(without_brackets(settings["SlurmUser"][0]), "jobs" in "".join(settings.get("PrivateData", ())))
-
-
-def is_operator(config: SlurmConfig, dbd: Dbd, user: str) -> bool:
-    """Whether the user may change a job's record, and see everybody's."""
-    if user in ("root", dbd.slurm_user):
-        return True
-    listing = ["--noheader", "--parsable2", "show", "user", "where", f"name={user}", "format=AdminLevel"]
-    return run_slurm(config, "sacctmgr", listing).strip() in ("Operator", "Administrator")

@@ -10,7 +10,6 @@ from aadhpc.core.config import SourceConfig
 from aadhpc.core.errors import InputError
 from aadhpc.core.metrics import Metric
 from aadhpc.telemetry.kairos import cassandra as reader
-from aadhpc.telemetry.kairos import index as kairos_index
 from aadhpc.telemetry.kairos.rows import THREE_WEEKS
 from aadhpc.testbed.samples import T0, make_job
 from aadhpc.testbed.servers.cassandra import start_kairosdb_on
@@ -202,8 +201,8 @@ def test_many_long_rows_come_in_pages_and_one_read_has_a_limit(cassandra, kairos
 def test_only_a_long_list_of_series_is_kept_and_not_for_ever(
     cassandra, kairosdb_on_cassandra, monkeypatch, long_listing, seconds, seen
 ):
-    monkeypatch.setattr(kairos_index, "LONG_LISTING", long_listing)
-    monkeypatch.setattr(kairos_index, "LISTING_KEPT_SECONDS", seconds)
+    monkeypatch.setattr(reader, "LONG_LISTING", long_listing)
+    monkeypatch.setattr(reader, "LISTING_KEPT_SECONDS", seconds)
     source, name = direct(cassandra), f"listed.{long_listing}.{seconds}"
     for node in ("n1", "n2"):
         kairosdb_on_cassandra.put([series(name, [(AT, 1)], node=node)])
