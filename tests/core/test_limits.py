@@ -1,4 +1,4 @@
-"""Input past a limit in docs/security.md is refused, and large honest input is not."""
+"""Input past a limit in docs/reference.md is refused, and large honest input is not."""
 
 import gzip
 import stat

@@ -1,4 +1,4 @@
-"""The steps of docs/examon.md: KairosDB and a job table on Cassandra, a backup, a model, and a verdict in sacct.
+"""ExaMon in docs/telemetry.md: KairosDB and a job table on Cassandra, a backup, a model, and a verdict in sacct.
 
 The telemetry is generated, so this shows the path and says nothing about accuracy.
 """

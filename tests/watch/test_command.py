@@ -93,7 +93,7 @@ def test_mistakes_are_named(site, tmp_path):
 def test_on_slurm_a_hash_search_is_flagged_while_it_runs_and_an_ordinary_job_is_not(slurm, tmp_path):
     """The alert goes to the script in the manual, which suspends the job."""
     require_programs(["jq"], "jq")
-    script = re.search(r"```sh\n(#!/bin/sh.*?)```", (CHECKOUT / "docs/watch.md").read_text(), re.DOTALL)[1]
+    script = re.search(r"```sh\n(#!/bin/sh.*?)```", (CHECKOUT / "docs/alerts.md").read_text(), re.DOTALL)[1]
     path = f"PATH={slurm.bin_dir}:{os.environ['PATH']}"
     settings = {
         "source": str(slurm.profiles),
