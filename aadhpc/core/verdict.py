@@ -9,7 +9,7 @@ from aadhpc.core.times import iso
 
 COMMENT_PREFIX = "aad:"
 # The newer fields come last in a record, where they move none of its columns.
-_SET_APART = ("job", "findings", "program")
+_SET_APART = ("job", "findings", "program", "probed")
 
 CommentStyle = Literal["full", "no-score", "checked"]
 Outcome = Literal["normal", "suspect", "unsure", "unscored"]
@@ -73,6 +73,7 @@ class Verdict:
     `coverage` is the share of the run for which the least covered node had every channel, and `detail` is a
     sentence for a person. A classifier gives `confidences` by label, the likeliest `label`, and the confidence in
     that as `score`. A `reviewer` gives a `label` too. `nodes_diagnosed` is None if no diagnosis was made.
+    `probed` says that it was judged by the probe's counts.
     """
 
     job: Job
@@ -93,6 +94,7 @@ class Verdict:
     sick_nodes: tuple[Sickness, ...] = ()
     findings: tuple[Finding, ...] = ()
     program: Program | None = None
+    probed: bool = False
 
     def remarking(self, remark: str) -> "Verdict":
         return replace(self, detail=f"{self.detail}; {remark}" if self.detail else remark)
@@ -121,12 +123,14 @@ class Verdict:
             "end": iso(job.end),
             "findings": [finding._asdict() for finding in self.findings],
             "program": self.program and self.program._asdict(),
+            "probed": self.probed,
         }
 
 
 def whole_record(stored: Mapping[str, Any]) -> dict[str, Any]:
     """A record of any release, with today's keys in today's order."""
-    return {**stored, "findings": stored.get("findings", []), "program": stored.get("program")}
+    newer: dict[str, Any] = {"findings": [], "program": None, "probed": False}
+    return {**stored, **{key: stored.get(key, blank) for key, blank in newer.items()}}
 
 
 def comment_text(record: Mapping[str, Any], style: CommentStyle) -> str:

@@ -69,7 +69,7 @@ def judge_by_work(
     layout, threshold = Layout(model.settings.series), model.settings.threshold
     nodes = [_judge_node(node, layout.work(one, job.span[1]), layout, model, observer) for node, one in series.items()]
     least, worst = min(nodes, key=lambda node: node.coverage.share), max(nodes, key=lambda node: node.level)
-    verdict = Verdict(job, "unscored", model.id, coverage=round(least.coverage.share, 4))
+    verdict = Verdict(job, "unscored", model.id, coverage=round(least.coverage.share, 4), probed=True)
     if not any(node.was_seen for node in nodes):
         detail = f"no probe reported from {least.coverage.node}" if not least.coverage.share else "no probe saw the job"
         return replace(verdict, reason="no-data", detail=detail, coverage=0)

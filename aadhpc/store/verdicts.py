@@ -180,4 +180,6 @@ def _reason_to_keep(stored: Stored, new: Verdict) -> str | None:
         return f"{stored.record['reviewer']} judged it"
     if stored.record["score"] is not None and new.reason in ("no-data", "partial-data", "mismatch", "failed"):
         return "that was scored on telemetry which is missing or altered now"
+    if stored.record["score"] is not None and stored.record["probed"] and not new.probed and new.reason != "exempt":
+        return "that was scored on the probe's counts, which are missing now"
     return None

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -30,6 +31,23 @@ def test_a_run_keeps_its_verdict_unless_it_is_superseded_by_a_different_one(stor
         flush_to_log(store, tmp_path / "log")
     assert logged(tmp_path / "log") == [("1", 0.1), ("1", 0.3)]
     assert store.current(verdict().job.key).record["score"] == 0.3
+
+
+@pytest.mark.parametrize(
+    ("changes", "stands"),
+    [
+        ({"probed": False}, True),
+        ({"verdict": "unscored", "score": None, "reason": "partial-data"}, True),
+        ({"verdict": "unscored", "score": None, "reason": "too-short", "probed": False}, True),
+        ({}, False),
+        ({"verdict": "unscored", "score": None, "reason": "exempt", "probed": False}, False),
+    ],
+)
+def test_a_verdict_from_the_probe_stands_against_a_less_informed_one(store, changes, stands):
+    probed = replace(verdict(), verdict="suspect", score=0.9, probed=True)
+    store.add(probed)
+    store.supersede(replace(verdict(), **{"probed": True} | changes))
+    assert (store.current(probed.job.key).record == probed.as_record()) == stands
 
 
 @pytest.mark.parametrize("lost_bytes", [0, 1, 40])
