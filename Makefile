@@ -2,8 +2,8 @@ PYTHON ?= $(firstword $(foreach name,python3.11 python3.12 python3.13,$(shell $(
 VENV ?= .venv
 BIN := $(VENV)/bin
 BENCHMARKS ?= hook cold_score long_job backlog worker_cost explain stretch lookup report watch watch_sstat backup_memory \
-	backup_speed dataset_speed oversampler synthetic training_memory quality probe_quality recipes diagnosis \
-	intensity node_alert history usage users walltime ensemble ensemble_scaling
+	backup_speed dataset_speed oversampler synthetic training_memory quality probe_quality probe_cost recipes \
+	diagnosis intensity node_alert history usage users walltime ensemble ensemble_scaling
 
 .PHONY: help demo install install-dev test-quick test test-full lint model bench wheel clean
 

@@ -1,4 +1,3 @@
-import signal
 import threading
 from pathlib import Path
 
@@ -7,7 +6,7 @@ from msgspec.structs import replace
 
 from aadhpc.cli import options
 from aadhpc.core.config import Config
-from aadhpc.core.processes import STOP_SIGNALS
+from aadhpc.core.processes import on_stop
 
 
 @click.command("probe")
@@ -32,6 +31,5 @@ def command(config: Config, to: str | None, cgroup: Path | None, node: str | Non
     from aadhpc.probe.node import serve
 
     stop = threading.Event()
-    for number in STOP_SIGNALS:
-        signal.signal(number, lambda *_: stop.set())
-    serve(replace(config.probe, node=node or config.probe.node, rate=rate or config.probe.rate), to, cgroup, stop)
+    with on_stop(stop.set):
+        serve(replace(config.probe, node=node or config.probe.node, rate=rate or config.probe.rate), to, cgroup, stop)

@@ -1,7 +1,4 @@
 import logging
-import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import click
@@ -9,7 +6,7 @@ import click
 from aadhpc.cli import options
 from aadhpc.cli.output import print_records
 from aadhpc.core.config import Config
-from aadhpc.core.processes import STOP_SIGNALS, describe_exit
+from aadhpc.core.processes import describe_exit, on_stop
 from aadhpc.core.times import iso
 
 _TABLE = ("verdict", "score", "reason", "detail")
@@ -48,10 +45,8 @@ def command(
     """
     from aadhpc.experiments.trying import tried
 
-    for number in STOP_SIGNALS:
-        signal.signal(number, signal.default_int_handler)
-    output = sys.__stderr__ if show_output else subprocess.DEVNULL
-    with tried(words, seconds, model or config.probe.model, output) as (trial, job, scorer):
+    trying = tried(words, seconds, model or config.probe.model, shows_output=show_output)
+    with on_stop(click.get_current_context().abort), trying as (trial, job, scorer):
         if trial.status:
             log.warning("the command %s%s", describe_exit(trial.status), "; see --show-output" * (not show_output))
         times = {"started": iso(trial.started), "ended": iso(trial.ended)}

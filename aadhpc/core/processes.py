@@ -6,7 +6,7 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,18 @@ def start(
             os._exit(1)
 
     return subprocess.Popen(command, preexec_fn=prepare, process_group=0, **options)
+
+
+@contextlib.contextmanager
+def on_stop(action: Callable[[], object]) -> Iterator[None]:
+    """What a signal to stop does until the block ends. One that is ignored, as under nohup, stays so."""
+    heeded = [number for number in STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
+    before = {number: signal.signal(number, lambda *_: action()) for number in heeded}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def adopt_orphans() -> None:

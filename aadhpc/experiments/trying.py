@@ -7,12 +7,11 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
 
 from aadhpc.core.errors import InputError
 from aadhpc.core.job import Job, user_named
 from aadhpc.probe.owners import Owner
-from aadhpc.probe.trial import Trial, run_trial
+from aadhpc.probe.trial import Trial, run_kept_trial
 from aadhpc.scoring.pair import Pair, probe_starter
 from aadhpc.scoring.scorer import Scorer
 from aadhpc.telemetry.files.probe_folder import ProbeFolderSource
@@ -22,20 +21,15 @@ _JOB_ID = "try"
 
 @contextmanager
 def tried(
-    command: Sequence[str], seconds: float, model: str | Path | None, output: IO[Any] | int | None
+    command: Sequence[str], seconds: float, model: str | Path | None, *, shows_output: bool
 ) -> Iterator[tuple[Trial, Job, Scorer]]:
     """The counts are kept only until the block ends."""
     with tempfile.TemporaryDirectory(prefix="aad-try-") as folder:
-        pair, owner = (
-            Pair(ProbeFolderSource(Path(folder)), model or probe_starter()),
-            Owner(socket.gethostname(), _JOB_ID),
-        )
+        pair = Pair(ProbeFolderSource(Path(folder)), model or probe_starter())
         if not pair.model.settings.series.is_probes:
             raise InputError(f"model {pair.model.id} does not read the probe's counts; train one with --preset probe")
-        trial = run_trial(command, seconds, Path(folder), owner, stdout=output, stderr=output)
+        owner = Owner(socket.gethostname(), _JOB_ID)
+        trial = run_kept_trial(command, seconds, Path(folder), owner, shows_output=shows_output)
         user, name = user_named(os.getuid()), shlex.join(command)
-        yield (
-            trial,
-            Job(_JOB_ID, _JOB_ID, (owner.node,), trial.started, trial.ended, user=user, name=name),
-            Scorer([pair]),
-        )
+        job = Job(_JOB_ID, _JOB_ID, (owner.node,), trial.started, trial.ended, user=user, name=name)
+        yield trial, job, Scorer([pair])

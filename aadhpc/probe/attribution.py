@@ -21,10 +21,10 @@ _PID = itemgetter(1)
 
 
 class Sorted(NamedTuple):
-    """`gone` counts the samples of processes that had ended, for the owner who last had their core."""
+    """`gone` counts the samples of processes that had ended, for the owner who last had their core, or for None."""
 
     samples: dict[Owner, list[Sample]]
-    gone: Counter[Owner]
+    gone: Counter[Owner | None]
 
 
 class Attribution:
@@ -51,18 +51,23 @@ class Attribution:
                         gone += 1
             if owner:
                 self._last_on_core[core] = owner, now
-            if gone and (last := self._last_on_core.get(core)) and now - last[1] < _CORE_MEMORY_SECONDS:
-                found.gone[last[0]] += gone
+            if gone:
+                last, when = self._last_on_core.get(core, (None, now))
+                found.gone[last if now - when < _CORE_MEMORY_SECONDS else None] += gone
         return found
 
     def forget_ended(self) -> None:
         self.known = {pid: known for pid, known in self.known.items() if known.process.exists}
 
+    def forget_all(self) -> None:
+        self.known = {}
+
     def _identify(self, counts: Counter[int], period: float, now: float) -> dict[int, Owner]:
         """The busiest come first, so that a crowd of brief processes cannot keep one that matters waiting."""
         owner_of, newcomers = {}, 0
         for pid, count in counts.most_common():
-            known = self.known.get(pid)
+            if (known := self.known.get(pid)) and not known.process.exists:
+                known = None  # its id may be another's by now
             if (not known or now - known.identified_at > _IDENTITY_SECONDS) and newcomers < _NEWCOMERS_A_DRAIN:
                 newcomers += 1
                 known = self._look_up(pid, now)
@@ -75,9 +80,10 @@ class Attribution:
         known = self.known.pop(pid, None)
         with contextlib.suppress(OSError):
             if known and known.process.exists:
+                known.process = known.process.living()
                 known.owner, known.identified_at = self._owners.of(known.process), now
             else:
-                process = Process(pid)
+                process = Process(pid).living()
                 known = Known(process, self._owners.of(process), now)
             if len(self.known) >= _MOST_KNOWN:
                 del self.known[next(iter(self.known))]

@@ -24,7 +24,8 @@ class Cgroups:
     def __init__(self, mountinfo: Path = Path("/proc/self/mountinfo")) -> None:
         # For each controller, where its trees are mounted and which part of them. Version 2's has no name.
         self._mounts: dict[str, list[tuple[PurePosixPath, Path]]] = {}
-        for line in os.fsdecode(mountinfo.read_bytes()).splitlines():
+        # Not splitlines, which also splits at characters that a user can put in the name of a mount.
+        for line in os.fsdecode(mountinfo.read_bytes()).rstrip("\n").split("\n"):
             mount, _, system = line.partition(" - ")
             kind, *_, options = system.split(" ")
             if kind in ("cgroup", "cgroup2"):

@@ -11,7 +11,7 @@ from aadhpc.core.errors import InputError, suggestion
 from aadhpc.probe.folder import FolderSink
 from aadhpc.probe.outbox import Outbox, Sink
 from aadhpc.probe.owners import SlurmOwners
-from aadhpc.probe.rights import keep_only_needed
+from aadhpc.probe.rights import allow_descriptors, keep_only_needed
 from aadhpc.probe.sampler import Sampler, Scope
 from aadhpc.probe.service import Pace, Probe, decoder
 
@@ -22,13 +22,18 @@ log = logging.getLogger(__name__)
 
 
 def serve(config: ProbeConfig, to: str | None, cgroup: Path | None, stop: threading.Event) -> None:
+    if config.node is not None and not (config.node and config.node.isprintable()):
+        raise InputError(f"{config.node!r} cannot be a node's name; give the one that `sinfo -N` shows")
     location = to or _configured_location(config)
     folder = None if "://" in location else _checked_folder(Path(location))
     pace, decode = Pace(rate=config.rate), decoder()
+    allow_descriptors()
     with Sampler(Scope(cgroup), pace.rate) as sampler:
+        # First, as it may listen on a port that only root can take.
+        sink = FolderSink(folder) if folder else _store(location, config.source)
         if not keep_only_needed(folder):
             log.warning("without CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH, other users' code cannot be read")
-        outbox = Outbox(FolderSink(folder) if folder else _store(location, config.source))
+        outbox = Outbox(sink)
         where = folder or without_credentials(split_address(location))
         log.info("sampling %s at %g Hz, for %s", cgroup or "this node", pace.rate, where)
         try:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Sequence
 from typing import Protocol
 
-from aadhpc.core.errors import AadError, first_line
+from aadhpc.core.errors import first_line, if_unexpected
 from aadhpc.probe.counters import Reading
 
 # About 5 MB, and at least half an hour of the busiest node.
@@ -52,9 +52,10 @@ class Outbox:
         while batch := self._next_batch():
             try:
                 self._sink.write(batch)
-            except (AadError, OSError) as error:
+            except Exception as error:
                 if not retry:
-                    log.error("cannot write the counts, which wait in memory: %s", first_line(error))
+                    message = "cannot write the counts, which wait in memory: %s"
+                    log.error(message, first_line(error), exc_info=if_unexpected(error))
                 retry = min(2 * retry or _FIRST_RETRY, _LAST_RETRY)
                 if self._closed.is_set():
                     return

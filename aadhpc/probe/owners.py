@@ -1,6 +1,7 @@
 """Whose work a process is: a job's, or that of a user outside any job."""
 
 import contextlib
+import errno
 import os
 import re
 import socket
@@ -11,7 +12,7 @@ from typing import NamedTuple, Protocol
 
 import psutil
 
-from aadhpc.probe.cgroups import Cgroups, members
+from aadhpc.probe.cgroups import Cgroups, JobFolder, members
 from aadhpc.probe.counters import outside_id
 from aadhpc.probe.processes import Process, Status
 
@@ -54,7 +55,7 @@ class SlurmOwners:
     def of(self, process: Process) -> Owner:
         status = process.status()
         step = self._step_above(process, status)
-        if folder := self._cgroups.job_folder(process.read("cgroup")):
+        if folder := self._job_folder(process):
             if folder.job:
                 return Owner(step.node if step else self.node, folder.job)
             stepds = (pid for daemons in folder.path.glob("step_*/slurm") for pid in members(daemons))
@@ -69,11 +70,19 @@ class SlurmOwners:
             with contextlib.suppress(OSError):
                 process = Process(pid)
                 # slurmd's child keeps its name for a moment, and takes its title later still.
-                if not process.read("comm").startswith(b"slurm"):
+                if not process.read("comm").startswith(b"slurm") or (status := process.status()).uid:
                     self._others.add(pid)
-                elif (status := process.status()).name == _STEPD:
+                elif status.name == _STEPD:
                     self._step(process, status)
         return {owner for _, owner in self._steps.values()}
+
+    def _job_folder(self, process: Process) -> JobFolder | None:
+        try:
+            return self._cgroups.job_folder(process.read("cgroup"))
+        except OSError as error:
+            if error.errno != errno.ENAMETOOLONG:
+                raise
+            return None  # a user can nest cgroups deeper than the kernel will show
 
     def _step_above(self, process: Process, status: Status) -> Owner | None:
         with contextlib.suppress(OSError):

@@ -1,12 +1,21 @@
 """A process of this node, held so that another which inherits its id is never taken for it."""
 
+import contextlib
+import errno
 import os
 import re
 import weakref
 from typing import NamedTuple
 
+from aadhpc.core.errors import AadError
+
 _MOST_BYTES = 8192
+_SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 _STATUS = re.compile(rb"Name:\t(.*?)\n.*?\nPPid:\t(\d+)\n.*?\nUid:\t(\d+)", re.DOTALL)
+
+
+class ShortageError(AadError):
+    """The probe is out of descriptors or memory. It is no OSError, so that it never passes for a process's end."""
 
 
 class Status(NamedTuple):
@@ -25,11 +34,11 @@ class Process:
 
     def __init__(self, pid: int) -> None:
         self.pid = pid
-        self.folder = os.open(f"/proc/{pid}", os.O_PATH | os.O_DIRECTORY)
+        self.folder = _open(f"/proc/{pid}", os.O_PATH | os.O_DIRECTORY)
         weakref.finalize(self, os.close, self.folder)
 
     def open(self, name: str) -> int:
-        return os.open(name, os.O_RDONLY, dir_fd=self.folder)
+        return _open(name, os.O_RDONLY, self.folder)
 
     def read(self, name: str) -> bytes:
         descriptor = self.open(name)
@@ -53,3 +62,29 @@ class Process:
     @property
     def exists(self) -> bool:
         return os.access("status", os.F_OK, dir_fd=self.folder)
+
+    @property
+    def has_memory(self) -> bool:
+        try:
+            return not self.read("statm").startswith(b"0 ")
+        except OSError:
+            return False
+
+    def living(self) -> "Process":
+        """A process whose first thread has ended shows its memory, and its cgroup, only through another."""
+        if not self.has_memory:
+            with contextlib.suppress(OSError):
+                for thread in set(map(int, self.threads())) - {self.pid}:
+                    other = Process(thread)
+                    os.stat(f"task/{thread}", dir_fd=self.folder)  # its id is not yet another process's
+                    return other
+        return self
+
+
+def _open(path: str, flags: int, folder: int | None = None) -> int:
+    try:
+        return os.open(path, flags, dir_fd=folder)
+    except OSError as error:
+        if error.errno in _SHORTAGES:
+            raise ShortageError(error.strerror) from error
+        raise

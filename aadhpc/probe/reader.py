@@ -4,15 +4,16 @@ A process's owner can make such a read block for ever. So each job has a thread,
 """
 
 import contextlib
+import logging
 import mmap
 import os
 import queue
 import threading
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from aadhpc.core.errors import first_line, if_unexpected
 from aadhpc.probe.counters import INTAKES, ONE, SEARCHING
 from aadhpc.probe.owners import Owner
 from aadhpc.probe.processes import Process
@@ -28,6 +29,8 @@ _MOST_THREADS_ASKED = 32
 _WORTH_OF_MIXING = 0.1
 # A reader that is a little behind loses nothing.
 _BATCHES_WAITING = 4
+
+log = logging.getLogger(__name__)
 
 # From code, and the place in it of the sampled instruction, to one sample's packed counts.
 Decode = Callable[[bytes, int], int]
@@ -82,24 +85,27 @@ Errands = list[tuple[Known, list[Look]]]
 
 
 class Reader:
-    """Without `decode`, as on another processor, only the bytes that processes read are counted."""
+    """Without `decode`, as on another processor, only the bytes that processes read are counted.
 
-    def __init__(self, tally: Tally, decode: Decode | None) -> None:
+    It starts no thread while the owner's reader that it comes `after` is blocked, so nobody can pile threads up.
+    """
+
+    def __init__(self, tally: Tally, decode: Decode | None, after: "Reader | None" = None) -> None:
         self._tally, self._decode = tally, decode
-        self._inbox: queue.SimpleQueue[Errands | None] = queue.SimpleQueue()
+        self._after: Reader | None = after and (after._after or after)
+        self._inbox: queue.SimpleQueue[tuple[Errands, float] | None] = queue.SimpleQueue()
         self._thread: threading.Thread | None = None
+        self._sent = self._served = 0
+        self._has_complained = False
 
     @property
-    def is_alive(self) -> bool:
-        return self._thread is not None and self._thread.is_alive()
+    def is_busy(self) -> bool:
+        return self._served < self._sent or bool(self._after and self._after.is_busy)
 
-    def send(self, errands: Errands) -> None:
-        if not self.is_alive:
-            self._thread = threading.Thread(target=self._serve, name=f"reader {self._tally.owner.job}", daemon=True)
-            with contextlib.suppress(RuntimeError):  # out of threads: the inbox fills, and the rest is refused
-                self._thread.start()
-        if self._inbox.qsize() < _BATCHES_WAITING:
-            self._inbox.put(errands)
+    def send(self, errands: Errands, now: float) -> None:
+        if self._sent - self._served <= _BATCHES_WAITING and (self._thread or self._start()):
+            self._sent += 1
+            self._inbox.put((errands, now))
         else:
             for _, looks in errands:
                 self._fail(looks, "refused")
@@ -107,18 +113,40 @@ class Reader:
     def close(self) -> None:
         self._inbox.put(None)
 
+    def _start(self) -> threading.Thread | None:
+        if self.is_busy:
+            return None
+        self._after = None
+        thread = threading.Thread(target=self._serve, name=f"reader {self._tally.owner.job}", daemon=True)
+        with contextlib.suppress(RuntimeError):  # out of threads
+            thread.start()
+            self._thread = thread
+        return self._thread
+
     def _serve(self) -> None:
-        while (errands := self._inbox.get()) is not None:
+        for errands, now in iter(self._inbox.get, None):
             for known, looks in errands:
                 try:
-                    self._read(known, looks)
-                except OSError as error:
-                    # Once a process has ended, its files are root's.
-                    self._fail(looks, "refused" if isinstance(error, PermissionError) and _lives(known) else "gone")
+                    self._read(known, looks, now)
+                except Exception as error:
+                    self._fail(looks, "refused")
+                    if not self._has_complained:
+                        message, job = "cannot read the code of job %s: %s", self._tally.owner.job
+                        log.error(message, job, first_line(error), exc_info=if_unexpected(error))
+                    self._has_complained = True
+            self._served += 1
 
-    def _read(self, known: Known, looks: list[Look]) -> None:
+    def _read(self, known: Known, looks: list[Look], now: float) -> None:
+        try:
+            self._count(known, looks, now)
+        except OSError as error:
+            # Once a process has ended, its files are root's.
+            is_refused = isinstance(error, PermissionError) and known.process.has_memory
+            self._fail(looks, "refused" if is_refused else "gone")
+
+    def _count(self, known: Known, looks: list[Look], now: float) -> None:
         counts, taken = [0, 0], 0
-        if (now := time.monotonic()) >= known.intake.due:
+        if now >= known.intake.due:
             taken = known.intake.update(known.process, known.cpu)
             known.intake.due = now + min(known.cpu, _INTAKE_PERIOD)
         if self._decode:
@@ -158,13 +186,6 @@ def _noted(sample: int, thread: Thread) -> int:
     is_searching = bool(sample & ONE["cryptographic"] and not is_fed)
     thread.note(1 if is_searching else _WORTH_OF_MIXING * bool(sample & ONE["mixing"] and not is_fed))
     return sample + ONE[SEARCHING] * is_searching
-
-
-def _lives(known: Known) -> bool:
-    try:
-        return not known.process.read("statm").startswith(b"0 ")
-    except OSError:
-        return False
 
 
 def _code_around(memory: int, address: int) -> tuple[bytes, int] | None:

@@ -9,7 +9,7 @@ import os
 import platform
 import random
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -30,6 +30,7 @@ _HEADER, _SAMPLE = struct.Struct("=I2xH"), struct.Struct("=8xQII")
 _RECORD_IS_SAMPLE = 9
 # A fixed period can fall into step with a program's own.
 _JITTER = 0.1
+_CPUS = Path("/sys/devices/system/cpu")
 _PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
 
 # The address of an instruction, and the ids of the process and the thread that were about to run it.
@@ -43,17 +44,22 @@ class Scope(NamedTuple):
     children: bool = False
 
 
+class _Cpu(NamedTuple):
+    """`life` differs each time that it comes online."""
+
+    number: int
+    life: int
+
+
 class Sampler:
     """Only user code is sampled. The kernel writes each CPU's samples to a ring, and drops them if it is full."""
 
     def __init__(self, scope: Scope, rate: float) -> None:
-        self._rate, self.period = rate, _jittered(rate)
-        self._rings: list[_Ring] = []
-        size = 1 << max(int(2 * RING_SECONDS * rate * _SAMPLE.size), mmap.PAGESIZE - 1).bit_length()
+        self._scope, self._rate, self.period = scope, rate, _jittered(rate)
+        self._rings: dict[_Cpu, _Ring] = {}
         with contextlib.ExitStack() as opened:
             opened.callback(self.close)
-            for descriptor in _open_events(scope, self.period):
-                self._rings.append(_Ring(descriptor, size))
+            self._open(_online_cpus())
             opened.pop_all()
 
     def __enter__(self) -> Self:
@@ -64,16 +70,31 @@ class Sampler:
 
     def close(self) -> None:
         while self._rings:
-            self._rings.pop().close()
+            self._rings.popitem()[1].close()
 
     def drain(self) -> list[list[Sample]]:
         """Each CPU's samples since the last call. A sample stands for `period` seconds of CPU time."""
-        return [ring.drain() for ring in self._rings]
+        return [ring.drain() for ring in self._rings.values()]
 
     def vary_period(self) -> None:
         self.period = _jittered(self._rate)
-        for ring in self._rings:
+        for ring in self._rings.values():
             fcntl.ioctl(ring.descriptor, _SET_PERIOD, struct.pack("=Q", round(self.period * 1e9)))
+
+    def follow_cpus(self) -> None:
+        """An event stays dead once its CPU has been offline, as when a prolog switches SMT off and on."""
+        if self._scope.children:
+            return  # processes that are running would not inherit a new one
+        online = _online_cpus()
+        for cpu in self._rings.keys() - online:
+            self._rings.pop(cpu).close()
+        if new := [cpu for cpu in online if cpu not in self._rings]:
+            self._open(new)
+
+    def _open(self, cpus: Iterable[_Cpu]) -> None:
+        size = 1 << max(int(2 * RING_SECONDS * self._rate * _SAMPLE.size), mmap.PAGESIZE - 1).bit_length()
+        for cpu, descriptor in _open_events(self._scope, self.period, cpus):
+            self._rings[cpu] = _Ring(descriptor, size)
 
 
 class _Ring:
@@ -121,7 +142,7 @@ def _jittered(rate: float) -> float:
     return random.uniform(1 - _JITTER, 1 + _JITTER) / rate
 
 
-def _open_events(scope: Scope, period: float) -> Iterator[int]:
+def _open_events(scope: Scope, period: float, cpus: Iterable[_Cpu]) -> Iterator[tuple[_Cpu, int]]:
     if (call := _PERF_EVENT_OPEN.get(platform.machine())) is None:
         raise InputError(f"the probe does not know how to sample on {platform.machine()}")
     # A child inherits the event switched off, and its exec switches it on. So this process is never sampled.
@@ -135,11 +156,12 @@ def _open_events(scope: Scope, period: float) -> Iterator[int]:
         if scope.cgroup:
             target, flags = _open_cgroup(scope.cgroup), flags | _PID_IS_CGROUP
             opened.callback(os.close, target)
-        for cpu in _online_cpus():
-            descriptor = syscall(ctypes.c_long(call), attributes, *map(ctypes.c_long, (target, cpu, -1, flags)))
-            if descriptor < 0:
-                raise _refusal(ctypes.get_errno(), scope)
-            yield descriptor
+        for cpu in cpus:
+            arguments = map(ctypes.c_long, (target, cpu.number, -1, flags))
+            if (descriptor := syscall(ctypes.c_long(call), attributes, *arguments)) >= 0:
+                yield cpu, descriptor
+            elif (code := ctypes.get_errno()) != errno.ENODEV or cpu in _online_cpus():
+                raise _refusal(code, scope)
 
 
 def _open_cgroup(folder: Path) -> int:
@@ -148,10 +170,17 @@ def _open_cgroup(folder: Path) -> int:
     return os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
 
 
-def _online_cpus() -> Iterator[int]:
-    for part in Path("/sys/devices/system/cpu/online").read_text().split(","):
-        first, _, last = part.partition("-")
-        yield from range(int(first), int(last or first) + 1)
+def _online_cpus() -> list[_Cpu]:
+    ranges = (part.split("-") for part in (_CPUS / "online").read_text().split(","))
+    return [_Cpu(number, _life(number)) for ends in ranges for number in range(int(ends[0]), int(ends[-1]) + 1)]
+
+
+def _life(cpu: int) -> int:
+    """The kernel removes this folder when the CPU goes offline, and makes another when it comes back."""
+    try:
+        return os.stat(f"{_CPUS}/cpu{cpu}/topology").st_ino  # noqa: PTH116 - a Path takes longer than the call
+    except FileNotFoundError:
+        return 0
 
 
 def _refusal(code: int, scope: Scope) -> AadError:

@@ -1,15 +1,19 @@
 """Running one command under the probe, with no Slurm."""
 
+import os
+import shutil
 import signal
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from aadhpc.core import processes
+from aadhpc.core import keeper, processes
 from aadhpc.core.errors import AadError, InputError
+from aadhpc.core.text import printable
 from aadhpc.probe.folder import FolderSink
 from aadhpc.probe.outbox import Outbox
 from aadhpc.probe.owners import OneOwner, Owner
@@ -30,12 +34,41 @@ class Trial(NamedTuple):
     status: int | None
 
 
+class _Request(NamedTuple):
+    """Words are bytes here, since those of a command need not be text."""
+
+    command: list[bytes]
+    seconds: float
+    folder: bytes
+    owner: Owner
+    shows_output: bool
+
+
+class _Answer(NamedTuple):
+    trial: Trial | None = None
+    problem: str = ""
+    is_bad_input: bool = False
+
+
+def run_kept_trial(command: Sequence[str], seconds: float, folder: Path, owner: Owner, *, shows_output: bool) -> Trial:
+    """As `run_trial`, but if this process is stopped, or even killed, nothing of the command or the folder is left."""
+    request = _Request(list(map(os.fsencode, command)), seconds, bytes(folder), owner, shows_output)
+    try:
+        trial, problem, is_bad_input = keeper.ask(__name__, request, _Answer)
+    except keeper.KeeperDiedError as error:
+        raise AadError(f"the sampling process {error}; check that nothing of the command is left") from error
+    if not trial:
+        raise (InputError if is_bad_input else AadError)(problem)
+    return trial
+
+
 def run_trial(
     command: Sequence[str], seconds: float, folder: Path, owner: Owner, pace: Pace = QUICK, **options: Any
 ) -> Trial:
     """The counts go to `folder`, as those of the job `owner`. `options` are those of Popen.
 
-    The trial lasts while anything that the command started runs, and all of that is ended with it.
+    The trial lasts while anything that the command started runs, and all of that is ended with it. So are this
+    process's other children. Where signals to stop are blocked, one that comes ends the trial early.
     """
     stop, outbox = threading.Event(), Outbox(FolderSink(folder))
     processes.adopt_orphans()
@@ -48,6 +81,8 @@ def run_trial(
             sampling.start()
             deadline = time.monotonic() + seconds
             while time.monotonic() < deadline and (child.poll() is None or processes.reap_children()):
+                if _is_interrupted():
+                    break
                 time.sleep(pace.tick)
             trial = Trial(started, time.time(), child.poll())
         finally:
@@ -60,8 +95,29 @@ def run_trial(
     return trial
 
 
+def _is_interrupted() -> bool:
+    return any(signal.getsignal(number) != signal.SIG_IGN for number in processes.STOP_SIGNALS & signal.sigpending())
+
+
 def _start(command: Sequence[str], options: dict[str, Any]) -> "subprocess.Popen[bytes]":
     try:
         return processes.start(command, signal.SIGKILL, stdin=subprocess.DEVNULL, **options)
     except OSError as error:
         raise InputError(f"cannot run {command[0]}: {error.strerror}") from error
+
+
+def _keep(request: _Request) -> _Answer:
+    command, folder = list(map(os.fsdecode, request.command)), Path(os.fsdecode(request.folder))
+    output = sys.stderr if request.shows_output else subprocess.DEVNULL
+    try:
+        trial = run_trial(command, request.seconds, folder, request.owner, stdout=output, stderr=output)
+    except (AadError, OSError) as error:
+        return _Answer(problem=printable(str(error)), is_bad_input=isinstance(error, InputError))
+    if _is_interrupted():
+        shutil.rmtree(folder, ignore_errors=True)
+        return _Answer(problem="interrupted")
+    return _Answer(trial)
+
+
+if __name__ == "__main__":
+    keeper.answer(_Request, _keep)

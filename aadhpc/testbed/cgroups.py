@@ -3,6 +3,7 @@
 import contextlib
 import os
 import secrets
+import shutil
 import signal
 import subprocess
 from collections.abc import Iterator, Sequence
@@ -38,10 +39,20 @@ def own_cgroup(controller: str = "") -> Iterator[Path]:
             Path(below).rmdir()
 
 
-def start_in(cgroup: Path, command: Sequence[str | Path], **options: Any) -> "subprocess.Popen[bytes]":
+def start_in(
+    cgroup: Path, command: Sequence[str | Path], uid: int | None = None, **options: Any
+) -> "subprocess.Popen[bytes]":
     """The cgroup is made if it is new. `options` are those of Popen."""
+
+    def enter() -> None:
+        (cgroup / "cgroup.procs").write_text("0")
+        if uid is not None:  # Popen's own `user` would take effect too soon
+            os.setgroups([])
+            os.setgid(uid)
+            os.setuid(uid)
+
     cgroup.mkdir(parents=True, exist_ok=True)
-    return subprocess.Popen(command, preexec_fn=lambda: (cgroup / "cgroup.procs").write_text("0"), **options)
+    return subprocess.Popen(command, preexec_fn=enter, **options)
 
 
 def end_all(cgroup: Path) -> None:
@@ -56,3 +67,14 @@ def end_all(cgroup: Path) -> None:
         return not pids
 
     wait_for(is_empty, f"the end of what runs in {cgroup}")
+
+
+def stand_in_stepd(folder: Path) -> Path:
+    """A shell by slurmstepd's name, for `start_step`."""
+    return Path(shutil.copy("/bin/sh", folder / "slurmstepd"))
+
+
+def start_step(cgroup: Path, stepd: Path, job: object, script: str, **options: Any) -> "subprocess.Popen[bytes]":
+    """A process with slurmstepd's name and title, which runs the script below itself."""
+    command = [f"slurmstepd: [{job}.batch]", "-c", '/bin/sh -c "$0"; :', script]
+    return start_in(cgroup, command, executable=stepd, **options)

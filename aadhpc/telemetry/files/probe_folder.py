@@ -1,10 +1,11 @@
 """The folder that the nodes' probes write to, as a source."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from msgspec import json
 
 from aadhpc.core.errors import UnavailableError
 from aadhpc.core.job import Job
@@ -24,7 +25,7 @@ class ProbeFolderSource(Store):
 
     def __init__(self, folder: Path) -> None:
         self.location, self._folder = str(folder), folder
-        if files.is_probe_folder(folder):
+        if files.is_probe_folder(folder) and files.has_content(folder / files.MARKER):
             fix = "remove that file, and the probes write it again"
             read_manifest(folder / files.MARKER, files.Marker, newest=files.VERSION, what="probe's folder", fix=fix)
 
@@ -48,7 +49,7 @@ class ProbeFolderSource(Store):
         for name, tags, times, values in self._parts(node, {m.name: m.filters(job) for m in metrics}, start, end):
             parts[name, tuple(tags.items())].append((times, values))
         for (name, pairs), of_stream in parts.items():
-            times, values = of_stream[0] if len(of_stream) == 1 else _joined(of_stream)
+            times, values = (np.concatenate(halves) for halves in zip(*of_stream, strict=True))
             yield Stream(name, dict(pairs), times / 1000, values)
 
     def nodes_with(self, metric: Metric, start: float, end: float) -> Sequence[str]:
@@ -62,15 +63,14 @@ class ProbeFolderSource(Store):
     def _parts(
         self, node: str, wanted: Mapping[str, Filters], start: float, end: float
     ) -> Iterator[tuple[str, dict[str, str], Floats, Floats]]:
-        """Each file's part of each stream, with times in milliseconds."""
+        """Each hour's part of each stream, with times in milliseconds."""
 
         def may_match(tags: Mapping[str, str]) -> bool:
             return any(all(tags[tag] in one[tag] for tag in tags.keys() & one.keys()) for one in wanted.values())
 
         self._check_mounted()
-        for path in files.files_between(self._folder, node, start, end):
-            for table in files.read_tables(path, may_match):
-                rows = np.cumsum(table.differences, axis=0)
+        for paths in files.files_by_hour(self._folder, node, start, end):
+            for table, rows in _series_in(table for path in paths for table in files.read_tables(path, may_match)):
                 rows = rows[(rows[:, 0] >= milliseconds(start)) & (rows[:, 0] < milliseconds(end))]
                 for place, (name, own) in enumerate(table.columns, 1) if len(rows) else ():
                     if name in wanted and tags_match(tags := {**table.tags, **own}, wanted[name]):
@@ -81,8 +81,11 @@ class ProbeFolderSource(Store):
             raise UnavailableError(f"the probe's folder {self._folder} is not there; check that it is mounted")
 
 
-def _joined(parts: Sequence[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
-    """In time order, and with a reading that was written twice only once."""
-    times, values = (np.concatenate(halves) for halves in zip(*parts, strict=True))
-    times, firsts = np.unique(times, return_index=True)
-    return times, values[firsts]
+def _series_in(tables: Iterable[files.Table]) -> Iterator[tuple[files.Table, Floats]]:
+    """The rows of each in time order. After a write has failed, a reading may be in two files, and comes only once."""
+    alike = defaultdict(list)
+    for table in tables:
+        alike[json.encode([table.tags, table.columns])].append(table)
+    for same in alike.values():
+        rows = np.concatenate([np.cumsum(table.differences, axis=0) for table in same])
+        yield same[0], rows[np.unique(rows[:, 0], return_index=True)[1]]
