@@ -18,16 +18,19 @@ from aadhpc.core.errors import InputError, listing
 from aadhpc.core.job import Job
 from aadhpc.core.times import DAY
 from aadhpc.jobs.accounting import open_accounting
+from aadhpc.jobs.outside import is_outside
 from aadhpc.jobs.selection import JobIndex
 from aadhpc.jobs.sources import is_live, open_jobs
 from aadhpc.probe.counters import UP
 from aadhpc.scoring.model import load_model
-from aadhpc.scoring.pair import Pair, probe_starter
+from aadhpc.scoring.pair import Pair, probe_starter, starter_for
 from aadhpc.scoring.scorer import Examiner, Scorer
 from aadhpc.scoring.second_opinion import SecondOpinion
 from aadhpc.slurm.accounting import Accounting, JobSource
+from aadhpc.store.outside import WithOutsideWork
 from aadhpc.telemetry.source import Source
 from aadhpc.telemetry.sources import open_probe_source, open_source
+from aadhpc.telemetry.tallies import PROBE_NAMES
 
 if TYPE_CHECKING:
     from aadhpc.core.history import History
@@ -62,8 +65,8 @@ class Site:
 
     @cached_property
     def source(self) -> Source:
-        """The site's own monitoring, unless it has only the probe or the probe's series are asked for."""
-        if self.probe_source and (not self.config.source.location or self.config.series.preset == "probe"):
+        """The site's own monitoring, unless it has only the probe."""
+        if self.probe_source and not self.config.source.location:
             return self.probe_source
         if not self.config.source.location:
             raise InputError("no telemetry source; set source.location in the configuration, or give --source")
@@ -73,6 +76,13 @@ class Site:
     def probe_source(self) -> Source | None:
         access = self.config.probe.source
         return self._open(access, open_probe_source) if access.location else None
+
+    @cached_property
+    def series_source(self) -> Source:
+        """The one that has the metrics which the section `series` chooses."""
+        choice = self.config.series
+        names = {one if isinstance(one, str) else one.name for one in choice.metrics}
+        return (self.probe_source if choice.preset == "probe" or names & PROBE_NAMES else None) or self.source
 
     @cached_property
     def node_source(self) -> Source:
@@ -93,8 +103,17 @@ class Site:
     @cached_property
     def pair(self) -> Pair:
         """`source` with `model`."""
-        if self.probe_source and (self.source is self.probe_source or self._model_is_probes):
-            return self._probe_pair(self.probe_source, self.config.model if self._model_is_probes else None)
+        if self.probe_source and self._model_is_probes:
+            return self._probe_pair(self.probe_source, self.config.model)
+        if self.source is self.probe_source:
+            if self.config.model:
+                raise InputError(
+                    f"the model {self.config.model} does not read the probe's counts, and there is no other source; "
+                    "leave the model out, or set source.location"
+                )
+            return self._probe_pair(self.source)
+        if self.config.probe.model and not self.config.model and starter_for(self.source) == probe_starter():
+            return self._probe_pair(self.source)
         return Pair(self.source, self.config.model, follow=self._follow_models)
 
     @cached_property
@@ -105,7 +124,7 @@ class Site:
                 return [self.pair]
             return [self._probe_pair(self.probe_source), self.pair]
         # The probe may write to the store that the site's own monitoring does.
-        if not self.config.model and UP in self.source.metric_names() and self.pair.folder != probe_starter():
+        if not self.config.model and UP in self.source.metric_names() and starter_for(self.source) != probe_starter():
             return [self._probe_pair(self.source), self.pair]
         return [self.pair]
 
@@ -148,14 +167,14 @@ class Site:
     @cached_property
     def jobs_location(self) -> str | None:
         """Unless told otherwise, an archive that is the source also gives the job records."""
-        source = self.config.source.location
+        source = self.config.source.location or self.config.probe.source.location
         has_jobs = source and "://" not in source and (is_archive(Path(source)) or thesis_days(Path(source, "Jobs")))
         return self.config.jobs.location or (source if has_jobs else None)
 
     def job_records(self, columns: Sequence[str] = PLACEMENT) -> JobSource:
         """A file must have `columns`. It is read once, because it may be large, or a pipe."""
         if (key := tuple(columns)) not in self._job_records:
-            self._job_records[key] = open_jobs(self._with_jobs_location, columns)
+            self._job_records[key] = WithOutsideWork(open_jobs(self._with_jobs_location, columns), self.config.verdicts)
         return self._job_records[key]
 
     def find_jobs(
@@ -167,6 +186,8 @@ class Site:
         if job_ids:
             index = JobIndex(jobs)
             if unknown := [job_id for job_id in job_ids if not index.find(job_id)]:
+                if is_outside(unknown[0]):
+                    raise InputError(f"no work of {unknown[0]} is stored; outside any job, only what is suspect is")
                 where = re.sub("://.*@", "://", self.jobs_location or "accounting")
                 raise InputError(f"job {listing(unknown)} is not in {where}; check the id with `aad jobs`")
             jobs = list(dict.fromkeys(job for job_id in job_ids for job in index.find(job_id)))

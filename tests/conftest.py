@@ -14,6 +14,7 @@ from aadhpc.testbed.servers.cassandra import start_cassandra, start_kairosdb_on
 from aadhpc.testbed.servers.kairosdb import start_kairosdb
 from aadhpc.testbed.servers.launch import NO_SERVERS
 from aadhpc.testbed.servers.slurm import start_slurm
+from tests.probed_site import ProbedSite, train_on_generated_counts
 
 pytest.register_assert_rewrite("tests.telemetry.contract")
 
@@ -125,3 +126,14 @@ def kairosdb_on_cassandra(cassandra, tmp_path_factory):
     """A fresh release 1.3, which writes to the keyspace `kairosdb`."""
     with start_kairosdb_on(cassandra, "kairosdb", tmp_path_factory.mktemp("kairosdb")) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def probe_model(tmp_path_factory):
+    """A model's folder, which tells the generated search from the generated float loop."""
+    return train_on_generated_counts(tmp_path_factory.mktemp("probe-model"))
+
+
+@pytest.fixture
+def probed(tmp_path, probe_model):
+    return ProbedSite(tmp_path, probe_model)

@@ -12,6 +12,7 @@ from aadhpc.cli.output import print_records, progress_bar
 from aadhpc.core.config import Config
 from aadhpc.core.errors import InputError, listing
 from aadhpc.core.job import Job
+from aadhpc.jobs.outside import is_outside
 
 if TYPE_CHECKING:
     from aadhpc.site import Site
@@ -31,7 +32,7 @@ log = logging.getLogger(__name__)
 )
 @options.time_range
 @click.option("--out", type=options.PATH, required=True, metavar="FOLDER", help="The dataset to write.")
-@options.configured("source", "jobs", *options.SERIES_FLAGS, "model", "timezone", "cluster", "store")
+@options.configured("source", "probe", "jobs", *options.SERIES_FLAGS, "model", "timezone", "cluster", "store")
 @options.output_format
 def command(
     config: Config,
@@ -53,22 +54,23 @@ def command(
     Example:
       aad-dataset --source /shared/profile --labels labels.csv --out site.dataset
     """
-    from aadhpc.cli.inputs import series_spec, time_flags
+    from aadhpc.cli.inputs import series_source, series_spec, time_flags
     from aadhpc.site import Site
     from aadhpc.training.dataset import write_dataset
+    from aadhpc.training.fitting import is_usable
     from aadhpc.training.labels import label_by_field, read_labels
-    from aadhpc.training.sampler import unbroken_runs
 
     if label_by and (labels or unlabelled_normal):
         raise InputError("--label-by gives every job its label; leave out --labels and --unlabelled-normal")
     site = Site(config)
-    source = site.source
+    source = series_source(site)
     history = site.find_jobs((), *time_flags(config, since, until)) if label_by or unlabelled_normal else []
     if label_by:
         runs = label_by_field(history, label_by)
     else:
         runs = _labelled_runs(site, read_labels(labels, group_column) if labels else {}, history)
     spec = series_spec(site, [job for job, _ in runs])
+    runs = [(job, label) for job, label in runs if spec.is_probes or not is_outside(job.job_id)]
     with progress_bar("Assembling", len(runs)) as bar:
 
         def counted() -> Iterator[tuple[Job, "Label"]]:
@@ -77,7 +79,7 @@ def command(
                 bar.advance()
 
         dataset = write_dataset(out, source, spec, counted())
-    unusable = [example for example in dataset.examples if not any(unbroken_runs(dataset, example))]
+    unusable = [example for example in dataset.examples if not is_usable(dataset, example)]
     if unusable:
         log.warning("too little telemetry to train on for job %s", listing(example.job_id for example in unusable))
     log.info("%s has %d channels, with a step of %g s", out, len(spec.channel_names), spec.step)

@@ -13,6 +13,7 @@ from aadhpc.core.times import parse_time, zone_named
 if TYPE_CHECKING:
     from aadhpc.core.history import History
     from aadhpc.site import Site
+    from aadhpc.telemetry.source import Source
 
 
 def time_flag(flag: str, text: str | None, config: Config) -> float | None:
@@ -49,14 +50,21 @@ def load_history(
     return Site(config).history(first, last, default_days=default_days)
 
 
+def series_source(site: "Site") -> "Source":
+    if was_given("model"):
+        return site.pair.source
+    return (site.probe_source if was_given("probe") else None) or site.series_source
+
+
 def series_spec(site: "Site", jobs: Sequence[Job]) -> SeriesSpec:
     """The series of --model if that is given; otherwise those that the flags and the configuration choose."""
     from aadhpc.telemetry.choice import choose_spec
 
     if not was_given("model"):
-        return choose_spec(site.source, site.config.series, jobs)
+        return choose_spec(series_source(site), site.config.series, jobs)
     if flags := [f"--{flag}" for flag in SERIES_FLAGS if was_given(flag)]:
         raise InputError(f"a model has its own metrics and step; give either --model or {flags[0]}")
     model = site.pair.model
     own, step = model.settings.series, None if model.settings.coarsest_step else model.settings.series.step
-    return model.at_step(choose_spec(site.source, SeriesConfig(None, own.metrics, step), jobs).step).settings.series
+    found = choose_spec(site.pair.source, SeriesConfig(None, own.metrics, step), jobs)
+    return model.at_step(found.step).settings.series

@@ -25,7 +25,8 @@ def command(
 ) -> None:
     """Record a person's judgement of a job, or of a whole array.
 
-    It replaces the verdict and the comment, no model overrides it, and aad-dataset trains on it.
+    It replaces the verdict and the comment, no model overrides it, and aad-dataset trains on it. For uid-N, it
+    judges that user's work outside any job: each stretch that nobody has judged yet, or else the latest.
 
     \b
     Example:
@@ -34,11 +35,12 @@ def command(
     from aadhpc.cli.inputs import finished_jobs
     from aadhpc.service.publisher import record_verdicts
     from aadhpc.site import Site
+    from aadhpc.store.outside import awaiting_judgement
 
     if not why.strip():
         raise InputError("--why is blank; say what the judgement rests on")
     reviewer = reviewer or os.environ.get("SUDO_USER") or getpass.getuser()
-    jobs = finished_jobs(Site(config), [job_id])
+    jobs = awaiting_judgement(finished_jobs(Site(config), [job_id]), config.verdicts)
     verdicts = [judgement(job, label, reviewer, why) for job in jobs]
     record_verdicts(config, verdicts)
     print_records((verdict.as_record() for verdict in verdicts), form, _TABLE)

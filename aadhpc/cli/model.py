@@ -19,7 +19,8 @@ log = logging.getLogger(__name__)
 def command() -> None:
     """See what a new model would change, put it live, or go back.
 
-    The live model is at the path that `model` has in the configuration. A running worker follows it.
+    The live model is at the path that `model` has in the configuration, or `probe.model` if it reads the
+    probe's counts. A running worker follows it.
 
     \b
     Example:
@@ -31,7 +32,7 @@ def command() -> None:
 @click.argument("new", type=options.PATH)
 @click.option("--days", type=click.FloatRange(0), default=7, show_default=True, help="How far back to go.")
 @click.option("--limit", type=click.IntRange(1), default=5000, show_default=True, help="At most this many, the newest.")
-@options.configured("source", "jobs", "store", "timezone")
+@options.configured("source", "probe", "jobs", "store", "timezone")
 @options.output_format
 def compare(config: Config, new: Path, days: float, limit: int, form: str) -> None:
     """List the recent verdicts that the model NEW would change. Changes nothing.
@@ -40,13 +41,21 @@ def compare(config: Config, new: Path, days: float, limit: int, form: str) -> No
     Example:
       aad model compare site.model --days 30
     """
+    from aadhpc.scoring.live_model import goes_in_probe_model
+    from aadhpc.scoring.model import load_model
     from aadhpc.site import Site
     from aadhpc.store.verdicts import VerdictStore
 
-    site = Site(replace(config, model=str(new)))
+    model = load_model(new)
+    if goes_in_probe_model(model, config):
+        site = Site(replace(config, probe=replace(config.probe, model=str(new))))
+    else:
+        site = Site(replace(config, model=str(new)))
     scorer = site.scorer()
     scorer.check_detectors()
     scorer.check()
+    if all(pair.model.id != model.id for pair in scorer.pairs):
+        raise InputError(f"model {model.id} reads the probe's counts; set probe.source, or give --probe")
     with VerdictStore.of(config.verdicts, "read") as store:
         recent = {stored.run: stored.record for stored in store.recent(time.time() - days * DAY, limit)}
     runs = site.job_records().runs_of(sorted({record["raw_id"] for record in recent.values()}))
@@ -66,7 +75,7 @@ def compare(config: Config, new: Path, days: float, limit: int, form: str) -> No
     with progress_bar("Scoring", len(runs)) as bar:
         changed = list(changes())
     print_records(changed, form)
-    log.info("model %s would change %d of %d verdicts", site.pair.model.id, len(changed), len(runs))
+    log.info("model %s would change %d of %d verdicts", model.id, len(changed), len(runs))
     if len(runs) < len(recent):
         log.warning("%d more were not compared, because their jobs are not in the job records", len(recent) - len(runs))
 
@@ -81,9 +90,14 @@ def use(config: Config, new: Path) -> None:
     Example:
       aad model use site.model
     """
-    from aadhpc.scoring.live_model import put_live
+    from aadhpc.scoring.live_model import goes_in_probe_model, put_live
+    from aadhpc.scoring.model import load_model
 
-    log.info("model %s is live in %s", put_live(new, _live_path(config)).id, config.model)
+    if goes_in_probe_model(load_model(new), config) and not options.was_given("model"):
+        live = _live_path(config.probe.model, "probe: {model: /var/lib/aadhpc/probe-model}")
+    else:
+        live = _live_path(config.model)
+    log.info("model %s is live in %s", put_live(new, live).id, live)
 
 
 @command.command()
@@ -91,18 +105,19 @@ def use(config: Config, new: Path) -> None:
 def rollback(config: Config) -> None:
     """Go back to the model that was live before.
 
+    Of `model` and `probe.model`, it takes the one that changed last. --model names the other.
+
     \b
     Example:
       aad model rollback
     """
-    from aadhpc.scoring.live_model import roll_back
+    from aadhpc.scoring.live_model import changed_last, roll_back
 
-    log.info("model %s is live again in %s", roll_back(_live_path(config)).id, config.model)
+    live = _live_path(config.model if options.was_given("model") else changed_last(config))
+    log.info("model %s is live again in %s", roll_back(live).id, live)
 
 
-def _live_path(config: Config) -> Path:
-    if config.model is None:
-        raise InputError(
-            "the live model has no place yet; set `model: /var/lib/aadhpc/model`, and then restart the worker"
-        )
-    return Path(config.model)
+def _live_path(configured: str | None, setting: str = "model: /var/lib/aadhpc/model") -> Path:
+    if configured is None:
+        raise InputError(f"the live model has no place yet; set `{setting}`, and then restart the worker")
+    return Path(configured)

@@ -159,6 +159,9 @@ def was_given(flag: str) -> bool:
 
 def _with_flags(config: Config, given: dict[str, Any]) -> Config:
     configured_source = config.source.location
+    if config.probe.source.location == given.get("source", configured_source) != configured_source:
+        # The probe's own source keeps its credentials and its model, and is then the only one.
+        config, given = replace(config, source=SourceConfig(), model=None), {**given, "source": None}
     for name in ("source", "jobs"):
         section = getattr(config, name)
         if section.location and given.get(name, section.location) != section.location:

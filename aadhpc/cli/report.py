@@ -42,7 +42,7 @@ log = logging.getLogger(__name__)
     metavar="N",
     help="Days of accounting to read for the usage and users pages; a file is read whole. 0 leaves them out.",
 )
-@options.configured("store", "source", "jobs", "model", "timezone", "cluster")
+@options.configured("store", "source", "probe", "jobs", "model", "timezone", "cluster")
 @options.output_format
 def command(
     config: Config,
@@ -79,8 +79,8 @@ def command(
     with contextlib.ExitStack() as stack:
         if is_stored:
             store = stack.enter_context(VerdictStore.of(config.verdicts, "read"))
-            cases = stored_cases(site, by_flags=options.was_given("source") or options.was_given("model"))
-        elif no_store or config.source.location or options.was_given("model"):
+            cases = stored_cases(site, by_flags=any(map(options.was_given, ("source", "probe", "model"))))
+        elif no_store or config.source.location or config.probe.source.location or options.was_given("model"):
             explainer, store = explainer_of(site), stack.enter_context(_empty_store())
             _score(site, since, until, store)
             cases = Cases(site.job_records(), explainer)

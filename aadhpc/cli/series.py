@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import click
 
 from aadhpc.cli import options
-from aadhpc.cli.inputs import finished_jobs, series_spec
+from aadhpc.cli.inputs import finished_jobs, series_source, series_spec
 from aadhpc.cli.output import Record, print_records
 from aadhpc.core.config import Config
 from aadhpc.core.times import iso
@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 @click.command("series")
 @click.argument("job_id", metavar="JOB")
-@options.configured("source", "jobs", *options.SERIES_FLAGS, "model", "timezone", "cluster")
+@options.configured("source", "probe", "jobs", *options.SERIES_FLAGS, "model", "timezone", "cluster")
 @options.output_format
 def command(config: Config, job_id: str, form: str) -> None:
     """Show a job's assembled series: a row for each node and step.
@@ -29,9 +29,10 @@ def command(config: Config, job_id: str, form: str) -> None:
     from aadhpc.scoring.coverage import Coverage
     from aadhpc.site import Site
     from aadhpc.telemetry.assembly import assemble
+    from aadhpc.telemetry.tallies import with_gaps
 
     site = Site(config)
-    source, jobs = site.source, finished_jobs(site, [job_id])
+    source, jobs = series_source(site), finished_jobs(site, [job_id])
     spec = series_spec(site, jobs)
     channels = spec.channel_names
 
@@ -41,7 +42,7 @@ def command(config: Config, job_id: str, form: str) -> None:
                 log.warning("job %s never ran", job.job_id)
             for node in source.nodes(job):
                 coverage = Coverage(node, spec.channel_names, spec.step)
-                for piece in coverage.watch(assemble(source, job, node, spec)):
+                for piece in coverage.watch(with_gaps(one, spec) for one in assemble(source, job, node, spec)):
                     for time, values in zip(piece.times.tolist(), piece.values.tolist(), strict=True):
                         # Twelve digits drop the rounding noise of turning counters into rates.
                         cells = (None if math.isnan(value) else float(f"{value:.12g}") for value in values)

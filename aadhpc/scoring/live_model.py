@@ -1,11 +1,13 @@
 """The model that the worker uses: putting another in its place, going back, and noticing either."""
 
+import contextlib
 import logging
 import shutil
 import time
 from collections.abc import Callable
 from pathlib import Path
 
+from aadhpc.core.config import Config
 from aadhpc.core.errors import AadError, InputError, listing
 from aadhpc.core.files import atomic_folder, point_link
 from aadhpc.scoring.model import MANIFEST, Model, load_model, model_folder
@@ -23,6 +25,20 @@ def check_detector(model: Model) -> None:
             f"model {model.id} tells {listing(model.settings.labels)} apart, so its results are no verdicts to "
             "store; use a model trained on normal and abuse"
         )
+
+
+def goes_in_probe_model(new: Model, config: Config) -> bool:
+    """Rather than in `model`, where a site can also have named a model of the probe's counts."""
+    with contextlib.suppress(AadError):
+        if config.model and load_model(config.model).settings.series.is_probes:
+            return False
+    return new.settings.series.is_probes
+
+
+def changed_last(config: Config) -> str | None:
+    """Of the places of the live models."""
+    places = filter(None, (config.model, config.probe.model))
+    return max(places, key=lambda live: Path(live).is_symlink() and Path(live).lstat().st_mtime_ns, default=None)
 
 
 def put_live(new: Path, live: Path) -> Model:

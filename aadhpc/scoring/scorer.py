@@ -9,6 +9,7 @@ from aadhpc.core.config import ExemptConfig
 from aadhpc.core.errors import UnavailableError, first_line, if_unexpected
 from aadhpc.core.job import Job
 from aadhpc.core.verdict import Verdict, conclude
+from aadhpc.jobs.outside import OutsideWork
 from aadhpc.scoring.judging import verdict_without_telemetry
 from aadhpc.scoring.live_model import check_detector
 from aadhpc.scoring.neighbours import NO_NEIGHBOURS, Neighbours, find_neighbours
@@ -100,7 +101,7 @@ class Scorer:
                     raise NotArrivedError
                 verdict = pair.score(job, neighbours, observer_of(pair))
             tried.append(Decision(verdict, pair))
-            if tried[-1].is_final:
+            if tried[-1].is_final or isinstance(job, OutsideWork):  # which only the probe sees
                 break
         return best_of(tried)
 

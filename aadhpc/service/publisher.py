@@ -12,11 +12,12 @@ from aadhpc.core.job import Job
 from aadhpc.core.times import DAY
 from aadhpc.core.verdict import Verdict
 from aadhpc.jobs.accounting import open_accounting
+from aadhpc.jobs.outside import is_outside, with_its_node
 from aadhpc.service.lookup import look_up
 from aadhpc.slurm.accounting import Accounting
 from aadhpc.slurm.comments import newest_run, reason_to_skip, write_comments
 from aadhpc.store.verdict_log import flush_to_log
-from aadhpc.store.verdicts import Stored, VerdictStore
+from aadhpc.store.verdicts import NO_JOB, Stored, VerdictStore
 
 # A comment that is still refused after this long, while those of newer jobs are written, is given up.
 _REFUSED_FOR = DAY
@@ -27,11 +28,11 @@ log = logging.getLogger(__name__)
 
 def record_verdicts(config: Config, verdicts: Sequence[Verdict]) -> None:
     """Store, comment and log verdicts that a command has reached, in place of the runs' present ones."""
-    if not all(verdict.job.cluster for verdict in verdicts):
+    if not all(verdict.job.cluster or is_outside(verdict.job.job_id) for verdict in verdicts):
         raise InputError("a stored verdict needs its job's cluster; leave out --jobs, or add a Cluster column")
     with VerdictStore.of(config.verdicts) as store:
         for verdict in verdicts:
-            store.supersede(verdict)
+            store.supersede(with_its_node(verdict))
         Publisher(store, open_accounting(config.slurm), config).publish([verdict.job for verdict in verdicts])
 
 
@@ -50,7 +51,10 @@ class Publisher:
                 by_cluster: dict[str, dict[Job, Stored]] = defaultdict(dict)
                 for run in runs:
                     if (stored := self._store.current(run.key)) and stored.comment_state == "pending":
-                        by_cluster[run.cluster][run] = stored
+                        if is_outside(run.job_id):
+                            self._store.set_comment_state([stored.id], "skipped", NO_JOB)
+                        else:
+                            by_cluster[run.cluster][run] = stored
                 for cluster, pending in by_cluster.items():
                     self._comment(cluster, pending)
             finally:

@@ -16,6 +16,7 @@ from aadhpc.core.files import rewritten
 from aadhpc.core.job import Job
 from aadhpc.core.times import DAY
 from aadhpc.core.verdict import COMMENT_PREFIX
+from aadhpc.jobs.outside import is_outside
 from aadhpc.slurm.accounting import COMMENT_FIELDS, Accounting
 from aadhpc.slurm.comments import newest_run, write_comments
 from aadhpc.store.journal import Journal
@@ -104,7 +105,8 @@ def _erasure_mark(user: str) -> str:
 def _clear_comments(store: VerdictStore, accounting: Accounting, user: str) -> int:
     raw_ids = defaultdict(set)
     for stored in store.find(Search(users=(user,), with_superseded=True)):
-        raw_ids[stored.record["cluster"]].add(stored.record["raw_id"])
+        if not is_outside(stored.record["job_id"]):
+            raw_ids[stored.record["cluster"]].add(stored.record["raw_id"])
     cleared = 0
     for cluster, ids in raw_ids.items():
         rows = defaultdict(list)

@@ -11,11 +11,14 @@ from typing import Any, Literal, NamedTuple, Self
 
 from aadhpc.core.config import VerdictsConfig
 from aadhpc.core.verdict import CommentStyle, Outcome, Reason, Verdict, comment_text, whole_record
+from aadhpc.jobs.outside import is_outside
 from aadhpc.store.database import Access, Database
 from aadhpc.store.search import Search
 
 CommentState = Literal["pending", "written", "skipped"]
 Order = Literal["stored", "oldest", "newest", "score"]
+
+NO_JOB = "it ran outside any job"
 
 _ORDERS: dict[Order, str] = {
     "stored": "id",
@@ -169,6 +172,8 @@ class VerdictStore(Database):
             "score": verdict.score,
             "reason": verdict.reason,
         }
+        if is_outside(job.job_id):
+            row |= {"comment_state": "skipped", "comment_note": NO_JOB}
         connection.execute(f"INSERT OR IGNORE INTO verdicts ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
         connection.execute("DELETE FROM attempts WHERE run = ?", (job.key,))
 

@@ -17,6 +17,7 @@ from aadhpc.telemetry.source import Source
 
 _PROBED_JOBS = 10
 _PROBED_SECONDS = 1800
+_PROBE_STEPS, _PROBE_STEPS_A_JOB = (1, 4, 16), 4096
 
 
 def choose_spec(source: Source, choice: SeriesConfig, jobs: Sequence[Job]) -> SeriesSpec:
@@ -28,7 +29,8 @@ def choose_spec(source: Source, choice: SeriesConfig, jobs: Sequence[Job]) -> Se
     if count > 1:
         raise InputError(f"the metric {name!r} is chosen twice; to get several channels from it, use `split`")
     source.check_metrics(metrics)
-    step = choice.step or preset.step or _median_period(source, metrics, jobs)
+    is_probes = any(metric.kind == "tally" for metric in metrics)
+    step = choice.step or preset.step or (_probe_step(jobs) if is_probes else _median_period(source, metrics, jobs))
     return SeriesSpec(metrics, step, choice.max_gap)
 
 
@@ -39,6 +41,13 @@ def _metric(entry: str | Metric, preset: Preset, source: Source) -> Metric:
     if name and kind in get_args(Kind):
         return replace(_metric(name, preset, source), kind=kind)
     return next((metric for metric in preset.metrics if metric.name == entry), None) or source.describe(entry)
+
+
+def _probe_step(jobs: Sequence[Job]) -> float:
+    """Its readings have no one period. So a second, unless the jobs are so long that a dataset would be huge."""
+    lengths = [job.span[1] - job.span[0] for job in jobs if job.span for _ in job.nodes]
+    wanted = sum(lengths) / max(len(lengths), 1) / _PROBE_STEPS_A_JOB
+    return next((step for step in _PROBE_STEPS if step >= wanted), _PROBE_STEPS[-1])
 
 
 def _median_period(source: Source, metrics: Sequence[Metric], jobs: Sequence[Job]) -> float:

@@ -1,12 +1,13 @@
 """The probe's counters as series. They begin at zero, and a job's last reading comes a little after its end."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from aadhpc.core.job import Job
-from aadhpc.core.metrics import Metric
-from aadhpc.core.series import Floats
+from aadhpc.core.metrics import Metric, SeriesSpec
+from aadhpc.core.series import Floats, Series
 from aadhpc.probe import counters
 from aadhpc.probe.counters import INSTRUCTION_KINDS, JOB_TAG, PARTS, SAMPLE_KINDS, SINCE_TAG
 from aadhpc.telemetry.resample import Grid
@@ -28,6 +29,7 @@ PROBE_METRICS = (
     _of_job(counters.SAMPLES, "1/s", part=PARTS, kind=SAMPLE_KINDS),
     _of_job(counters.INSTRUCTIONS, "1/s", part=PARTS, kind=INSTRUCTION_KINDS),
 )
+PROBE_NAMES = frozenset(metric.name for metric in PROBE_METRICS)
 # The node's own, and a job's.
 CLOCKS = PROBE_METRICS[:2]
 
@@ -59,6 +61,14 @@ class TallyBuilder:
 
     def values(self) -> Floats:
         return np.maximum(np.diff(self._totals), 0) / self._grid.step
+
+
+def with_gaps(piece: Series, spec: SeriesSpec) -> Series:
+    """For a person to read: blank where the clocks show that no probe was counting, if they are among the channels."""
+    if not {clock.name for clock in CLOCKS}.issubset(names := spec.channel_names):
+        return piece
+    was_counted = piece.values[:, [names.index(clock.name) for clock in CLOCKS]].any(axis=1, keepdims=True)
+    return replace(piece, values=np.where(was_counted, piece.values, np.nan))
 
 
 def counted_until(source: Source, job: Job, node: str, moment: float) -> float | None:

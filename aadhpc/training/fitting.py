@@ -24,7 +24,7 @@ from aadhpc.training.checkpoint import Checkpoint
 from aadhpc.training.dataset import Dataset, Example
 from aadhpc.training.mix_sampler import MixSampler
 from aadhpc.training.recipe import Recipe
-from aadhpc.training.sampler import Batch, Sampler
+from aadhpc.training.sampler import Batch, Sampler, unbroken_runs
 from aadhpc.training.tabular import fit_forest, fit_uc2b, window_rows
 
 MIN_JOBS_A_LABEL = 2
@@ -59,6 +59,13 @@ def labels_of(examples: Iterable[Example]) -> tuple[str, ...]:
     """`normal` and `abuse` make a detector, and any other labels a classifier."""
     labels = {example.label for example in examples}
     return DETECTOR_LABELS if labels == set(DETECTOR_LABELS) else tuple(sorted(labels))
+
+
+def is_usable(dataset: Dataset, example: Example) -> bool:
+    """Whether it has enough telemetry to be learnt from."""
+    if dataset.spec.is_probes:
+        return bool(MixSampler(dataset, [example], [example.label]).jobs)
+    return any(unbroken_runs(dataset, example))
 
 
 def fit_model(
