@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, get_args
 
+from aadhpc.backup.archives import nightly_archives
 from aadhpc.core.archive import MANIFEST, day_folders, read_day
 from aadhpc.core.config import Config
 from aadhpc.core.errors import AadError, InputError
@@ -79,8 +80,8 @@ def read_status(config: Config) -> Status:
         raise InputError(
             f"there is neither a verdict store {store} nor a spool {spool}; run `aad init`, or give --store"
         )
-    if config.backup.archive:
-        status.backup_age = status.at - _backed_up_until(Path(config.backup.archive), status)
+    if archives := nightly_archives(config):
+        status.backup_age = status.at - min(_backed_up_until(archive.folder, status) for archive in archives)
     return status
 
 

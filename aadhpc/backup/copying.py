@@ -20,6 +20,7 @@ from aadhpc.jobs.archive import write_jobs
 from aadhpc.telemetry.profiles.rows import TASK_COLUMNS
 from aadhpc.telemetry.profiles.run_notes import RunNotes
 from aadhpc.telemetry.source import Points, RunFiles, Source, Store, Stream
+from aadhpc.telemetry.tallies import PROBE_NAMES, REACH
 
 # A profile's owner can make up names for columns, and each would be a file.
 MAX_PROFILE_METRICS = 200
@@ -36,9 +37,11 @@ def copy_jobs(jobs: Sequence[Job], scratch: Path) -> list[ArchivedFile]:
 
 
 def copy_by_time(store: Store, part: Part, span: tuple[float, float], scratch: Path) -> list[ArchivedFile]:
-    (metric,) = part.metrics
+    """A day of the probe's counts has a margin, so that it alone gives the verdict of a job near midnight."""
+    (metric,), (start, end) = part.metrics, span
+    margin = REACH * (metric.name in PROBE_NAMES)
     with _Writers(scratch, part.node and file_name(part.node)) as writers:
-        for points in store.scan(metric, *span, part.node):
+        for points in store.scan(metric, start - margin, end + margin, part.node):
             writers.add(metric.name, points)
     return writers.files(part.node)
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from aadhpc.backup.archives import Archive, chosen_archives
 from aadhpc.cli import options
 from aadhpc.cli.output import FORMATS, Record, print_records, progress_bar
 from aadhpc.core.archive import Part, day_folders, is_archive
@@ -50,51 +51,78 @@ def command(
     """Copy a day's job records and every raw point of its metrics to Parquet.
 
     Without --metrics or --preset, all metrics are copied. A second run does only what is missing. The exit status
-    is 1 if any day has a gap.
+    is 1 if any day has a gap. Unless a flag names a source, an archive or metrics, the probe's counts are copied
+    too, into an archive of their own.
 
     \b
     Example:
       aad-backup --source kairosdb://examon:8083 --out /archive/aadhpc
     """
-    from aadhpc.backup.days import days_due, days_given_up, parse_days
+    from aadhpc.backup.days import parse_days
 
-    if config.backup.archive is None:
-        raise InputError("no archive; give --out, or set backup.archive in the configuration")
-    archive, today = (
-        Path(config.backup.archive),
-        datetime.fromtimestamp(time.time(), zone_named(config.timezone)).date(),
-    )
+    flags, rows = click.get_current_context().params, list[Record]()
+    archives = chosen_archives(config, **{name: flags[name] for name in ("out", "source", "preset", "metrics")})
+    today = datetime.fromtimestamp(time.time(), zone_named(config.timezone)).date()
     days = parse_days(day, today) if day else None
-    if verify:
-        rows = _verify(archive, days)
-    else:
-        backup = _prepare(config, archive, no_jobs, shard, accept_empty)
-        due, rows = days or days_due(archive, today, config.backup.catch_up_days), []
-        if not days and (old := days_given_up(archive, due)):
-            log.error("%d days are too old to be caught up; copy them with --day %s..%s", len(old), old[0], old[-1])
-            rows = [_row(missed.isoformat(), "incomplete", ()) for missed in old]
-        rows += _back_up(backup, due, revisit=bool(days))
-        if config.backup.prune_profiles_after is not None:
-            rows += _prune(archive, Path(backup.source.location), config.backup.prune_profiles_after)
+
+    def rows_of(archive: Archive) -> list[Record]:
+        if verify:
+            return _verify(archive.folder, days)
+        return _copy(config, archive, _prepare(config, archive, no_jobs, shard, accept_empty), days, today)
+
+    for archive in archives:
+        named = {"archive": str(archive.folder)} if archives[1:] else {}
+        try:
+            rows += [{**row, **named} for row in rows_of(archive)]
+        except (AadError, OSError) as error:
+            if not archives[1:]:
+                raise
+            log.error("%s: %s", archive.folder, error)  # which must not cost the other archive its day
+            rows.append({**_row("", "bad" if verify else "incomplete", ()), **named})
     if form or sys.stdout.isatty():
         print_records(rows, form or "table")
     if any(row["state"] in ("incomplete", "bad") for row in rows):
         click.get_current_context().exit(1)
 
 
-def _prepare(config: Config, archive: Path, no_jobs: bool, shard: tuple[int, int], accept_empty: bool) -> "Backup":
+def _prepare(config: Config, archive: Archive, no_jobs: bool, shard: tuple[int, int], accept_empty: bool) -> "Backup":
+    from aadhpc.backup.counts import check_written
     from aadhpc.backup.run import Backup, prepare_archive
     from aadhpc.backup.selection import check_source, select
     from aadhpc.site import Site
 
     flags = click.get_current_context().params
     site = Site(config)
-    source = site.source
-    selection = select(flags["metrics"] or (() if flags["preset"] else config.backup.metrics), flags["preset"])
-    check_source(source, selection, config.backup, with_jobs=not no_jobs)
+    if archive.of_probe and (source := site.probe_source):
+        check_written(source)
+        # A day without jobs has none of their counts, and a server may hold much else.
+        selection, accept_empty = select((), "probe"), True
+    else:
+        source = site.source
+        selection = select(flags["metrics"] or (() if flags["preset"] else config.backup.metrics), flags["preset"])
+        check_source(source, selection, config.backup, with_jobs=not no_jobs)
     jobs = None if no_jobs else site.job_records(["end"])
-    prepare_archive(archive)
-    return Backup(source, jobs, archive, zone_named(config.timezone), selection, shard, accept_empty)
+    prepare_archive(archive.folder)
+    return Backup(source, jobs, archive.folder, zone_named(config.timezone), selection, shard, accept_empty)
+
+
+def _copy(config: Config, archive: Archive, backup: "Backup", days: Sequence[date] | None, today: date) -> list[Record]:
+    from aadhpc.backup.counts import days_owed
+    from aadhpc.backup.days import days_due, days_given_up
+
+    due, rows = days or days_due(archive.folder, today, config.backup.catch_up_days), []
+    if not days and archive.of_probe and config.probe.folder:
+        due = sorted({*due, *days_owed(config.probe.folder, backup.zone, today)})
+    if not days and (old := days_given_up(archive.folder, due)):
+        log.error("%d days are too old to be caught up; copy them with --day %s..%s", len(old), old[0], old[-1])
+        rows = [_row(missed.isoformat(), "incomplete", ()) for missed in old]
+    rows += _back_up(backup, due, revisit=bool(days))
+    if archive.of_probe:
+        if rows[-1]["points"] == 0:
+            log.warning("%s has no counts of %s; `aad doctor` checks the probes", backup.source.location, due[-1])
+    elif config.backup.prune_profiles_after is not None:
+        rows += _prune(archive.folder, Path(backup.source.location), config.backup.prune_profiles_after)
+    return rows
 
 
 def _back_up(backup: "Backup", days: Sequence[date], *, revisit: bool) -> list[Record]:

@@ -209,6 +209,11 @@ class ProbeConfig(Section, frozen=True):
     keep_days: Annotated[float, Meta(ge=1)] | None = 31
     archive: str | None = None
 
+    @property
+    def folder(self) -> Path | None:
+        """The source, unless that is a server."""
+        return Path(location) if (location := self.source.location) and "://" not in location else None
+
 
 class Config(Section, frozen=True):
     version: int = VERSION

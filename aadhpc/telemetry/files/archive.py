@@ -2,10 +2,12 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC
 from functools import cache
 from pathlib import Path
+
+import numpy as np
 
 from aadhpc.core.archive import MANIFEST, Day, day_folders, readable_day
 from aadhpc.core.config import SourceConfig
@@ -17,7 +19,8 @@ from aadhpc.telemetry.presets import PROFILE_METRICS, describe_exporter_metric
 from aadhpc.telemetry.profiles.rows import describe_column
 from aadhpc.telemetry.profiles.run_notes import RunNotes, read_run_notes
 from aadhpc.telemetry.profiles.tally import disagreement
-from aadhpc.telemetry.source import BlindSpot
+from aadhpc.telemetry.source import BlindSpot, Points, Stream
+from aadhpc.telemetry.tallies import PROBE_METRICS, PROBE_NAMES, REACH
 
 log = logging.getLogger(__name__)
 
@@ -59,13 +62,37 @@ class ArchiveSource(ParquetStore):
     def default_metrics(self) -> tuple[Metric, ...]:
         if any(day.has_profiles for day in self._days):
             return PROFILE_METRICS
+        if self.metric_names() and PROBE_NAMES.issuperset(self.metric_names()):
+            return PROBE_METRICS
         return tuple(map(self.describe, self.metric_names())) or super().default_metrics()
 
     def describe(self, name: str) -> Metric:
         """As the source that was copied would."""
         if any(day.has_profiles for day in self._days):
             return describe_column(name)
-        return describe_exporter_metric(name) if any(day.from_prometheus for day in self._days) else Metric(name)
+        is_exported = name in PROBE_NAMES or any(day.from_prometheus for day in self._days)
+        return describe_exporter_metric(name) if is_exported else Metric(name)
+
+    def read(self, job: Job, node: str, metrics: Sequence[Metric], start: float, end: float) -> Iterator[Stream]:
+        """The probe's readings near midnight are in both days."""
+        for stream in super().read(job, node, metrics, start, end):
+            if stream.metric in PROBE_NAMES:
+                times, firsts = np.unique(stream.times, return_index=True)
+                stream = Stream(stream.metric, stream.tags, times, stream.values[firsts])
+            yield stream
+
+    def scan(self, metric: Metric, start: float, end: float, node: str | None = None) -> Iterator[Points]:
+        """A day's margin is read only where the next day, or the one before, is missing."""
+        if metric.name not in PROBE_NAMES:
+            yield from super().scan(metric, start, end, node)
+            return
+        days = [day for day in self._days if metric.name in day.files]
+        starts, ends = {day.start for day in days}, {day.end for day in days}
+        for day in days:
+            first = max(day.start - REACH * (day.start not in ends), start)
+            stop = min(day.end + REACH * (day.end not in starts), end)
+            if first < stop:
+                yield from self._scan_files(day.files[metric.name], metric, first, stop, node)
 
     def is_per_job(self, metric: Metric) -> bool:
         return super().is_per_job(metric) or any(day.has_profiles for day in self._days)

@@ -106,7 +106,12 @@ class ParquetStore(Store):
         return sorted(nodes)
 
     def scan(self, metric: Metric, start: float, end: float, node: str | None = None) -> Iterator[Points]:
-        for file in self.files(metric, start, end, None):
+        return self._scan_files(self.files(metric, start, end, None), metric, start, end, node)
+
+    def _scan_files(
+        self, files: Sequence[MetricFile], metric: Metric, start: float, end: float, node: str | None
+    ) -> Iterator[Points]:
+        for file in files:
             if node is None or file.node in (None, node):
                 parts = self._scan(file, self._site_filters | metric.filters(), start, end)
                 yield from (part for part in parts if node in (None, part.node))

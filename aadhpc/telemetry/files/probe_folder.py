@@ -53,6 +53,7 @@ class ProbeFolderSource(Store):
             yield Stream(name, dict(pairs), times / 1000, values)
 
     def nodes_with(self, metric: Metric, start: float, end: float) -> Sequence[str]:
+        self._check_mounted()
         return files.nodes_between(self._folder, start, end)
 
     def scan(self, metric: Metric, start: float, end: float, node: str | None = None) -> Iterator[Points]:
