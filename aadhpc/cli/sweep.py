@@ -19,7 +19,7 @@ def command(config: Config, since: str | None, until: str | None, rescore: bool,
     """Score finished jobs that have no verdict, and write again the comments that Slurm overwrote.
 
     Run it on a timer. It needs no hook and no worker. A job whose telemetry is still on its way is left for the
-    next sweep.
+    next sweep. Without --since, it also scores heavy work outside any job, and removes the probe's old days.
 
     \b
     Example:

@@ -25,13 +25,13 @@ log = logging.getLogger(__name__)
     "--checks", type=click.IntRange(1), metavar="C", help="Suspect checks in a row that raise an alert. Default: 3."
 )
 @click.option("--idle-nodes", is_flag=True, help="Also diagnose nodes that run no job.")
-@options.configured("source", "jobs", "model", "diagnosis_model", "store", "timezone", "cluster")
+@options.configured("source", "probe", "jobs", "model", "diagnosis_model", "store", "timezone", "cluster")
 @options.output_format
 def command(config: Config, once: bool, period: float | None, checks: int | None, idle_nodes: bool, form: str) -> None:
     """Score running jobs and diagnose their nodes. A job that stays suspect, or a sick node, raises one alert.
 
-    It stores no verdict, writes no comment and cancels nothing. With a folder of profiles as the source, it
-    samples sstat, as SlurmUser or root.
+    It writes no comment, cancels nothing, and stores a verdict only for suspect work outside any job. With a folder
+    of profiles as the source, it samples sstat, as SlurmUser or root.
 
     \b
     Example:

@@ -1,22 +1,27 @@
 """The sweep: from accounting alone, finds runs without a verdict and comments that were overwritten."""
 
 import logging
+import math
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from aadhpc.backup.counts import expire_counts
 from aadhpc.core.errors import AadError, first_line, if_unexpected, listing
 from aadhpc.core.job import Job
 from aadhpc.core.times import DAY, HOUR
 from aadhpc.core.verdict import comment_text
+from aadhpc.jobs.outside import is_outside
 from aadhpc.service.assessor import Assessor
 from aadhpc.service.lookup import look_up
+from aadhpc.service.outside import sweep_outside
 from aadhpc.service.publisher import Publisher
 from aadhpc.service.worker import ACCOUNTING_WAIT
 from aadhpc.slurm.accounting import IDS_PER_QUERY, is_chosen
 from aadhpc.slurm.comments import is_placeholder
 from aadhpc.store.journal import Journal
+from aadhpc.store.outside import work_of
 from aadhpc.store.retention import expire, is_erased
 from aadhpc.store.verdicts import Stored
 
@@ -51,6 +56,21 @@ class Sweep:
         self.tally = Tally()
 
     def catch_up(self) -> None:
+        """The jobs, and then the probe's counts, which need nothing of Slurm."""
+        self._catch_up_with_jobs()
+        try:
+            sweep_outside(self._assessor.scorer, self._store, self._config, time.time())
+        except (AadError, OSError) as error:
+            self._report("work outside any job was not scored", error)
+        self._publish([])
+        try:
+            kept, now = self._journal.mark("kept counts"), time.time()
+            if expire_counts(self._config, now, kept.at if kept else -math.inf):
+                self._journal.set_mark("kept counts", at=now)
+        except (AadError, OSError) as error:
+            self._report("the probe's old days were not removed", error)
+
+    def _catch_up_with_jobs(self) -> None:
         """From a little before where the last sweep got to, until now."""
         now, look_back = time.time(), HOUR * self._config.sweep.look_back_hours
         name = f"swept {self._config.slurm.cluster or ''}".strip()
@@ -156,6 +176,8 @@ class Sweep:
 
 def _run_of(stored: Stored) -> Job:
     """Enough of it to publish its verdict."""
+    if is_outside(stored.record["job_id"]):
+        return work_of(stored)
     record, began = stored.record, stored.run.rpartition("/")[2]
     start, submit = (None, began.removeprefix("unstarted-")) if record["start"] is None else (float(began), 0)
     return Job(record["job_id"], record["raw_id"], start=start, submit=float(submit), cluster=record["cluster"])

@@ -12,7 +12,7 @@ from aadhpc.core.config import AlertsConfig
 from aadhpc.core.times import HOUR
 from aadhpc.store.database import Database
 
-Kind = Literal["finished-job", "running-job", "sick-node", "test"]
+Kind = Literal["finished-job", "running-job", "outside-work", "sick-node", "test"]
 Record = Mapping[str, Any]
 
 _ALERTS_A_MESSAGE = 10_000
@@ -28,6 +28,7 @@ AND NOT EXISTS (
     WHERE job_id = new.job_id AND run = new.run AND id <= :cursor AND verdict = 'suspect'
 )
 """
+_KIND = "CASE WHEN job_id GLOB 'uid-*' THEN 'outside-work' ELSE 'finished-job' END"
 _IS_FRESH = "ended >= scored_at - :max_age"
 
 log = logging.getLogger(__name__)
@@ -82,7 +83,7 @@ class Outbox:
         with self._database.quick_transaction() as connection:
             connection.execute(
                 "INSERT INTO alerts (channel, kind, cluster, user, at, record) "
-                f"SELECT :channel, 'finished-job', cluster, user, scored_at, record {_NEWLY_SUSPECT} AND {_IS_FRESH} "
+                f"SELECT :channel, {_KIND}, cluster, user, scored_at, record {_NEWLY_SUSPECT} AND {_IS_FRESH} "
                 "ORDER BY id",
                 bounds | {"channel": self._channel},
             )

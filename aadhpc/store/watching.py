@@ -15,11 +15,15 @@ Anomaly = tuple[str, str]
 
 
 class Streak(NamedTuple):
-    """A job is `flagged` for good once it has been suspect for enough checks, and `alerted` if a channel was set."""
+    """A job is `flagged` for good once it has been suspect for enough checks, and `alerted` if a channel was set.
+
+    Its checks have covered the time up to `at`.
+    """
 
     checks: int = 0
     flagged: bool = False
     alerted: bool = False
+    at: float = 0
 
 
 class WatchMemory:
@@ -30,12 +34,12 @@ class WatchMemory:
 
     def streaks(self) -> dict[str, Streak]:
         """By run."""
-        rows = self._database.select_all("SELECT run, checks, flagged, alerted FROM watched")
+        rows = self._database.select_all("SELECT run, checks, flagged, alerted, at FROM watched")
         return {run: Streak(*streak) for run, *streak in rows}
 
-    def note_streaks(self, streaks: Mapping[Job, Streak], alerts: Sequence[Record], now: float, since: float) -> None:
+    def note_streaks(self, streaks: Mapping[Job, Streak], alerts: Sequence[Record], since: float) -> None:
         """Of the other jobs, only the flagged ones that were seen `since` are kept."""
-        rows = [(job.key, job.user, now, *streak) for job, streak in streaks.items() if any(streak)]
+        rows = [(job.key, job.user, one.at, *one[:-1]) for job, one in streaks.items() if one.checks or one.flagged]
         with self._database.transaction() as connection:
             connection.execute("DELETE FROM watched WHERE NOT flagged OR at < ?", (since,))
             connection.executemany("REPLACE INTO watched VALUES (?, ?, ?, ?, ?, ?)", rows)

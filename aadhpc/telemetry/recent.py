@@ -37,6 +37,12 @@ class RecentSamples(Source):
         """Of the nodes that have a sample among those held."""
         return {node for _, node, _ in self._parts} - {""}
 
+    def streams_of(self, metric: str) -> Iterator[tuple[str, Stream]]:
+        """Each that is held, with its node."""
+        for (name, node, _), streams in self._parts.items():
+            if name == metric:
+                yield from ((node, stream) for (stream,) in streams.values())
+
     def advance(self, jobs: Sequence[Job], since: float, until: float) -> None:
         """Hold [since, until), and nothing older. If the store fails, what is held stays as it was."""
         fresh = max(since, self._until - self._lag) if self._since <= since and self._until <= until else since

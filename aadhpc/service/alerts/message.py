@@ -17,6 +17,7 @@ _LONGEST_NAME = 80
 _CLOSING: dict[Kind, str] = {
     "finished-job": "A score is a lead, not proof. `aad explain JOB` says why.",
     "running-job": "A score is a lead, not proof. The verdict comes when the job ends.",
+    "outside-work": "A score is a lead, not proof. It may still be running. `aad explain uid-N` says why.",
     "sick-node": "The model knows only the anomalies that it was trained on. `aad diagnose run` shows each window.",
     "test": "No job is concerned.",
 }
@@ -58,6 +59,8 @@ class Message:
             cases = listing((f"{quote(alert['node'])} ({quote(alert['label'])})" for alert in self.alerts), 3)
             count = len({alert["node"] for alert in self.alerts})
             return f"{count} sick node{'s' * (count > 1)}{whose}: {cases}"
+        if self.kind == "outside-work":
+            return f"suspect work{whose} outside any job, on {listing((quote(one['node']) for one in self.alerts), 3)}"
         ids = listing((quote(alert["job_id"]) for alert in self.alerts), 3)
         return f"{count} suspect {running}job{'s' * (count > 1)}{whose}: {ids}"
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -23,11 +23,16 @@ class Stretch(NamedTuple):
 
 
 class Fetched(NamedTuple):
-    """`stretches` are by the run's key. For a run that has none, `left_out` says why."""
+    """`stretches` are by the run's key. For a run that has none, `left_out` says why, unless it is too `early`.
+
+    `outside` is the work outside any job that the source shows, which has stretches too.
+    """
 
     source: Source
     stretches: dict[str, Stretch]
     left_out: str = ""
+    early: Container[str] = ()
+    outside: Sequence[Job] = ()
 
 
 class Feed(Protocol):

@@ -11,6 +11,7 @@ from aadhpc.core.errors import AadError, InputError, UnavailableError, first_lin
 from aadhpc.core.job import Job
 from aadhpc.core.times import iso
 from aadhpc.core.verdict import Verdict
+from aadhpc.jobs.outside import is_outside
 from aadhpc.jobs.sources import is_running, runs_lately
 from aadhpc.scoring.coverage import MIN_SAMPLES
 from aadhpc.scoring.judging import judge, series_of
@@ -22,6 +23,8 @@ from aadhpc.service.watch.nodes import NodeWatch
 from aadhpc.service.watch.streaks import count_round
 from aadhpc.store.database import Database
 from aadhpc.store.journal import Journal
+from aadhpc.store.outside import note_suspect
+from aadhpc.store.verdicts import VerdictStore
 
 Round = list[dict[str, Any]]
 
@@ -58,7 +61,9 @@ class Watch:
             time.sleep(max(period - took, 0))
 
     def round(self, now: float) -> Round:
-        config, coarsest = self.config, [pair.model.at_step(float("inf")) for pair in self.scorer.pairs]
+        # Jobs that have ended matter as neighbours, which the probe tells apart by itself.
+        config, models = self.config, [pair.model for pair in self.scorer.pairs]
+        coarsest = [model.at_step(float("inf")) for model in models if not model.settings.series.is_probes]
         stretches = (stretch_seconds(model, config.watch) + model.settings.series.step for model in coarsest)
         reach = config.watch.lag + max(stretches, default=0)
         runs = runs_lately(config, now - max(reach, self.nodes.reach if self.nodes else 0), now)
@@ -84,18 +89,29 @@ class Watch:
         """Each feed is asked only about the jobs that those before it have left undecided."""
         exempt = {run: self.scorer.exemption(run) for run in runs if is_running(run)}
         tried: dict[Job, list[Decision]] = {run: [] for run, verdict in exempt.items() if not verdict}
-        undecided, neighbours = list(tried), Neighbours(runs)
+        undecided, neighbours, probed = list(tried), Neighbours(runs), dict[str, Job]()
         for pair, feed in zip(self.scorer.pairs, self.feeds, strict=True):
             model, heeded = pair.model, pair.heeded(neighbours)
             fetched = feed.fetch(undecided, model, now)
-            for run in undecided:
-                tried[run].append(Decision(_check(run, fetched, model, heeded), pair))
-            undecided = [run for run in undecided if not tried[run][-1].is_final]
+            exempt |= {work: self.scorer.exemption(work) for work in fetched.outside}
+            for run in (*undecided, *(work for work in fetched.outside if not exempt[work])):
+                tried.setdefault(run, []).append(Decision(_check(run, fetched, model, heeded), pair))
+            undecided = [run for run in undecided if not (tried[run][-1].is_final or run.key in fetched.early)]
+            if model.settings.series.is_probes:
+                probed |= {key: stretch.job for key, stretch in fetched.stretches.items()}
         verdicts = [verdict or best_of(tried[run]).verdict for run, verdict in exempt.items()]
-        return count_round(self.database, verdicts, self.config, now)
+        spans = {key: stretch.span for key, stretch in probed.items() if stretch.span}
+        records = count_round(self.database, verdicts, spans, self.config, now)
+        for verdict, record in zip(verdicts, records, strict=True):
+            if is_outside(verdict.job.job_id) and record["checks"] >= self.config.watch.checks:
+                with VerdictStore.of(self.config.verdicts) as store:
+                    note_suspect(store, dataclasses.replace(verdict, job=probed[verdict.job.key]))
+        return records
 
 
 def _check(job: Job, fetched: Fetched, model: Model, neighbours: Neighbours) -> Verdict:
+    if job.key in fetched.early:
+        return Verdict(job, "unscored", model.id, reason="too-short", detail="too few of its counts have come yet")
     if job.key not in fetched.stretches:
         return Verdict(job, "unscored", model.id, reason="no-data", detail=fetched.left_out)
     stretch, model = fetched.stretches[job.key]

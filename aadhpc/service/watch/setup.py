@@ -18,6 +18,7 @@ from aadhpc.scoring.scorer import Scorer
 from aadhpc.service.alerts.sender import sending_alerts
 from aadhpc.service.watch.feeds import Feed, FollowedStore, SourceFeed, StoreFeed
 from aadhpc.service.watch.nodes import NodeWatch
+from aadhpc.service.watch.probe_feed import ProbeFeed
 from aadhpc.service.watch.rounds import Watch
 from aadhpc.service.watch.sstat_feed import SstatFeed
 from aadhpc.service.watch.sstat_samples import SstatSamples
@@ -72,6 +73,8 @@ def _while_running(site: Site, pair: Pair, *, once: bool) -> tuple[Pair, Feed]:
     if pair.source.written_at_step_end:
         return Pair(SstatSamples(), pair.chosen, follow=True), SstatFeed(site.config, once=once)
     if store := pair.source.by_time:
+        if pair.model.settings.series.is_probes:
+            return pair, ProbeFeed(store, site.config.watch)
         return pair, StoreFeed(store, partial(site.reopen, store), site.config.watch)
     return pair, SourceFeed(pair.source, site.config.watch)
 

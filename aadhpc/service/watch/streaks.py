@@ -1,13 +1,14 @@
 """For how many checks each running job has been suspect, and whether that has been said. A restart keeps both."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from aadhpc.core.config import Config
 from aadhpc.core.job import Job
 from aadhpc.core.times import DAY, iso
 from aadhpc.core.verdict import Verdict
+from aadhpc.jobs.outside import is_outside
 from aadhpc.store.database import Database
 from aadhpc.store.watching import Streak, WatchMemory
 
@@ -19,22 +20,31 @@ _KEPT_SECONDS = 31 * DAY
 log = logging.getLogger(__name__)
 
 
-def count_round(database: Database, verdicts: Sequence[Verdict], config: Config, now: float) -> list[dict[str, Any]]:
-    """Each job's record."""
+def count_round(
+    database: Database,
+    verdicts: Sequence[Verdict],
+    spans: Mapping[str, tuple[float, float]],
+    config: Config,
+    now: float,
+) -> list[dict[str, Any]]:
+    """Each job's record. `spans` are of the probe's stretches, and one that is mostly not new counts as no check."""
     channels = config.alerts.channels
     memory = WatchMemory(database, channels)
     earlier, streaks, records, alerts = memory.streaks(), {}, [], []
     for verdict in verdicts:
         job, before = verdict.job, earlier.get(verdict.job.key, Streak())
-        checks = before.checks + 1 if verdict.verdict == "suspect" else 0
+        start, end = spans.get(job.key, (now, now))
+        is_new = job.key not in spans or not before.checks or (start + end) / 2 >= before.at
+        checks = before.checks + is_new if verdict.verdict == "suspect" else 0
         persists = checks >= config.watch.checks
-        streak = Streak(checks, bool(before.flagged or persists), bool(before.alerted or (persists and channels)))
-        streaks[job] = streak
+        # Work outside any job has its alert from the verdict that is stored for it.
+        alerted = bool(before.alerted or (persists and channels and not is_outside(job.job_id)))
+        streak = streaks[job] = Streak(checks, bool(before.flagged or persists), alerted, end if is_new else before.at)
         record = {"time": iso(round(now)), "kind": "job"} | verdict.as_record()
         records.append(record := record | {"name": job.name, "checks": checks, "flagged": streak.flagged})
         if streak.flagged and not before.flagged:
             log.warning("job %s has been suspect for %d checks in a row", job.job_id, checks)
         if streak.alerted and not before.alerted:
             alerts.append(record)
-    memory.note_streaks(streaks, alerts, now, since=now - _KEPT_SECONDS)
+    memory.note_streaks(streaks, alerts, since=now - _KEPT_SECONDS)
     return records
