@@ -19,8 +19,8 @@ probe:
   # model: /var/lib/aadhpc/probe-model  # default: the probe's starter model
   # node: n17  # default: the name that slurmstepd uses
   # rate: 49  # samples a second of each busy core
-  # keep_days: 31  # in the shared folder; null keeps them for ever
-  # archive: /archive/aadhpc-probe  # where the nightly backup copies the counts
+  # keep_days: 31  # in the shared folder; longer until they are archived; null keeps them for ever
+  # archive: /archive/aadhpc-probe  # for the nightly copy of the counts; default: backup.archive with -probe added
 
 # The site's own monitoring, for jobs of which the probe has no counts.
 source:

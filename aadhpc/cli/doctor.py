@@ -7,7 +7,7 @@ from aadhpc.core.text import printable
 
 
 @click.command("doctor")
-@options.configured("source", "model", "spool", *options.VERDICT_FLAGS, "timezone", "cluster")
+@options.configured("source", "probe", "model", "spool", *options.VERDICT_FLAGS, "timezone", "cluster")
 @options.output_format
 def command(config: Config, form: str) -> None:
     """Check every link from a job's end to its comment, and say how to mend each that is broken.

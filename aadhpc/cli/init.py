@@ -14,6 +14,7 @@ from aadhpc.core.text import printable
 
 _KEYS = {
     "source": "source.location",
+    "probe": "probe.source",
     "field": "verdicts.comment_field",
     "cluster": "slurm.cluster",
     "slurm_bin": "slurm.bin_dir",
@@ -24,6 +25,11 @@ log = logging.getLogger(__name__)
 
 
 @click.command("init")
+@click.option(
+    "--probe",
+    metavar="LOCATION",
+    help="Where the nodes' counts go: a shared folder, kairosdb://host:8083, or the Prometheus that scrapes them.",
+)
 @click.option("--source", metavar="SOURCE", help="The site's monitoring, such as prometheus://host:9090.")
 @click.option(
     "--profiling", is_flag=True, help="Print the lines that make Slurm write profiles to the --source folder."
@@ -59,12 +65,12 @@ def command(
     It changes nothing in Slurm, starts nothing, and leaves every file that exists as it is. With DESTDIR set,
     the files are written under that folder but name their final paths.
 
-    Prefer the site's own monitoring as the source. While a profile file system is broken job steps cannot start,
-    and users can switch profiling off.
+    Jobs are scored from the probe's counts first, and else from the source. For that, prefer the site's own
+    monitoring: while a profile file system is broken job steps cannot start, and users can switch profiling off.
 
     \b
     Example:
-      aad init --source prometheus://monitor:9090
+      aad init --probe /shared/aad-probe
     """
     from aadhpc.admin.init import templates
     from aadhpc.admin.init.choices import Request, choose
@@ -95,8 +101,7 @@ def command(
     )
     if "differs" in written.values():
         log.warning("the files that differ were left as they are; --force replaces them")
-    unowned = [folder for folder, outcome in made.items() if outcome == "unowned"]
-    for number, (what, lines) in enumerate(next_steps(site, unowned, profiling=profiling), 1):
+    for number, (what, lines) in enumerate(next_steps(site, made, profiling=profiling), 1):
         text = f"{number}. {printable(what)}"
         click.echo(
             "\n" + textwrap.fill(text, 100, subsequent_indent="   ", break_long_words=False, break_on_hyphens=False)

@@ -1,7 +1,7 @@
 """`aad doctor` on the real Slurm and Prometheus, with each link broken once.
 
 The shared cluster is not restarted: where a link is a line of its configuration, the commands' output is edited.
-The samples in Prometheus are generated.
+The samples in Prometheus and the probe's counts are generated.
 """
 
 import json
@@ -28,6 +28,7 @@ from aadhpc.store.journal import Journal
 from aadhpc.store.verdicts import VerdictStore
 from aadhpc.telemetry.prometheus.api import PrometheusApi
 from aadhpc.telemetry.source import Stream
+from aadhpc.testbed.generated.counts import FLOAT_LOOP, UNREADABLE, Work, readings, write_folder
 from aadhpc.testbed.servers.launch import free_port
 from aadhpc.testbed.servers.prometheus import start_prometheus
 from tests.admin.slurm_stand_in import edited_commands, setting
@@ -110,6 +111,22 @@ def site(slurm, finished_job, open_folder):
     return site
 
 
+@pytest.fixture
+def counts(site):
+    """Makes the site one with only the probe. `until` and `job_seen` are seconds from now and from the job's start."""
+    (job,) = site.slurm.accounting.runs_of([site.job_id])
+    folder = site.prefix / "counts"
+    site.configure(probe={"source": str(folder)}, source=None)
+
+    def write(mix=FLOAT_LOOP, nodes=("n1", "n2", "n3"), until=0, job_seen=0):
+        shutil.rmtree(folder, ignore_errors=True)
+        works = [Work(job.raw_id, job.start + job_seen, job.end, mix)] * bool(mix)
+        span = job.start - 1000, time.time() + until
+        return write_folder(folder, *(readings(node, *span, works * (node in job.nodes), period=2) for node in nodes))
+
+    return write
+
+
 def not_ok(findings):
     return {name: finding["status"] for name, finding in findings.items() if finding["status"] != "ok"}
 
@@ -123,8 +140,8 @@ def write_model(folder, starter, period=30, **of_each_metric):
     return str(folder)
 
 
-def test_a_sound_site_has_only_the_two_warnings_that_defaults_deserve(site):
-    assert not_ok(site.doctor()) == {"starter": "warn", "comment-privacy": "warn"}
+def test_a_sound_site_has_only_the_warnings_that_defaults_deserve(site):
+    assert not_ok(site.doctor()) == {"probe": "warn", "starter": "warn", "comment-privacy": "warn"}
     site.configure(verdicts={"comment_style": "checked"})
     site.finds("comment-privacy", "ok", "checked")
     site.configure(verdicts={"comment_style": "full"})
@@ -203,7 +220,7 @@ def test_sweep_only_needs_a_sweep_and_no_controller(site):
     site.spool.rmdir()
     site.edit(scontrol=None)
     site.seen("worker", 10**6)
-    assert not_ok(site.doctor()) == {"controller": "warn", "starter": "warn", "comment-privacy": "warn"}
+    assert not_ok(site.doctor()) == dict.fromkeys(("controller", "probe", "starter", "comment-privacy"), "warn")
     site.seen("sweep", 7200)
     site.finds("sweep", "fail", "timer")
 
@@ -301,7 +318,7 @@ def monitored(site, prometheus, starter, monkeypatch):
 
 def test_each_way_for_prometheus_to_be_wrong(monitored, starter):
     site = monitored
-    assert not_ok(site.doctor()) == {"comment-privacy": "warn"}
+    assert not_ok(site.doctor()) == {"probe": "warn", "comment-privacy": "warn"}
     for case, *finding in (
         ("gap", "nodes", "warn", "no recent samples of doctor_b on n3 "),
         ("absent", "nodes", "fail", "on n[1-3]"),
@@ -346,3 +363,34 @@ def test_nodes_period_and_clock_on_kairosdb(site, starter, kairosdb):
     site.finds("nodes", "warn", "on n3 ")
     site.finds("period", "ok", "every 30 s")
     site.finds("clock", "warn", "ahead of")
+
+
+def test_a_sound_site_with_only_the_probe(site, counts):
+    counts()
+    assert not_ok(site.doctor()) == {"comment-privacy": "warn"}
+
+
+@pytest.mark.parametrize(
+    ("written", "check", "status", "words"),
+    [
+        ({"nodes": ()}, "probe-nodes", "fail", "no probe has reported from n[1-3]"),
+        ({"nodes": ("n1", "n3")}, "probe-nodes", "warn", "no probe has reported from n2 "),
+        ({"nodes": ("n1", "n3", "host2")}, "probe-nodes", "warn", "host2 reported"),
+        ({"until": -400}, "probe-nodes", "fail", "in the last 5 min"),
+        ({"mix": None}, "probe-jobs", "fail", "did not see job"),
+        ({"mix": UNREADABLE}, "probe-jobs", "warn", "CAP_SYS_PTRACE"),
+        ({"until": 200}, "probe-clock", "warn", "is ahead of this host's"),
+        ({"job_seen": -60}, "probe-clock", "warn", "is behind"),
+    ],
+)
+def test_what_the_probes_report(site, counts, written, check, status, words):
+    counts(**written)
+    site.finds(check, status, words)
+
+
+def test_the_probes_folder_and_model(site, counts):
+    site.finds("probe", "fail", "check that it is mounted")
+    counts().chmod(0o777)
+    site.finds("probe-folder", "fail", "forge or remove counts")
+    site.configure(probe={"model": str(bundled("model"))})
+    site.finds("probe-model", "fail", "does not read the probe's counts")

@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 import time
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -16,12 +17,12 @@ from hypothesis import strategies as st
 
 from aadhpc.admin.init import hook
 from aadhpc.admin.init.settings import config_of, with_keys
-from aadhpc.core.config import load_config
+from aadhpc.core.config import ProbeConfig, SourceConfig, load_config
 from aadhpc.core.files import bundled
 from aadhpc.core.verdict import Verdict
 from aadhpc.store.verdict_log import flush_to_log
 from aadhpc.store.verdicts import Logged, VerdictStore
-from aadhpc.testbed.checkout import NONCE_SEARCH, RECORDED
+from aadhpc.testbed.checkout import CHECKOUT, NONCE_SEARCH, RECORDED
 from aadhpc.testbed.samples import make_job
 from aadhpc.testbed.servers.launch import require_programs
 from tests.admin.slurm_stand_in import edited_commands, setting
@@ -29,7 +30,7 @@ from tests.support import aad
 
 ME = pwd.getpwuid(os.geteuid()).pw_name
 PROMETHEUS = ("--source", "prometheus://monitor.example.org:9090")
-CONFIG, HOOK, UNITS = "etc/aadhpc/aadhpc.yaml", "etc/slurm/aad-epilog", "etc/systemd/system"
+CONFIG, HOOK, UNITS, NODE = "etc/aadhpc/aadhpc.yaml", "etc/slurm/aad-epilog", "etc/systemd/system", "etc/aadhpc/node"
 
 
 def init(prefix, *flags, bin_dir="/nonexistent"):
@@ -266,6 +267,58 @@ def test_the_units_are_valid_and_hardened(tmp_path, source, switches_user):
         assert ("~@setuid" in unit.read_text()) != capable
         command = ["systemd-analyze", "security", "--offline=true", f"--threshold={25 if capable else 20}", unit]
         assert subprocess.run(command, capture_output=True, timeout=60).returncode == 0
+
+
+@pytest.mark.parametrize("location", ["counts", "kairosdb://examon.example.org:8083", PROMETHEUS[1]])
+def test_the_probes_unit_is_valid_and_has_only_what_its_store_needs(tmp_path, location):
+    require_programs(["systemd-analyze"], "systemd")
+    is_folder = "://" not in location
+    init(tmp_path, "--probe", tmp_path / location if is_folder else location, "--user", "daemon")
+    unit = tmp_path / NODE / "aadhpc-probe.service"
+    settings = dict(re.findall(r"(?m)^(\w+)=(.*)", unit.read_text()))
+    capabilities = "CAP_PERFMON CAP_SYS_PTRACE CAP_DAC_READ_SEARCH"
+    assert (settings["User"], settings["CapabilityBoundingSet"]) == ("daemon", capabilities)
+    assert settings.get("ReadWritePaths") == (str(tmp_path / location) if is_folder else None)
+    assert ("AF_INET" in settings["RestrictAddressFamilies"]) != is_folder
+    assert (
+        f"ReadWritePaths=-{tmp_path}/counts\n" in (tmp_path / UNITS / "aadhpc-sweep.service").read_text()
+    ) == is_folder
+    unit.write_text(unit.read_text().replace("/opt/aadhpc/bin/aad", "/bin/true"))  # only a node has that
+    verified = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True, timeout=60)
+    assert (verified.returncode, "aadhpc" in verified.stderr) == (0, False)
+    command = ["systemd-analyze", "security", "--offline=true", "--threshold=32", unit]
+    assert subprocess.run(command, capture_output=True, timeout=60).returncode == 0
+
+
+def test_the_nodes_get_the_probes_settings_and_no_others(tmp_path):
+    store = {"location": "kairosdb://examon.example.org:8083", "user": "probe", "password_file": "/etc/probe-password"}
+    (start := tmp_path / "start.yaml").write_text(json.dumps({"probe": {"source": store, "rate": 19, "keep_days": 3}}))
+    assert "/etc/probe-password" in init(tmp_path, "--config", start).out
+    on_nodes = tmp_path / NODE / "probe.yaml"
+    assert load_config(on_nodes).probe == ProbeConfig(SourceConfig(**store), rate=19)
+    assert "scrape port 9756" in " ".join(init(tmp_path, "--force", "--probe", PROMETHEUS[1]).out.split())
+    assert load_config(on_nodes).probe == ProbeConfig(listen="0.0.0.0:9756", rate=19)
+    assert load_config(tmp_path / CONFIG).probe.source == SourceConfig(PROMETHEUS[1])
+    init(tmp_path, "--force", "--probe", tmp_path / "counts")
+    assert load_config(on_nodes).probe == ProbeConfig(SourceConfig(str(tmp_path / "counts")), rate=19)
+
+
+def test_the_counts_get_a_folder_that_only_the_services_can_write_and_an_archive(tmp_path):
+    init(tmp_path, "--probe", tmp_path / "counts", *PROMETHEUS, "--archive", tmp_path / "archive")
+    assert [mode(tmp_path / name) for name in ("counts", "archive", "archive-probe")] == [0o755, 0o750, 0o750]
+
+
+@pytest.mark.parametrize(
+    ("location", "words"), [("cassandra://db.example.org", "cannot begin"), ("kairosdb://a:b@example.org", "password")]
+)
+def test_a_place_that_the_probe_must_not_write_to_is_refused(tmp_path, location, words):
+    aad("init", "--prefix", tmp_path, "--probe", location).fails_with(2, words)
+
+
+def test_the_nodes_requirements_are_among_the_packages_own():
+    own = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["dependencies"]
+    _, *of_nodes = (bundled("etc") / "node/requirements.txt").read_text().splitlines()
+    assert set(of_nodes) < set(own)
 
 
 def test_logrotate_keeps_each_verdict_once_and_none_past_its_retention(tmp_path):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from aadhpc.admin.doctor import service_checks, slurm_checks, telemetry_checks
+from aadhpc.admin.doctor import probe_checks, service_checks, slurm_checks, telemetry_checks
 from aadhpc.admin.doctor.facts import BlockedError, Facts, Result
 from aadhpc.core.config import Config
 from aadhpc.core.errors import AadError, first_line
@@ -17,6 +17,12 @@ _CHECKS: tuple[tuple[Callable[[Facts], Result], str], ...] = (
     (service_checks.worker, "see `aad status`"),
     (service_checks.sweep, "see `aad status`"),
     (slurm_checks.accounting, "see that `sacct` works on this host"),
+    (probe_checks.probe, "check probe.source"),
+    (probe_checks.probe_model, "check probe.model"),
+    (probe_checks.probe_folder, "run this as root, or as the service's user"),
+    (probe_checks.probe_nodes, "check probe.source"),
+    (probe_checks.probe_jobs, "try `aad series --preset probe` on a recent job"),
+    (probe_checks.probe_clock, "compare the hosts' clocks by hand"),
     (telemetry_checks.source, "check source.location"),
     (telemetry_checks.model, "set `model` to one that was trained on this source"),
     (telemetry_checks.starter, "check `model`"),

@@ -1,5 +1,6 @@
 """What the checks share. Each fact is fetched once, and one that cannot be had stops only the checks that need it."""
 
+import contextlib
 import os
 import pwd
 from collections.abc import Callable
@@ -8,14 +9,16 @@ from typing import Generic, Literal, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from aadhpc.admin.doctor.glimpses import Glimpse, take_glimpses
+from aadhpc.admin.doctor.glimpses import Glimpse, latest_readings, sightings, take_glimpses
 from aadhpc.admin.init.hook import hook_behind
 from aadhpc.admin.status import read_status
 from aadhpc.core.config import Config
+from aadhpc.core.errors import AadError
 from aadhpc.core.files import is_unmade
 from aadhpc.jobs.sample import recent_runs
 from aadhpc.scoring.live_model import check_detector
 from aadhpc.scoring.model import Model
+from aadhpc.scoring.pair import Pair
 from aadhpc.site import Site
 from aadhpc.slurm.daemons import ask_controller, ask_dbd, ask_nodes
 from aadhpc.telemetry.source import Source
@@ -70,6 +73,14 @@ class Facts:
         self.source = Fact("source", self._source)
         self.model = Fact("model", self._model)
         self.glimpses = Fact("nodes", self._glimpses)
+        self.probe = Fact("probe", self._probe)
+        self.latest_readings = Fact("probe-nodes", lambda: latest_readings(self.site.pairs[0].source))
+        self.sightings = Fact("probe-jobs", lambda: sightings(self.site.pairs[0].source, self.runs()))
+
+    def has_only_probe(self) -> bool:
+        if self.config.probe.source.location:
+            return not self.config.source.location
+        return bool(self.probe()) and len(self.site.pairs) == 1
 
     def hook(self) -> Path | None:
         return next(filter(None, map(hook_behind, self.controller().epilogs)), None)
@@ -99,6 +110,15 @@ class Facts:
     def _source(self) -> Source:
         self.site.source.metric_names()
         return self.site.source
+
+    def _probe(self) -> Pair | None:
+        """Without a source of its own, the probe may write to the site's, whose faults other checks report."""
+        if self.site.probe_source:
+            self.site.probe_source.metric_names()
+            return self.site.pairs[0]
+        with contextlib.suppress(AadError, OSError):
+            return next((pair for pair in self.site.pairs if pair.model.settings.series.is_probes), None)
+        return None
 
     def _model(self) -> Model:
         self.source()

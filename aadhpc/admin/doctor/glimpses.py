@@ -11,7 +11,9 @@ from msgspec.structs import replace
 
 from aadhpc.core.job import Job
 from aadhpc.core.metrics import Metric, SeriesSpec
+from aadhpc.probe.counters import JOB_TAG, SAMPLES, SINCE_TAG, UP, WATCHED
 from aadhpc.telemetry.source import Source, Store, Stream
+from aadhpc.telemetry.tallies import CLOCKS, REACH
 
 RECENT_SECONDS = 900
 
@@ -32,6 +34,50 @@ class Glimpse(NamedTuple):
     job_id: str | None
     periods: dict[str, float]
     ahead: float | None
+
+
+class Sighting(NamedTuple):
+    """A job on its first node. `first_seen` is how long after its start the probe saw it, if it did."""
+
+    job_id: str
+    node: str
+    was_probed: bool
+    first_seen: float | None
+    was_refused: bool
+
+    def __str__(self) -> str:
+        return f"{self.job_id} on {self.node}"
+
+
+def latest_readings(source: Source) -> dict[str, float]:
+    """When each node's probe last reported, by its own clock."""
+    now, latest = time.time(), dict[str, float]()
+    for points in (
+        store.scan(CLOCKS[0], now - RECENT_SECONDS, now + _FUTURE_SECONDS) if (store := source.by_time) else ()
+    ):
+        latest[points.node] = max(latest.get(points.node, 0), points.times[-1] / 1e6)
+    return latest
+
+
+def sightings(source: Source, runs: Sequence[Job]) -> list[Sighting]:
+    """Of the first few runs that are long enough."""
+    long_enough = [(run, run.span) for run in runs if run.span and run.span[1] - run.span[0] >= _SHORTEST_JOB]
+    return [_sighting(source, run, *span) for run, span in long_enough[:_MOST_NODES]]
+
+
+def _sighting(source: Source, run: Job, start: float, end: float) -> Sighting:
+    outcomes = Metric(SAMPLES, tags={"kind": ("decoded", "refused")}, job_tag=JOB_TAG)
+    was_probed, seen, looks = False, [], defaultdict[str, float](float)
+    for stream in source.read(run, run.nodes[0], [*CLOCKS, outcomes], end - REACH, end + REACH):
+        since, last = float(stream.tags[SINCE_TAG]), stream.times[-1]
+        if stream.metric == UP:
+            was_probed |= since <= end - _SHORTEST_JOB and last >= end
+        elif stream.metric != WATCHED:
+            looks[stream.tags["kind"]] += stream.values[-1]
+        elif last >= start:  # or else it is an earlier run's
+            seen.append(since - start)
+    was_refused = looks["refused"] > looks["decoded"]
+    return Sighting(run.job_id, run.nodes[0], was_probed or bool(seen), max(seen, default=None), was_refused)
 
 
 def live_store(source: Source, spec: SeriesSpec) -> Store | None:

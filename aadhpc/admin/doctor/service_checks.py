@@ -10,6 +10,7 @@ from aadhpc.admin.doctor.facts import Facts, Result
 from aadhpc.admin.doctor.slurm_checks import SWEEP_ONLY
 from aadhpc.admin.init.rights import OPEN_INSTALLATION, closed_part_of_aadhpc, may
 from aadhpc.admin.status import span
+from aadhpc.backup.archives import nightly_archives
 from aadhpc.core.config import Config
 from aadhpc.core.errors import listing
 from aadhpc.core.files import is_unmade
@@ -49,17 +50,26 @@ def store(facts: Facts) -> Result:
 
 def _files_read(config: Config) -> Iterator[Path]:
     """Secrets, certificates and models, which root can read even if the service cannot."""
-    for section in (config.source, config.diagnosis.source, config.alerts.mail, config.alerts.webhook):
+    for section in (
+        config.source,
+        config.probe.source,
+        config.diagnosis.source,
+        config.alerts.mail,
+        config.alerts.webhook,
+    ):
         named = (getattr(section, key, None) for key in ("password_file", "token_file", "ca_file", "url_file"))
         yield from map(Path, filter(None, named))
-    for folder in map(Path, filter(None, (config.model, config.second_model, config.diagnosis.model))):
+    for folder in map(
+        Path, filter(None, (config.model, config.probe.model, config.second_model, config.diagnosis.model))
+    ):
         yield folder
         yield from sorted(file for file in folder.glob("*") if file.suffix in _MODEL_SUFFIXES)
 
 
 def permissions(facts: Facts) -> Result:
     config = facts.config
-    named = config.verdicts.store, config.worker.spool, config.verdicts.log, config.backup.archive
+    archives = (str(archive.folder) for archive in nightly_archives(config))
+    named = config.verdicts.store, config.worker.spool, config.verdicts.log, *archives
     paths = [Path(name).resolve() for name in named if name and os.access(name, os.F_OK)]
     if exposed := [str(path) for path in paths if _is_open(path)]:
         return Result("warn", f"ordinary users can get at {listing(exposed)}", f"chmod go-rwx {' '.join(exposed)}")
@@ -68,10 +78,11 @@ def permissions(facts: Facts) -> Result:
 
 def _is_open(path: Path) -> bool:
     """By modes alone. Entering a folder is enough, since the names in it can be guessed."""
-    return _grants(path, 0o7) and all(_grants(folder, 0o1) for folder in path.parents)
+    return grants(path, 0o7) and all(grants(folder, 0o1) for folder in path.parents)
 
 
-def _grants(path: Path, rights: int) -> bool:
+def grants(path: Path, rights: int) -> bool:
+    """Whether its mode gives ordinary users any of these."""
     status = path.stat()
     mode = stat.S_IMODE(status.st_mode)
     return bool(mode & rights or (mode >> 3 & rights and _is_ordinary_group(status.st_gid)))

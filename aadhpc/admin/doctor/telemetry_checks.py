@@ -3,6 +3,8 @@
 import math
 import time
 from collections import defaultdict
+from collections.abc import Callable
+from functools import wraps
 
 from aadhpc.admin.doctor.facts import BlockedError, Facts, Result
 from aadhpc.admin.doctor.glimpses import RECENT_SECONDS, Glimpse, live_store, median_known, stored_metrics
@@ -14,31 +16,43 @@ from aadhpc.scoring.model import model_folder
 from aadhpc.slurm.hostlist import fold_hosts
 from aadhpc.telemetry.source import Store
 
-_NO_JOBS = Result("warn", "not checked, because no job has run lately", "run this again when some have")
+NO_JOBS = Result("warn", "not checked, because no job has run lately", "run this again when some have")
 # Runs are matched to the hook's entries to within this many seconds.
 _CONTROLLER_SKEW = 2
-_TELEMETRY_SKEW = 5
+SKEW_SECONDS = 5
 # How much later than its period a sample may reach a store.
 _DELIVERY = 60
 _LONGEST_HOST_LIST = 200
-_SET_CLOCKS = "run chrony or NTP on every host"
+SET_CLOCKS = "run chrony or NTP on every host"
 
 
+def _beside_probe(check: Callable[[Facts], Result]) -> Callable[[Facts], Result]:
+    @wraps(check)
+    def checked(facts: Facts) -> Result:
+        return Result("ok", "not used: the probe is the only source") if facts.has_only_probe() else check(facts)
+
+    return checked
+
+
+@_beside_probe
 def source(facts: Facts) -> Result:
     return Result("ok", f"{facts.source.fetch().location} can be read")
 
 
+@_beside_probe
 def model(facts: Facts) -> Result:
     found = facts.model.fetch()
     return Result("ok", f"the source has the {len(found.settings.series.metrics)} metrics that model {found.id} reads")
 
 
+@_beside_probe
 def starter(facts: Facts) -> Result:
     if not model_folder(facts.config.model).resolve().is_relative_to(bundled("model").resolve()):
         return Result("ok", f"the model is the site's own, {facts.config.model}")
+    scope = " for jobs without the probe's counts" * bool(facts.config.probe.source.location)
     return Result(
         "warn",
-        "the starter model is in use, and it has never seen this site's work",
+        f"the starter model is in use{scope}, and it has never seen this site's work",
         "train one with aad campaign, aad-dataset and aad-train, and set `model`",
     )
 
@@ -64,6 +78,7 @@ def diagnosis_model(facts: Facts) -> Result:
     return Result("ok", f"model {model.id} tells {labels} apart, and {source.location} has its metrics")
 
 
+@_beside_probe
 def nodes(facts: Facts) -> Result:
     its_source, spec = facts.source(), facts.model().settings.series
     facts.glimpses.fetch()
@@ -86,7 +101,7 @@ def _nodes_now(facts: Facts, store: Store) -> Result:
         return Result("warn", "not checked, because no node is up and running a job", "run this again when one is")
     if not lacking:
         return Result("ok", f"each metric is there for all {len(checked)} nodes that should have it")
-    gaps = [f"{listing(names, 3)} on {_hosts(missing)}" for missing, names in lacking.items()]
+    gaps = [f"{listing(names, 3)} on {hosts(missing)}" for missing, names in lacking.items()]
     return Result(
         "fail" if on_no_node else "warn",
         f"no recent samples of {'; nor of '.join(gaps[:3])}{'; and more' * (len(gaps) > 3)}",
@@ -96,10 +111,10 @@ def _nodes_now(facts: Facts, store: Store) -> Result:
 
 def _nodes_of_jobs(facts: Facts) -> Result:
     if not (glimpses := facts.glimpses()):
-        return _NO_JOBS
+        return NO_JOBS
     names = [metric.name for metric in facts.model().settings.series.metrics]
     if not (lacking := [glimpse for glimpse in glimpses if set(names) - set(glimpse.periods)]):
-        return Result("ok", f"each metric is there for the sampled jobs, on {_hosts({one.node for one in glimpses})}")
+        return Result("ok", f"each metric is there for the sampled jobs, on {hosts({one.node for one in glimpses})}")
     absent = [name for name in names if any(name not in glimpse.periods for glimpse in lacking)]
     return Result(
         "fail" if len(lacking) == len(glimpses) else "warn",
@@ -108,6 +123,7 @@ def _nodes_of_jobs(facts: Facts) -> Result:
     )
 
 
+@_beside_probe
 def period(facts: Facts) -> Result:
     glimpses, settings = facts.glimpses(), facts.model().settings
     channels = [metric.name for metric in settings.series.metrics for _ in metric.channels()]
@@ -130,12 +146,14 @@ def clock(facts: Facts) -> Result:
     compared, blocked = [], None
     try:
         if abs(ahead := facts.controller().clock_ahead) > _CONTROLLER_SKEW:
-            return Result("warn", f"the controller's clock is {_offset(ahead)} this host's", _SET_CLOCKS)
+            return Result("warn", f"the controller's clock is {_offset(ahead)} this host's", SET_CLOCKS)
         compared.append("the controller")
     except BlockedError as error:
         blocked = error
     try:
-        timed = [glimpse for glimpse in facts.glimpses() if glimpse.ahead is not None]
+        timed = [
+            glimpse for glimpse in (() if facts.has_only_probe() else facts.glimpses()) if glimpse.ahead is not None
+        ]
     except BlockedError as error:
         timed, blocked = [], error
     if skewed := [glimpse for glimpse in timed if _is_skewed(glimpse)]:
@@ -144,23 +162,23 @@ def clock(facts: Facts) -> Result:
         return Result(
             "warn",
             f"the newest sample of {worst.node} is {_offset(worst.ahead or 0)} {reference}",
-            f"{_SET_CLOCKS}; if the clocks are right, see why samples come late",
+            f"{SET_CLOCKS}; if the clocks are right, see why samples come late",
         )
-    if not (compared := compared + [f"the samples of {_hosts({glimpse.node for glimpse in timed})}"] * bool(timed)):
+    if not (compared := compared + [f"the samples of {hosts({glimpse.node for glimpse in timed})}"] * bool(timed)):
         raise blocked or BlockedError("controller")
     return Result("ok", f"no skew shows against {' or '.join(compared)}")
 
 
 def _is_skewed(glimpse: Glimpse) -> bool:
     longest = max((found for found in glimpse.periods.values() if not math.isnan(found)), default=0)
-    lateness = _TELEMETRY_SKEW + (_TELEMETRY_SKEW if glimpse.job_id else _DELIVERY) + longest
-    return not -lateness <= (glimpse.ahead or 0) <= _TELEMETRY_SKEW
+    lateness = SKEW_SECONDS + (SKEW_SECONDS if glimpse.job_id else _DELIVERY) + longest
+    return not -lateness <= (glimpse.ahead or 0) <= SKEW_SECONDS
 
 
 def _offset(ahead: float) -> str:
     return f"{span(abs(ahead))} {'ahead of' if ahead > 0 else 'behind'}"
 
 
-def _hosts(names: frozenset[str] | set[str]) -> str:
+def hosts(names: frozenset[str] | set[str]) -> str:
     folded = fold_hosts(tuple(sorted(names)))
     return folded if len(folded) <= _LONGEST_HOST_LIST else listing(sorted(names))

@@ -15,10 +15,11 @@ from aadhpc.admin.init.layout import Installation, Layout, plain
 from aadhpc.admin.init.settings import config_of, with_keys
 from aadhpc.admin.init.templates import File
 from aadhpc.clients.access import split_address
-from aadhpc.core.config import Config, SlurmConfig, load_config
+from aadhpc.core.config import Config, ProbeConfig, SlurmConfig, load_config
 from aadhpc.core.errors import AadError, InputError, suggestion
 from aadhpc.core.files import bundled
 from aadhpc.jobs.sample import recent_runs, uses_jobstats
+from aadhpc.probe.exporter import DEFAULT_PORT
 from aadhpc.slurm.daemons import Controller, ask_controller
 from aadhpc.tables.unpacking import open_text
 from aadhpc.telemetry.sources import SCHEMES, open_source
@@ -26,6 +27,8 @@ from aadhpc.telemetry.sources import SCHEMES, open_source
 _LONGEST_WAIT = 15
 _TEXTFILE = "/var/lib/aadhpc-metrics/aadhpc.prom"
 _SERVICE_PATH = "/usr/bin:/bin"
+_SCHEMES = {"source.location": SCHEMES, "probe.source": tuple(one for one in SCHEMES if "cassandra" not in one)}
+_EVERY_ADDRESS = f"0.0.0.0:{DEFAULT_PORT}"
 _SCORERS = ("sweep", "worker")
 _HAS_SETTINGS = re.compile(rf"^({'|'.join(Config.__struct_fields__)}):", re.MULTILINE)
 
@@ -49,18 +52,20 @@ class Request(NamedTuple):
 def choose(request: Request) -> tuple[Installation, File]:
     """The installation, and its configuration file."""
     layout = request.layout
-    keys = {key: _checked(key, value) for key, value in request.keys.items()}
+    keys: dict[str, str | None] = {key: _checked(key, value) for key, value in request.keys.items()}
     present = layout.staged(layout.config)
     in_force = _in_force(present, request)
-    if start := request.start or (present if in_force else None):
-        given = load_config(start)
+    start = request.start or (present if in_force else None)
+    given = load_config(start) if start else Config()
+    keys = _with_probe_keys(keys, given.probe)
+    if start:
         if request.start:
-            _refuse_passwords(given.source.location, given.jobs.location)
+            _refuse_passwords(given.source.location, given.jobs.location, given.probe.source.location)
         with open_text(start) as file:
             text = with_keys(file.read(), _paths(layout, given) | keys)
     else:
         fresh = {"source.location": None, "status.textfile": str(layout.final(_TEXTFILE))}
-        text = with_keys((bundled("etc") / "aadhpc.yaml").read_text(), fresh | _paths(layout, Config()) | keys)
+        text = with_keys((bundled("etc") / "aadhpc.yaml").read_text(), fresh | _paths(layout, given) | keys)
     slurm = config_of(text).slurm
     slurm = replace(slurm, timeout=min(slurm.timeout, _LONGEST_WAIT))
     controller = _controller(slurm)
@@ -85,13 +90,22 @@ def choose(request: Request) -> tuple[Installation, File]:
 
 
 def _checked(key: str, value: str) -> str:
-    if key == "source.location" and "://" in value:
+    if key in _SCHEMES and "://" in value:
         _refuse_passwords(value)
-        if (url := split_address(value)).scheme not in SCHEMES:
-            raise InputError(f"--source cannot begin with {url.scheme}://. {suggestion(url.scheme, SCHEMES)}")
+        if (scheme := split_address(value).scheme) not in (known := _SCHEMES[key]):
+            raise InputError(f"--{key.partition('.')[0]} cannot begin with {scheme}://. {suggestion(scheme, known)}")
         return value
-    is_path = key in ("source.location", "backup.archive", "slurm.bin_dir")
+    is_path = key in (*_SCHEMES, "backup.archive", "slurm.bin_dir")
     return os.path.abspath(value) if is_path else value  # noqa: PTH100 - links are to stay as they were written
+
+
+def _with_probe_keys(keys: dict[str, str | None], so_far: ProbeConfig) -> dict[str, str | None]:
+    """A new source takes none of the old one's credentials, and the nodes listen only for a Prometheus."""
+    if not (location := keys.get("probe.source")):
+        return keys
+    listen = (so_far.listen or _EVERY_ADDRESS) if location.lower().startswith("prometheus") else None
+    is_new = location != so_far.source.location
+    return {key: value for key, value in keys.items() if is_new or key != "probe.source"} | {"probe.listen": listen}
 
 
 def _refuse_passwords(*locations: str | None) -> None:

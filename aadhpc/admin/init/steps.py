@@ -2,25 +2,28 @@
 
 import pwd
 import re
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
-from aadhpc.admin.init import hook
+from aadhpc.admin.init import hook, nodes
 from aadhpc.admin.init.layout import Installation
 from aadhpc.admin.init.rights import OPEN_INSTALLATION, closed_part_of_aadhpc
 from aadhpc.admin.init.templates import Folder
+from aadhpc.admin.init.writing import Outcome
 from aadhpc.core.files import bundled
 
 # What to do, and the lines to type or paste.
 Step = tuple[str, Sequence[str]]
 
 
-def next_steps(site: Installation, unowned: Sequence[Folder], *, profiling: bool) -> Iterator[Step]:
+def next_steps(site: Installation, made: Mapping[Folder, Outcome], *, profiling: bool) -> Iterator[Step]:
     layout, config = site.layout, site.config
-    yield from _rights(site, unowned)
-    if not config.source.location:
+    yield from _rights(site, made)
+    if not (config.source.location or config.probe.source.location):
         yield (
-            f"Set source.location in {layout.config}. Prefer monitoring that the site already has, such as "
-            "prometheus://host:9090 or kairosdb://host:8083. If it has none, see `aad init --help` on --profiling.",
+            "Give aadhpc its telemetry: run this again with --force and --probe. Or set source.location in "
+            f"{layout.config} to the site's own monitoring, such as prometheus://host:9090 or kairosdb://host:8083.",
             [],
         )
     if (field := config.verdicts.comment_field) != "none":
@@ -34,11 +37,13 @@ def next_steps(site: Installation, unowned: Sequence[Folder], *, profiling: bool
     if not site.sweep_only and not site.hook_registered:
         yield _hook_line(site)
     yield from _services(site)
+    if config.probe.source.location:
+        yield from _probe(site)
     flag = "" if layout.is_system else f" --config {layout.config}"
     yield "Check every link, and again once some jobs have ended:", [f"{layout.aad()} doctor{flag}"]
 
 
-def _rights(site: Installation, unowned: Sequence[Folder]) -> Iterator[Step]:
+def _rights(site: Installation, made: Mapping[Folder, Outcome]) -> Iterator[Step]:
     try:
         pwd.getpwnam(site.user)
     except KeyError:
@@ -49,12 +54,42 @@ def _rights(site: Installation, unowned: Sequence[Folder]) -> Iterator[Step]:
             )
     if closed := closed_part_of_aadhpc(site.user):
         yield f"{site.user} cannot run {closed}, so the services would not start: {OPEN_INSTALLATION}.", []
-    if unowned:
+    if unowned := [folder for folder, outcome in made.items() if outcome == "unowned"]:
         yield "As root, hand over the folders:", [f"chown {one.user}:{one.group} {one.path}" for one in unowned]
+    if refused := [folder for folder, outcome in made.items() if outcome == "refused"]:
+        yield (
+            "Make the probe's folder where root has the right to, such as on the file server:",
+            [f"install -d -m {one.mode:o} -o {one.user} -g {one.group} {one.path}" for one in refused],
+        )
     if site.user not in (site.slurm_user, "root"):
         yield (
             f"Let {site.user} write comments, and see every job:",
             [f"sacctmgr add user {site.user} Account=root MaxSubmitJobs=0 AdminLevel=Operator"],
+        )
+
+
+def _probe(site: Installation) -> Iterator[Step]:
+    probe, folder = site.config.probe, site.layout.final(nodes.FOLDER)
+    pip = Path(sys.executable).with_name("pip")
+    needs = [f"the user {site.user}, with the same uid as here", *map(str, nodes.secret_files(probe))]
+    yield (
+        "Put the probe on each compute and login node. PACKAGE is what aadhpc was installed from. A node needs "
+        f"Python 3.11 or later and {', and '.join(needs)}.",
+        [
+            f"cp -r {folder} aadhpc-node",
+            f'{pip} wheel --no-deps --wheel-dir aadhpc-node "$PACKAGE"',
+            f"{pip} download --dest aadhpc-node --requirement aadhpc-node/{nodes.REQUIREMENTS}",
+            "clush -a --copy aadhpc-node --dest /root",
+            f"clush -ab sh /root/aadhpc-node/{nodes.SCRIPT}",
+        ],
+    )
+    if site.user == "root":
+        yield "The probe will run as root. To run it and the services as another user, give --user.", []
+    if probe.listen:
+        yield (
+            f"Have Prometheus scrape port {probe.listen.rpartition(':')[2]} of each node at least once a minute. Let "
+            "only Prometheus reach that port, since it shows which jobs and users are at work.",
+            [],
         )
 
 

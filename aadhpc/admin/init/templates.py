@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from aadhpc.admin.init import hook
+from aadhpc.admin.init import hook, nodes
 from aadhpc.admin.init.layout import Installation, full_path
+from aadhpc.backup.archives import nightly_archives
 from aadhpc.core.files import bundled
 
 _SCORING_UNITS = ("worker.service", "sweep.service")
@@ -15,6 +16,7 @@ _SWITCH_USER = """\
 AmbientCapabilities=CAP_SETUID CAP_SETGID
 CapabilityBoundingSet=CAP_SETUID CAP_SETGID
 """
+_MAY_REMOVE_COUNTS = "# It removes the probe's old days, and runs also while that folder is away.\nReadWritePaths=-{}\n"
 _FOR_EVER_DAYS = 36_500
 
 
@@ -28,14 +30,17 @@ class File(NamedTuple):
 
 
 class Folder(NamedTuple):
+    """One that `is_shared` with the nodes may lie where root has no rights."""
+
     path: Path
     mode: int
     user: str
     group: str
+    is_shared: bool = False
 
 
 def folders(site: Installation) -> list[Folder]:
-    """Nothing is made outside the prefix, but for the archive."""
+    """Nothing is made outside the prefix, but for the archives and the probe's folder."""
     config, user, group = site.config, site.user, site.group
     wanted = [
         Folder(full_path(config.verdicts.store).parent, 0o700, user, group),
@@ -47,8 +52,11 @@ def folders(site: Installation) -> list[Folder]:
     if config.status.textfile:
         wanted.append(Folder(full_path(config.status.textfile).parent, 0o755, user, group))
     wanted = [folder for folder in wanted if folder.path.is_relative_to(site.layout.prefix)]
-    if config.backup.archive:
-        wanted.append(Folder(full_path(config.backup.archive), 0o750, _backup_user(site), group))
+    for archive in nightly_archives(config):
+        wanted.append(Folder(full_path(archive.folder), 0o750, _backup_user(site), group))
+    if config.probe.folder:
+        # Open to reading, because the backup may run as root, which NFS turns into nobody.
+        wanted.append(Folder(full_path(config.probe.folder), 0o755, user, group, is_shared=True))
     return wanted
 
 
@@ -66,6 +74,12 @@ def files(site: Installation) -> Iterator[File]:
     # cron passes over a file with a dot in its name.
     yield File(layout.final("/etc/cron.d") / name.replace(".", "-"), _cron(site))
     yield File(layout.final("/etc/logrotate.d") / name, _logrotate(site))
+    if site.config.probe.source.location:
+        folder = layout.final(nodes.FOLDER)
+        yield File(folder / nodes.UNIT, _probe_unit(site))
+        yield File(folder / nodes.SETTINGS, nodes.settings_text(site.config.probe))
+        for name, mode in ((nodes.REQUIREMENTS, 0o644), (nodes.SCRIPT, 0o755)):
+            yield File(folder / name, (bundled("etc") / "node" / name).read_text(), mode)
 
 
 def _hook_settings(site: Installation) -> str:
@@ -88,12 +102,24 @@ def _unit(site: Installation, ending: str, template: str) -> str:
     }
     if site.reads_profiles and ending in _SCORING_UNITS:
         changes |= {"CapabilityBoundingSet=\n": _SWITCH_USER, "SystemCallFilter=~@setuid\n": ""}
+    if config.probe.folder and ending == "sweep.service":
+        changes["ProtectHome="] = _MAY_REMOVE_COUNTS.format(full_path(config.probe.folder)) + "ProtectHome="
     return _replaced(template, changes)
+
+
+def _probe_unit(site: Installation) -> str:
+    """The probe runs as the sweep does, which removes its old days."""
+    changes = {"User=slurm": f"User={site.user}"}
+    if folder := site.config.probe.folder:
+        changes["/shared/aad-probe"] = str(full_path(folder))
+    else:
+        changes |= {"ReadWritePaths=/shared/aad-probe\n": "", "AF_UNIX": "AF_UNIX AF_INET AF_INET6 AF_NETLINK"}
+    return _replaced((bundled("etc") / "node" / nodes.UNIT).read_text(), changes)
 
 
 def _cron(site: Installation) -> str:
     """Without an archive the backup would fail every day, so its line is then a comment."""
-    start = f"{'' if site.config.backup.archive else '#'}30 8 * * * {_backup_user(site)}"
+    start = f"{'' if nightly_archives(site.config) else '#'}30 8 * * * {_backup_user(site)}"
     return _replaced((bundled("etc") / "cron.d/aadhpc").read_text(), _command(site) | {"30 8 * * * slurm": start})
 
 

@@ -11,7 +11,7 @@ from aadhpc.admin.init.templates import File, Folder
 from aadhpc.core.files import give_to_owner_of, rewritten, sync
 from aadhpc.store.database import Database
 
-Outcome = Literal["created", "unowned", "unchanged", "differs", "replaced"]
+Outcome = Literal["created", "unowned", "refused", "unchanged", "differs", "replaced"]
 
 
 def make_folder(layout: Layout, folder: Folder) -> Outcome:
@@ -19,8 +19,13 @@ def make_folder(layout: Layout, folder: Folder) -> Outcome:
     path = layout.staged(folder.path)
     if path.is_dir():
         return "unchanged"
-    _make_parents(path)
-    path.mkdir(0o700)
+    try:
+        _make_parents(path)
+        path.mkdir(0o700)
+    except PermissionError:
+        if not folder.is_shared:
+            raise
+        return "refused"
     path.chmod(folder.mode)
     try:
         shutil.chown(path, folder.user, folder.group)
