@@ -28,6 +28,8 @@ pytestmark = pytest.mark.full
 
 CLONE, SLURM_CONF = f"{HOME}/aadhpc", "/etc/slurm/slurm.conf"
 SITE_EPILOG = f"{CLUSTER}/hooks/ctld-epilog"
+# CAP_PERFMON, CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH
+CAPABILITIES = f"{1 << 38 | 1 << 19 | 1 << 2:016x}"
 # Its glibc, and the libstdc++ of its GCC 11.
 RHEL_9 = {"GLIBC": (2, 34), "GLIBCXX": (3, 4, 29), "CXXABI": (1, 3, 13)}
 # How pip reaches its index from this machine.
@@ -170,7 +172,7 @@ def test_from_nothing_to_a_verdict_and_back(host, newcomer, wheels, demo, origin
     wait_for(lambda: spool.stat().st_mtime > untouched and not any(spool.iterdir()), "the hook and the worker")
     wait_for(lambda: host.path("/var/lib/aadhpc-metrics/aadhpc.prom").exists(), "the status timer")
     host.run("systemctl start aadhpc-sweep.service")
-    assert newcomer.doctors_warnings() == {"starter", "comment-privacy"}
+    assert newcomer.doctors_warnings() == {"probe", "starter", "comment-privacy"}
     without_sudo = host.attempt("aad doctor", "nobody").stdout
     assert "is closed to you" in without_sudo
     assert "add user nobody" not in without_sudo
@@ -184,6 +186,51 @@ def test_from_nothing_to_a_verdict_and_back(host, newcomer, wheels, demo, origin
     newcomer.type("".join(newcomer.blocks("Uninstalling")))
     assert state_of(host) == before
     assert host.run("srun echo still works", "nobody") == "still works\n"
+
+
+def test_the_probe_on_a_node_under_its_own_unit(host, newcomer, wheels):
+    """Its unit is made to sample only a cgroup with n1's slurmd. The node has only what the page's script installs."""
+    (wheel,) = wheels.glob("aadhpc-*.whl")
+    package, page = f"{CLONE}/wheels/{wheel.name}", Newcomer(host, (host.home / "aadhpc/docs/probe.md").read_text())
+    install, (init, gather), unit = newcomer.blocks("1. Install")[0], page.blocks("Installing")[:2], "aadhpc-probe"
+    newcomer.type(install, online=True, PACKAGE=package)
+    told = page.type(init, COUNTS="/srv/counts")
+    assert all(line.removeprefix("sudo ") in told for line in gather.splitlines())
+    page.type(gather, online=True, PACKAGE=package)
+    kit, cgroup = host.home / "aadhpc/aadhpc-node", "/sys/fs/cgroup/probed"
+    limited, count = re.subn(r"(?m)^ExecStart=.*", rf"\g<0> --cgroup {cgroup}", (kit / f"{unit}.service").read_text())
+    assert count == 1
+    (kit / f"{unit}.service").write_text(limited)
+    host.run(f"mkdir {cgroup}; cat {CLUSTER}/run/slurmd-n1.pid >{cgroup}/cgroup.procs")
+    host.run("mv /opt/aadhpc /opt/aadhpc.old")
+
+    def rights():
+        pid = host.run(f"systemctl show --value -p MainPID {unit}").strip()
+        wait_for(lambda: "sampling" in host.run(f"journalctl _PID={pid}") and host.run("ls /srv/counts"), "the probe")
+        return set(re.findall(r"(?m)^(?:Uid|CapPrm|CapAmb):\t(\w+)", host.run(f"cat /proc/{pid}/status")))
+
+    # As on Debian's own kernel, where the unit gets CAP_SYS_ADMIN too.
+    paranoid, expected = (
+        "/proc/sys/kernel/perf_event_paranoid",
+        {host.run("id -u slurm").strip(), "0" * 16, CAPABILITIES},
+    )
+    for level in (3, 2):
+        host.run(f"echo {level} >/run/level; mount --bind /run/level {paranoid}")
+        page.type(page.blocks("Installing")[2])
+        assert ("cap_sys_admin" in host.run(f"systemctl show -p AmbientCapabilities {unit}")) == (level == 3)
+        assert rights() == expected
+        host.run(f"umount {paranoid}")
+    assert not host.run("find /opt/aadhpc -name numpy -o -name pyarrow")
+    host.run("gcc -O2 -o /srv/search aadhpc/tests/end_to_end/programs/ripemd_search.c")
+    job_id = host.run("cd /; srun --nodelist=n1 sh -c 'echo $SLURM_JOB_ID; timeout 20 /srv/search /none; :'", "nobody")
+    wait_for(lambda: "RUNNING" not in host.run("sacct -aXn -o State"), "accounting")
+    assert host.run(f"systemctl show --value -p NRestarts {unit}") == "0\n"
+    host.run(f"systemctl stop {unit}; rm -r /opt/aadhpc; mv /opt/aadhpc.old /opt/aadhpc")
+    host.run("systemctl start aadhpc-sweep.service")
+    assert host.run(f"sacct -XnP -j {job_id.strip()} -o AdminComment").startswith("aad:suspect ")
+
+    newcomer.type(newcomer.blocks("Uninstalling")[1])
+    assert not host.run("find /etc /opt -maxdepth 4 -name 'aad*'")
 
 
 def test_every_wheel_suits_rhel_9(wheels):
