@@ -25,6 +25,11 @@ _LETTERS_OF = {
     "shuffle": "U",
     "lookup": "t",
 }
+# With one letter for each kind, counting takes half the time.
+_TO_FIRST_LETTER = bytes.maketrans(
+    "".join(_LETTERS_OF.values()).encode(), "".join(its[0] * len(its) for its in _LETTERS_OF.values()).encode()
+)
+_ONE_OF_LETTER = [(ord(its[0]), ONE[f"{kind} instruction"]) for kind, its in _LETTERS_OF.items()]
 
 
 def _turns(width: int, *amounts: int) -> frozenset[tuple[int, int]]:
@@ -165,5 +170,8 @@ def _swaps_bytes(mix: _Mix) -> bool:
 
 def _instruction_counts(letters: str) -> int:
     total = max(len(letters) - sum(map(letters.count, "mqtsk")), 1)
-    shares = ((kind, min(sum(map(letters.count, its)) / total, 1)) for kind, its in _LETTERS_OF.items())
-    return sum(ONE[f"{kind} instruction"] * round(INSTRUCTIONS_A_SAMPLE * share) for kind, share in shares)
+    count, counts = letters.encode().translate(_TO_FIRST_LETTER).count, 0
+    for letter, one in _ONE_OF_LETTER:
+        if found := count(letter):
+            counts += one * round(INSTRUCTIONS_A_SAMPLE * min(found / total, 1))
+    return counts

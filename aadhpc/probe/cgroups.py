@@ -48,9 +48,14 @@ class Cgroups:
 def members(folder: Path) -> list[int]:
     """The processes in a cgroup and below it."""
     pids: list[int] = []
-    for path, _, _ in os.walk(folder):
+    waiting = [str(folder)]
+    while waiting:
         try:
-            pids += map(int, Path(path, "cgroup.procs").read_bytes().split())
+            with open(f"{(path := waiting.pop())}/cgroup.procs", "rb", buffering=0) as file:  # noqa: PTH123
+                pids += map(int, file.read().split())
+            # A folder with none below it has two links. Listing its many files would take most of the time.
+            if os.stat(path).st_nlink != 2:  # noqa: PTH116
+                waiting += [entry.path for entry in os.scandir(path) if entry.is_dir()]
         except OSError:
             continue  # it has just been removed
     return pids

@@ -203,6 +203,8 @@ class Probe:
         tally, every = followed.tally, len(samples) + gone
         wanted = min(int(followed.credit), every) if followed.credit >= min(_LOOKS_A_WAKING, every) else 0
         followed.credit = min(followed.credit - wanted, self._pace.looks_a_job)
+        if not wanted and not gone:
+            return
         errands: dict[int, list[Look]] = defaultdict(list)
         for place in random.sample(range(every), wanted):
             if place < len(samples):

@@ -58,9 +58,12 @@ class Tally:
 
     def add(self, samples: Sequence[Sample], period: float) -> None:
         """A thread's part follows from its earlier samples alone, so that chance cannot make a part look unusual."""
-        counts = Counter(map(_THREAD, samples))
-        has_top = any(tid in self._threads and not self._threads[tid].part for tid in counts)
-        for tid, count in counts.most_common():
+        if len(tids := set(map(_THREAD, samples))) == 1:
+            has_top, counts = False, [(tids.pop(), len(samples))]  # far quicker, on a node full of such jobs
+        else:
+            has_top = any(tid in self._threads and not self._threads[tid].part for tid in tids)
+            counts = Counter(map(_THREAD, samples)).most_common()
+        for tid, count in counts:
             if not (thread := self._threads.get(tid)):
                 # So programs that run one after another are all in one part.
                 thread = self._threads[tid] = Thread(part=int(has_top))

@@ -12,25 +12,26 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-import psutil
 import urllib3
 
+from aadhpc.probe.cgroups import members
 from aadhpc.probe.folder import FolderSink
 from aadhpc.probe.outbox import Outbox
 from aadhpc.probe.sampler import Sampler, Scope
 from aadhpc.probe.service import Pace
-from aadhpc.testbed.cgroups import end_all, own_cgroup, stand_in_stepd, start_in, start_step
-from aadhpc.testbed.replay import ReplayedNode, frozen
+from aadhpc.testbed.cgroups import own_cgroup, stand_in_stepd, start_in, start_step
+from aadhpc.testbed.replay import Frozen, ReplayedNode
 from aadhpc.testbed.servers.gateway import serving
 from aadhpc.testbed.servers.launch import free_port
 from tools.bench.measure import scratch_folder
 
 CORES, RATE = 128, Pace().rate
-WARM_UP, MEASURED, SCRAPE_PERIOD = 30, 60, 15
-PAIRS = 300
+WARM_UP, SCRAPE_PERIOD = 4, 15
+# A node with a job on each core writes once in this many seconds, and the measure must take that in.
+CROWDED_PERIOD = 103
 
 _PYTHON = (
     "import hashlib\nfor n in range(1 << 60): hashlib.sha256(b'%d' % n).digest()",
@@ -55,67 +56,77 @@ PROGRAMS = (
     ["b2sum", "/dev/zero"],
 )
 
-# `aad probe`, with samples that come `faster` than it takes them to. As it ends, it prints how many came a second.
-_FASTER_PROBE = """
+# `aad probe`, whose clock is hurried until it gives as many samples as that many cores would.
+_HURRIED_PROBE = """
 import atexit, sys, time
 from aadhpc.cli.main import aad
 from aadhpc.probe import node, sampler
-faster, began, count = float(sys.argv.pop(1)), time.monotonic(), 0
+cores, began, total = int(sys.argv.pop(1)), time.monotonic(), 0
 
-class Faster(sampler.Sampler):
+class Hurried(sampler.Sampler):
     def __init__(self, scope, rate):
-        self.real = sampler.Sampler(scope, rate * faster)
-        self.close, self.vary_period, self.follow_cpus = self.real.close, self.real.vary_period, self.real.follow_cpus
-
-    period = property(lambda self: self.real.period * faster)
+        super().__init__(scope, cores * rate / 2)
+        self.period, self.since, self.count = 1 / rate, time.monotonic(), 0
 
     def drain(self):
-        global count
-        count += sum(map(len, cores := self.real.drain()))
-        return cores
+        global total
+        count = sum(map(len, drained := super().drain()))
+        total, self.count = total + count, self.count + count
+        return drained
 
-node.Sampler = Faster
-atexit.register(lambda: print(count / (time.monotonic() - began)))
+    def vary_period(self):
+        period, now = self.period, time.monotonic()
+        if self.count:
+            self._rate = min(self._rate * (cores * (now - self.since) / period / self.count) ** 0.5, 25_000)
+        super().vary_period()
+        self.period, self.since, self.count = period, now, 0
+
+if cores:
+    node.Sampler = Hurried
+    atexit.register(lambda: print(total / (time.monotonic() - began)))
 aad()
 """
 
-# Does the same work in and out of the sampled cgroup by turns, and prints how long each took.
+# Does the same work in and out of the sampled cgroup by turns, and prints how much longer it took inside.
 _TIMED_JOB = """
 import sys, time
-inside, outside, pairs = sys.argv[1:]
+inside, outside, seconds = sys.argv[1:]
 def timed(cgroup):
     with open(cgroup + "/cgroup.procs", "w") as file:
         file.write("0")
-    wall, cpu, x = time.perf_counter(), time.thread_time(), 0.5
-    for _ in range(3_000_000):
+    began, x = time.thread_time(), 0.5
+    for _ in range(1_500_000):
         x = 3.7 * x * (1 - x)
-    return time.perf_counter() - wall, time.thread_time() - cpu
-for pair in range(int(pairs)):
-    took = {cgroup: timed(cgroup) for cgroup in (inside, outside)[:: pair % 2 or -1]}
-    print(*(sampled / spared - 1 for sampled, spared in zip(took[inside], took[outside])))
+    return time.thread_time() - began
+order, end = [inside, outside], time.monotonic() + float(seconds)
+while time.monotonic() < end:
+    took = {cgroup: timed(cgroup) for cgroup in order}
+    print(took[inside] / took[outside] - 1)
+    order.reverse()
 """
 
 
 @contextlib.contextmanager
-def probing(cgroup: Path, to: object, faster: float = 1) -> Iterator[psutil.Popen]:
-    command = [sys.executable, "-c", _FASTER_PROBE, str(faster), "probe", "--cgroup", cgroup, "--to", str(to)]
-    probe = psutil.Popen([*command, "--config", os.devnull], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-    try:
-        if "sampling" not in (line := probe.stderr.readline()):
-            sys.exit(line + probe.stderr.read())
-        yield probe
-    finally:
-        probe.terminate()
-        probe.wait()
+def probing(cgroup: Path, to: object, rate: float = RATE, cores: int = 0) -> Iterator["subprocess.Popen[str]"]:
+    command = [sys.executable, "-c", _HURRIED_PROBE, cores, "probe", "--cgroup", cgroup, "--to", to, "--rate", rate]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*map(str, command), "--config", os.devnull], text=True, **pipes) as probe:
+        try:
+            if "sampling" not in (line := probe.stderr.readline()):
+                sys.exit(line)
+            yield probe
+        finally:
+            probe.terminate()
+            probe.wait()
 
 
-def cpu_seconds(probe: psutil.Popen) -> float:
+def cpu_seconds(pid: int) -> float:
     """By the process's own clock, which is finer than /proc's."""
-    return time.clock_gettime(~probe.pid << 3 | 2)
+    return time.clock_gettime(~pid << 3 | 2)
 
 
-def peak_megabytes(probe: psutil.Popen) -> float:
-    return int(Path(f"/proc/{probe.pid}/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+def peak_megabytes(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
 
 def job_folder(cgroup: Path, job: int) -> Path:
@@ -123,96 +134,107 @@ def job_folder(cgroup: Path, job: int) -> Path:
 
 
 def slowdown(folder: Path) -> None:
-    """A faster rate shows the same cost above the noise."""
-    for faster, pairs in ((1, PAIRS), (20, PAIRS // 3)):
+    """The interrupts are charged to the job. A faster rate shows their cost above the noise."""
+    for faster, seconds in ((1, 20), (20, 15)):
         with own_cgroup() as cgroup:
             (inside := job_folder(cgroup / "sampled", 1)).mkdir(parents=True)
-            with probing(cgroup / "sampled", folder / "slowdown", faster):
-                command = [sys.executable, "-S", "-c", _TIMED_JOB, inside, cgroup / "spared", str(pairs)]
-                lines = start_in(cgroup / "spared", command, stdout=subprocess.PIPE).communicate()[0].splitlines()
-        for clock, losses in zip(("wall", "CPU"), zip(*(map(float, line.split()) for line in lines))):  # noqa: B905
-            ordered, reach = sorted(loss / faster for loss in losses), round(pairs**0.5)
-            low, high = ordered[pairs // 2 - reach], ordered[pairs // 2 + reach]
-            print(
-                f"a job sampled at {RATE * faster:g} Hz: its {clock} time grows by {statistics.median(ordered):.3%}",
-                f"for each {RATE:g} Hz (95% interval {low:.3%} to {high:.3%})",
-            )
-    with own_cgroup() as cgroup, probing(cgroup, folder / "slowdown") as probe:
-        for program in itertools.islice(itertools.cycle(PROGRAMS), cores := len(os.sched_getaffinity(0))):
-            start_in(job_folder(cgroup, 1), program)
-        share = measured(probe)
-        print(f"a job on all {cores} cores: the probe itself takes {share:.2%} of one, or {share / cores:.2%} of all")
+            with probing(cgroup / "sampled", folder / "slowdown", RATE * faster):
+                command = [sys.executable, "-S", "-c", _TIMED_JOB, inside, cgroup / "spared", str(seconds)]
+                lines = start_in(cgroup / "spared", command, stdout=subprocess.PIPE).communicate()[0].split()
+        losses = sorted(float(line) / faster for line in lines)
+        low, high = (losses[round(len(losses) / 2 + side * len(losses) ** 0.5)] for side in (-1, 1))
+        print(
+            f"a job sampled at {RATE * faster:g} Hz takes {statistics.median(losses):.3%} longer for each {RATE:g} Hz",
+            f"(median of {len(losses)} pairs; 95% interval {low:.3%} to {high:.3%})",
+        )
 
 
-def measured(probe: psutil.Popen, port: int | None = None) -> float:
-    """The probe's share of a core, once it has warmed up. It is scraped meanwhile, if it listens."""
-    marks = []
-    for seconds in (WARM_UP, MEASURED):
-        for _ in range(seconds // SCRAPE_PERIOD):
-            time.sleep(SCRAPE_PERIOD)
+@contextlib.contextmanager
+def crowded_node(folder: Path) -> Iterator[tuple[Path, list["subprocess.Popen[bytes]"]]]:
+    """A cgroup with a busy job for each core, and their stand-ins for slurmstepd."""
+    stepd, steps = stand_in_stepd(folder), []
+    with own_cgroup() as cgroup:
+        for job, program in zip(range(1, CORES + 1), itertools.cycle(PROGRAMS)):
+            # Niced, so that the probe waits no longer for its turn than it would with a core for each.
+            steps.append(start_step(job_folder(cgroup, job), stepd, job, f"exec nice -n 19 {shlex.join(program)}"))
+        time.sleep(WARM_UP)
+        yield cgroup, steps
+
+
+def measure(what: str, cgroup: Path, sinks: Mapping[str, object], seconds: float, port: int | None = None) -> None:
+    """A probe for each sink, all at once."""
+    with contextlib.ExitStack() as stack:
+        probes = {name: stack.enter_context(probing(cgroup, to, cores=CORES)) for name, to in sinks.items()}
+        time.sleep(WARM_UP)
+        before, began = {name: cpu_seconds(probe.pid) for name, probe in probes.items()}, time.monotonic()
+        while (left := began + seconds - time.monotonic()) > 0:
+            time.sleep(min(left, SCRAPE_PERIOD))
             if port:
-                assert b"aad_probe_up" in urllib3.request("GET", f"http://127.0.0.1:{port}/metrics").data
-        marks.append((cpu_seconds(probe), time.monotonic()))
-    return (marks[1][0] - marks[0][0]) / (marks[1][1] - marks[0][1])
+                assert b"aad_probe_up" in urllib3.request("GET", f"http://127.0.0.1:{port}/metrics", timeout=60).data
+        seconds = time.monotonic() - began
+        costs = {name: (cpu_seconds(one.pid) - before[name], peak_megabytes(one.pid)) for name, one in probes.items()}
+        for name, probe in probes.items():
+            probe.terminate()
+            print(
+                f"{what}, to {name}: {costs[name][0] / seconds:.2%} of a core and {costs[name][1]:.0f} MB, at",
+                f"{float(probe.stdout.read()):.0f} samples a second, where {CORES} cores give {CORES * RATE:g}",
+            )
 
 
-def busy_cores(cgroup: Path, seconds: float = 5) -> float:
-    count = 0
-    with Sampler(Scope(cgroup), 1000) as sampler:
-        for _ in range(round(seconds)):
-            time.sleep(1)
-            count += sum(map(len, sampler.drain()))
-        return count * sampler.period / seconds
-
-
-def crowd(folder: Path) -> None:
-    stepd, port = stand_in_stepd(folder), free_port()
-    with own_cgroup() as cgroup, serving(lambda request: request.reply(204)) as store:
+def crowd(folder: Path, cgroup: Path, steps: list["subprocess.Popen[bytes]"]) -> None:
+    with serving(lambda request: request.reply(204)) as store:
         sinks = {
             "a folder": folder / "crowd",
             "a stand-in for KairosDB": f"kairosdb://127.0.0.1:{store}",
-            "Prometheus": f"prometheus://127.0.0.1:{port}",
+            "Prometheus": f"prometheus://127.0.0.1:{(port := free_port())}",
         }
-        for jobs, its_sinks in ((1, ["a folder"]), (CORES, sinks)):
-            for slot, program in zip(range(CORES), itertools.cycle(PROGRAMS)):
-                # Niced, so that the probe waits no longer for its turn than it would with a core for each.
-                script = f"exec nice -n 19 {shlex.join(program)}"
-                start_step(job_folder(cgroup, slot % jobs + 1), stepd, slot % jobs + 1, script)
-            time.sleep(20)
-            for name in its_sinks:
-                with probing(cgroup, sinks[name], CORES / busy_cores(cgroup)) as probe:
-                    share, memory = measured(probe, port if name == "Prometheus" else None), peak_megabytes(probe)
-                    probe.send_signal(signal.SIGTERM)
-                    samples = float(probe.stdout.read())
-                print(
-                    f"{CORES} processes as {jobs} job(s), to {name}: {share:.2%} of a core, {memory:.0f} MB;",
-                    f"{samples:.0f} samples a second, where {CORES} cores give {CORES * RATE:g}",
-                )
-            end_all(cgroup)
+        measure(f"{CORES} jobs", cgroup, sinks, CROWDED_PERIOD, port)
+    for step in steps[1:]:
+        step.kill()
+        step.wait()
+    for pid in members(cgroup):
+        (job_folder(cgroup, 1) / "cgroup.procs").write_text(str(pid))
+    measure(f"one job of {CORES} processes", cgroup, {"a folder": folder / "crowd"}, 15)
 
 
-def output(folder: Path) -> None:
-    """Each hour has a file of its own, so a day is 24 times one. It is measured once the jobs are ten minutes old."""
-    with contextlib.ExitStack() as stack:
-        programs = [stack.enter_context(frozen(one, 500)) for one in itertools.islice(itertools.cycle(PROGRAMS), CORES)]
-        for name, job_of in {
-            "one long job": lambda slot, seconds: 0,
-            f"{CORES} long jobs": lambda slot, seconds: slot,
-            f"{CORES} slots of one-minute jobs": lambda slot, seconds: slot + CORES * int(seconds / 60 + slot / CORES),
-        }.items():
-            (counts := folder / name).mkdir()
-            node = ReplayedNode(outbox := Outbox(FolderSink(counts)), pace=Pace(tick=1), seconds=3000)
-            while node.seconds < 7200:
-                node.cores = [(str(10**7 + job_of(slot, node.seconds)), one) for slot, one in enumerate(programs)]
-                node.run(1)
-            node.probe.close()
-            assert not outbox.close(60)
-            hour = sorted(counts.glob("*/*/*.gz"))[1]
-            print(f"a generated node-day of {name}: {24 * hour.stat().st_size / 1e6:.2f} MB")
+def freeze(cgroup: Path, steps: list["subprocess.Popen[bytes]"]) -> list[Frozen]:
+    samples = {pid: [] for pid in set(members(cgroup)) - {step.pid for step in steps}}
+    with Sampler(Scope(cgroup), 10_000) as sampler:
+        while min(map(len, samples.values())) < 50:
+            time.sleep(0.5)
+            for sample in itertools.chain(*sampler.drain()):
+                samples.get(sample[1], []).append(sample)
+    for pid in samples:
+        os.kill(pid, signal.SIGSTOP)
+    return list(itertools.starmap(Frozen, samples.items()))
+
+
+def output(folder: Path, programs: list[Frozen]) -> None:
+    """From the first part of an hour's file, which is the least well packed. The jobs began before that hour."""
+    before, seconds = 120, 6 * CROWDED_PERIOD
+    for jobs, minutes in ((1, None), (1, 1), (CORES, None), (CORES, 10), (CORES, 1)):
+        (counts := folder / f"{jobs}-{minutes}").mkdir()
+        node = ReplayedNode(outbox := Outbox(FolderSink(counts)), pace=Pace(tick=1), seconds=3600 - before)
+        while node.seconds < 3600 + seconds:
+            turns = [int(node.seconds / 60 / minutes + slot / jobs) if minutes else 0 for slot in range(jobs)]
+            ids = [str(10**7 + turn * jobs + slot) for slot, turn in enumerate(turns)]
+            node.cores = list(zip(itertools.cycle(ids), programs))
+            node.run(1)
+        assert not outbox.close(60)
+        node.probe.close()
+        size = max(counts.glob("*/*/*.gz")).stat().st_size * 86_400 / seconds
+        length = f"for {minutes} min each" if minutes else "all day"
+        print(f"a generated node-day of {jobs} job(s) at a time, {length}: {size / 1e6:.2f} MB")
 
 
 if __name__ == "__main__":
+    parts = sys.argv[1:] or ["slowdown", "crowd", "output"]
     with scratch_folder() as scratch:
-        for part in (slowdown, crowd, output):
-            if part.__name__ in sys.argv or len(sys.argv) == 1:
-                part(scratch)
+        if "slowdown" in parts:
+            slowdown(scratch)
+        if parts != ["slowdown"]:
+            with crowded_node(scratch) as node:
+                if "crowd" in parts:
+                    crowd(scratch, *node)
+                if "output" in parts:
+                    output(scratch, freeze(*node))
