@@ -1,5 +1,6 @@
 """Starting and stopping the probe on a node."""
 
+import contextlib
 import logging
 import stat
 import threading
@@ -28,9 +29,9 @@ def serve(config: ProbeConfig, to: str | None, cgroup: Path | None, stop: thread
     folder = None if "://" in location else _checked_folder(Path(location))
     pace, decode = Pace(rate=config.rate), decoder()
     allow_descriptors()
-    with Sampler(Scope(cgroup), pace.rate) as sampler:
+    with Sampler(Scope(cgroup), pace.rate) as sampler, contextlib.ExitStack() as opened:
         # First, as it may listen on a port that only root can take.
-        sink = FolderSink(folder) if folder else _store(location, config.source)
+        sink = FolderSink(folder) if folder else _store(location, config.source, opened)
         if not keep_only_needed(folder):
             log.warning("without CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH, other users' code cannot be read")
         outbox = Outbox(sink)
@@ -65,14 +66,15 @@ def _checked_folder(folder: Path) -> Path:
     return folder
 
 
-def _store(location: str, source: SourceConfig) -> Sink:
+def _store(location: str, source: SourceConfig, opened: contextlib.ExitStack) -> Sink:
     """The credentials and tags of `source` are only for the store that it names."""
     if (url := split_address(location)).scheme not in _SCHEMES:
         raise InputError(f"the probe cannot write to {url.scheme}://. {suggestion(url.scheme, _SCHEMES)}")
     if url.scheme == "prometheus":
         from aadhpc.probe.exporter import Exporter
 
-        return Exporter(url)
+        # A thread that is blocked in a read outlives the process, and would keep the port from the next probe.
+        return opened.enter_context(contextlib.closing(Exporter(url)))
     from aadhpc.probe.kairos import KairosSink
 
     return KairosSink(url, source if source.location in (None, location) else SourceConfig())

@@ -8,7 +8,7 @@ from typing import Protocol
 from aadhpc.core.errors import first_line, if_unexpected
 from aadhpc.probe.counters import Reading
 
-# About 5 MB, and at least half an hour of the busiest node.
+# About 5 MB, and ten minutes of a node that is full of short jobs.
 _MOST_WAITING = 2500
 _BATCH = 200
 _FIRST_RETRY, _LAST_RETRY = 1, 60

@@ -1,20 +1,24 @@
 """`aad probe` as a process, on a cgroup that the test made."""
 
+import contextlib
 import json
 import os
+import re
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 import psutil
 import pytest
+import urllib3
 
 from aadhpc.probe.counters import CPU, SAMPLES, WATCHED
-from aadhpc.testbed.cgroups import stand_in_stepd, start_in, start_step
+from aadhpc.testbed.cgroups import end_all, stand_in_stepd, start_in, start_step
 from aadhpc.testbed.samples import make_job
 from aadhpc.testbed.servers.gateway import serving
-from aadhpc.testbed.servers.launch import wait_for
+from aadhpc.testbed.servers.launch import free_port, wait_for
 from tests.probe.support import AAD, NOBODY, floats, on_x86, probing, search, total_in, verdict_in
 
 pytestmark = on_x86
@@ -159,3 +163,27 @@ def test_a_fork_storm_neither_hides_a_neighbour_nor_swells_the_probe(cgroup, tmp
     assert (neighbour.verdict, neighbour.coverage) == ("suspect", pytest.approx(1, abs=0.1))
     assert storm.verdict != "suspect"
     assert total_in(tmp_path, CPU, "8", started) > 0
+
+
+@pytest.mark.full
+@pytest.mark.skipif(not Path("/dev/fuse").exists(), reason="this needs FUSE")
+def test_a_read_that_blocks_in_the_kernel_stops_neither_the_probe_nor_its_successor(cgroup, tmp_path):
+    (mount := tmp_path / "mount").mkdir()
+    program = ["unshare", "--mount", sys.executable, Path(__file__).with_name("hung_library.py"), mount]
+    hung, port = start_job(cgroup, 8, program), free_port()
+    start_job(cgroup, 7, BUSY)
+
+    def counted(job, kind):
+        page = urllib3.request("GET", f"http://127.0.0.1:{port}/metrics", timeout=60).data.decode()
+        return sum(map(float, re.findall(rf'jobid="{job}",kind="{kind}".*}} (\S+)', page)))
+
+    with contextlib.ExitStack() as stack:
+        for _ in range(2):
+            probe = psutil.Process(stack.enter_context(probing(cgroup, f"prometheus://127.0.0.1:{port}")).pid)
+            stack.callback(end_all, cgroup)  # until then, the kernel keeps the probe's blocked thread
+            wait_for(lambda: counted(8, "refused") > 20, "the reads to block")
+            so_far = counted(7, "decoded")
+            wait_for(lambda so_far=so_far: counted(7, "decoded") > so_far + 20, "more of the other job's samples")
+            probe.terminate()
+            wait_for(lambda probe=probe: probe.status() == psutil.STATUS_ZOMBIE, "the probe to stop")
+        assert hung.poll() is None

@@ -77,7 +77,7 @@ class Hurried(sampler.Sampler):
     def vary_period(self):
         period, now = self.period, time.monotonic()
         if self.count:
-            self._rate = min(self._rate * (cores * (now - self.since) / period / self.count) ** 0.5, 25_000)
+            self._rate = min(self._rate * (cores * (now - self.since) / period / self.count) ** 0.5, 60_000)
         super().vary_period()
         self.period, self.since, self.count = period, now, 0
 
@@ -109,8 +109,9 @@ while time.monotonic() < end:
 @contextlib.contextmanager
 def probing(cgroup: Path, to: object, rate: float = RATE, cores: int = 0) -> Iterator["subprocess.Popen[str]"]:
     command = [sys.executable, "-c", _HURRIED_PROBE, cores, "probe", "--cgroup", cgroup, "--to", to, "--rate", rate]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([*map(str, command), "--config", os.devnull], text=True, **pipes) as probe:
+    # In a session of its own, the scheduler treats it as a service and not as one of the crowd.
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "start_new_session": True}
+    with subprocess.Popen([*map(str, command), "--config", os.devnull], text=True, **options) as probe:
         try:
             if "sampling" not in (line := probe.stderr.readline()):
                 sys.exit(line)
