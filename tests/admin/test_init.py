@@ -308,6 +308,20 @@ def test_the_counts_get_a_folder_that_only_the_services_can_write_and_an_archive
     assert [mode(tmp_path / name) for name in ("counts", "archive", "archive-probe")] == [0o755, 0o750, 0o750]
 
 
+def test_where_root_may_not_make_the_probes_folder_it_says_how_to(tmp_path, monkeypatch):
+    """As on NFS with root squashed."""
+    counts, mkdir = tmp_path / "counts", Path.mkdir
+
+    def refusing(path, *arguments, **options):
+        if path == counts:
+            raise PermissionError
+        mkdir(path, *arguments, **options)
+
+    monkeypatch.setattr(Path, "mkdir", refusing)
+    assert f"install -d -m 755 -o daemon -g daemon {counts}\n" in init(tmp_path, "--probe", counts, "--user=daemon").out
+    assert (tmp_path / NODE / "probe.yaml").exists()
+
+
 @pytest.mark.parametrize(
     ("location", "words"), [("cassandra://db.example.org", "cannot begin"), ("kairosdb://a:b@example.org", "password")]
 )

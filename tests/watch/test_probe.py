@@ -3,12 +3,16 @@
 import pwd
 import time
 
+import numpy as np
 import pytest
 
 from aadhpc.core.config import load_config
 from aadhpc.core.times import HOUR
 from aadhpc.service.watch.setup import watching
+from aadhpc.telemetry.presets import PROFILE_METRICS
+from aadhpc.telemetry.source import Stream
 from aadhpc.testbed.generated.counts import FLOAT_LOOP, SEARCH, Work, readings, write_folder
+from aadhpc.testbed.samples import write_long_csv
 from aadhpc.testbed.servers.receivers import start_webhook
 
 DAEMON = f"uid-{pwd.getpwnam('daemon').pw_uid}"
@@ -50,6 +54,20 @@ def test_a_job_that_turns_to_a_search_is_flagged_once_and_its_neighbour_is_not(p
     assert {one["8"]["verdict"] for one in rounds[1:]} == {"normal"}
     assert (rounds[0]["7"]["reason"], rounds[-1]["9"]["reason"]) == ("too-short", "no-data")
     assert alerts(probed, webhook) == [("running-job", "7", "n1")]
+
+
+def test_only_a_job_without_counts_is_watched_through_the_other_source(probed, starter, tmp_path):
+    start = int(time.time()) - 600
+    probed.job("7", "n1", start)
+    probed.job("8", "n2", start)
+    probed.probe("n1", start - 60, start + 600, Work("7", start, start + HOUR, SEARCH))
+    times = start + np.arange(900.0)
+    load = [(node, Stream(one.name, {}, times, np.ones(900))) for node in ("n1", "n2") for one in PROFILE_METRICS]
+    probed.configure(source=str(write_long_csv(tmp_path / "metrics.csv", load)))
+    counted, fallen = probed.records("watch", "--once")
+    assert (counted["probed"], fallen["probed"], fallen["model"]) == (True, False, starter.id)
+    assert fallen["score"] is not None
+    assert f"{probed.counts} had no data for it" in fallen["detail"]
 
 
 def test_a_probe_that_falls_silent_adds_no_checks(probed):
