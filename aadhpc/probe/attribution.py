@@ -13,7 +13,7 @@ from aadhpc.probe.reader import Known
 from aadhpc.probe.sampler import Sample
 
 # A process can change hands, as when it is adopted by a job or leaves one.
-_IDENTITY_SECONDS = 10
+_IDENTITY_SECONDS = 30
 # These bound the time and the descriptors that a fork storm can take.
 _NEWCOMERS_A_DRAIN, _MOST_KNOWN = 64, 4096
 _CORE_MEMORY_SECONDS = 2

@@ -122,6 +122,7 @@ def test_kill_9_spares_the_jobs_and_leaves_a_gap(cgroup, tmp_path):
 @pytest.mark.full
 def test_a_write_that_hangs_does_not_keep_the_probe_from_stopping(cgroup, tmp_path):
     """Opening a FIFO that nobody reads blocks, as opening a file on a dead server does."""
+    wait_for(lambda: time.time() % 3600 < 3540, "an hour that is not about to end, and its file with it", 120)
     with probing(cgroup, counts := tmp_path / "counts") as probe:
         start_job(cgroup, 7, BUSY)
         path = wait_for(lambda: next(counts.glob("*/*/*"), None), "a file")

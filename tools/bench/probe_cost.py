@@ -30,7 +30,7 @@ from tools.bench.measure import scratch_folder
 
 CORES, RATE = 128, Pace().rate
 WARM_UP, SCRAPE_PERIOD = 4, 15
-# A node with a job on each core writes once in this many seconds, and the measure must take that in.
+# A node with a job on each core writes once in this many seconds.
 CROWDED_PERIOD = 103
 
 _PYTHON = (
@@ -136,18 +136,23 @@ def job_folder(cgroup: Path, job: int) -> Path:
 
 def slowdown(folder: Path) -> None:
     """The interrupts are charged to the job. A faster rate shows their cost above the noise."""
-    for faster, seconds in ((1, 20), (20, 15)):
+    for faster, seconds in ((1, 14), (20, 10)):
         with own_cgroup() as cgroup:
             (inside := job_folder(cgroup / "sampled", 1)).mkdir(parents=True)
             with probing(cgroup / "sampled", folder / "slowdown", RATE * faster):
                 command = [sys.executable, "-S", "-c", _TIMED_JOB, inside, cgroup / "spared", str(seconds)]
                 lines = start_in(cgroup / "spared", command, stdout=subprocess.PIPE).communicate()[0].split()
         losses = sorted(float(line) / faster for line in lines)
-        low, high = (losses[round(len(losses) / 2 + side * len(losses) ** 0.5)] for side in (-1, 1))
+        outside = max(int(len(losses) / 2 - len(losses) ** 0.5), 0)
+        low, high = losses[outside], losses[-1 - outside]
         print(
             f"a job sampled at {RATE * faster:g} Hz takes {statistics.median(losses):.3%} longer for each {RATE:g} Hz",
             f"(median of {len(losses)} pairs; 95% interval {low:.3%} to {high:.3%})",
         )
+    with own_cgroup() as cgroup:
+        for program in PROGRAMS[:2]:
+            start_in(job_folder(cgroup, 1), program)
+        measure("one job of 2 processes", cgroup, {"a folder": folder / "slowdown"}, (WARM_UP, 12), cores=2)
 
 
 @contextlib.contextmanager
@@ -162,13 +167,15 @@ def crowded_node(folder: Path) -> Iterator[tuple[Path, list["subprocess.Popen[by
         yield cgroup, steps
 
 
-def measure(what: str, cgroup: Path, sinks: Mapping[str, object], seconds: float, port: int | None = None) -> None:
-    """A probe for each sink, all at once."""
+def measure(
+    what: str, cgroup: Path, sinks: Mapping[str, object], ages: tuple[int, int], cores: int = CORES, port: int = 0
+) -> None:
+    """A probe for each sink, all at once, from the first of these `ages` in seconds to the second."""
     with contextlib.ExitStack() as stack:
-        probes = {name: stack.enter_context(probing(cgroup, to, cores=CORES)) for name, to in sinks.items()}
-        time.sleep(WARM_UP)
+        probes = {name: stack.enter_context(probing(cgroup, to, cores=cores)) for name, to in sinks.items()}
+        time.sleep(ages[0])
         before, began = {name: cpu_seconds(probe.pid) for name, probe in probes.items()}, time.monotonic()
-        while (left := began + seconds - time.monotonic()) > 0:
+        while (left := began + ages[1] - ages[0] - time.monotonic()) > 0:
             time.sleep(min(left, SCRAPE_PERIOD))
             if port:
                 assert b"aad_probe_up" in urllib3.request("GET", f"http://127.0.0.1:{port}/metrics", timeout=60).data
@@ -178,7 +185,7 @@ def measure(what: str, cgroup: Path, sinks: Mapping[str, object], seconds: float
             probe.terminate()
             print(
                 f"{what}, to {name}: {costs[name][0] / seconds:.2%} of a core and {costs[name][1]:.0f} MB, at",
-                f"{float(probe.stdout.read()):.0f} samples a second, where {CORES} cores give {CORES * RATE:g}",
+                f"{float(probe.stdout.read()):.0f} samples a second, where {cores} cores give {cores * RATE:g}",
             )
 
 
@@ -189,13 +196,13 @@ def crowd(folder: Path, cgroup: Path, steps: list["subprocess.Popen[bytes]"]) ->
             "a stand-in for KairosDB": f"kairosdb://127.0.0.1:{store}",
             "Prometheus": f"prometheus://127.0.0.1:{(port := free_port())}",
         }
-        measure(f"{CORES} jobs", cgroup, sinks, CROWDED_PERIOD, port)
+        measure(f"{CORES} jobs", cgroup, sinks, (20, CROWDED_PERIOD + 2), port=port)
     for step in steps[1:]:
         step.kill()
         step.wait()
     for pid in members(cgroup):
         (job_folder(cgroup, 1) / "cgroup.procs").write_text(str(pid))
-    measure(f"one job of {CORES} processes", cgroup, {"a folder": folder / "crowd"}, 15)
+    measure(f"one job of {CORES} processes", cgroup, {"a folder": folder / "crowd"}, (WARM_UP, 16))
 
 
 def freeze(cgroup: Path, steps: list["subprocess.Popen[bytes]"]) -> list[Frozen]:
