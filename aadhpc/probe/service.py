@@ -36,7 +36,7 @@ _SECONDS_A_JOB, _LONGEST_CROWDED_PERIOD = 0.8, 240
 # A job that has had fewer looks than this gets a larger share of them, as it may end soon.
 _YOUNG_LOOKS, _YOUNG_SHARE = 1000, 4
 # Waking a reader costs as much as several looks.
-_LOOKS_A_WAKING = 6
+_LOOKS_A_WAKING = 10
 
 # Work outside any job is counted while its user has had this many CPU seconds in the last half minute or so.
 _HEAVY_SECONDS, _LOAD_MEMORY_SECONDS = 2, 30

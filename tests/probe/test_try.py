@@ -66,7 +66,7 @@ def test_output_is_thrown_away_unless_it_is_asked_for(flags):
     assert "exited with status 3" in warning
 
 
-@pytest.mark.parametrize("stop", [None, signal.SIGINT, signal.SIGKILL], ids=["time is up", "interrupted", "killed"])
+@pytest.mark.parametrize("stop", [None, signal.SIGTERM, signal.SIGKILL], ids=["time is up", "stopped", "killed"])
 def test_nothing_is_left(cgroup, tmp_path, stop):
     (scratch := tmp_path / "scratch").mkdir()
     command = [*AAD, "try", "--seconds", "600" if stop else "1", "--", "sh", "-c", SCATTERING]

@@ -5,6 +5,7 @@ It needs root, and samples only its own cgroups. Give `slowdown`, `crowd` or `ou
 
 import contextlib
 import itertools
+import multiprocessing
 import os
 import shlex
 import signal
@@ -131,7 +132,8 @@ def peak_megabytes(pid: int) -> float:
 
 
 def job_folder(cgroup: Path, job: int) -> Path:
-    return cgroup / f"slurmstepd.scope/job_{job}/step_batch"
+    """With no folders for steps: only --cgroup walks them, where a node's own probe lists /proc."""
+    return cgroup / f"slurmstepd.scope/job_{job}"
 
 
 def slowdown(folder: Path) -> None:
@@ -217,22 +219,28 @@ def freeze(cgroup: Path, steps: list["subprocess.Popen[bytes]"]) -> list[Frozen]
     return list(itertools.starmap(Frozen, samples.items()))
 
 
-def output(folder: Path, programs: list[Frozen]) -> None:
+def megabytes_a_day(folder: Path, programs: list[Frozen], jobs: int, minutes: int | None) -> float:
     """From the first part of an hour's file, which is the least well packed. The jobs began before that hour."""
-    before, seconds = 120, 6 * CROWDED_PERIOD
-    for jobs, minutes in ((1, None), (1, 1), (CORES, None), (CORES, 10), (CORES, 1)):
-        (counts := folder / f"{jobs}-{minutes}").mkdir()
-        node = ReplayedNode(outbox := Outbox(FolderSink(counts)), pace=Pace(tick=1), seconds=3600 - before)
-        while node.seconds < 3600 + seconds:
-            turns = [int(node.seconds / 60 / minutes + slot / jobs) if minutes else 0 for slot in range(jobs)]
-            ids = [str(10**7 + turn * jobs + slot) for slot, turn in enumerate(turns)]
-            node.cores = list(zip(itertools.cycle(ids), programs))
-            node.run(1)
-        assert not outbox.close(60)
-        node.probe.close()
-        size = max(counts.glob("*/*/*.gz")).stat().st_size * 86_400 / seconds
+    before, seconds = 120, 5 * CROWDED_PERIOD
+    (counts := folder / f"{jobs}-{minutes}").mkdir()
+    node = ReplayedNode(outbox := Outbox(FolderSink(counts)), pace=Pace(tick=1), seconds=3600 - before)
+    while node.seconds < 3600 + seconds:
+        turns = [int(node.seconds / 60 / minutes + slot / jobs) if minutes else 0 for slot in range(jobs)]
+        ids = [str(10**7 + turn * jobs + slot) for slot, turn in enumerate(turns)]
+        node.cores = list(zip(itertools.cycle(ids), programs))
+        node.run(1)
+    assert not outbox.close(60)
+    node.probe.close()
+    return max(counts.glob("*/*/*.gz")).stat().st_size * 86_400 / seconds / 1e6
+
+
+def output(folder: Path, programs: list[Frozen]) -> None:
+    loads = [(CORES, None), (CORES, 10), (CORES, 1), (1, None), (1, 1)]
+    with multiprocessing.Pool(2) as pool:
+        sizes = pool.starmap(megabytes_a_day, [(folder, programs, *load) for load in loads], chunksize=1)
+    for (jobs, minutes), size in zip(loads, sizes, strict=True):
         length = f"for {minutes} min each" if minutes else "all day"
-        print(f"a generated node-day of {jobs} job(s) at a time, {length}: {size / 1e6:.2f} MB")
+        print(f"a generated node-day of {jobs} job(s) at a time, {length}: {size:.1f} MB")
 
 
 if __name__ == "__main__":
