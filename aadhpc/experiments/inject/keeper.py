@@ -12,18 +12,16 @@ import sys
 import time
 from pathlib import Path
 
-from msgspec import Struct, json
+from msgspec import Struct
 from msgspec.structs import replace
 
-from aadhpc.core import processes
+from aadhpc.core import keeper, processes
 from aadhpc.core.errors import AadError, InputError
 from aadhpc.core.times import HOUR
 from aadhpc.experiments.inject import anomalies, intervals
 from aadhpc.experiments.inject.intervals import Interval
 from aadhpc.experiments.inject.linkclog import Linkclog
 from aadhpc.experiments.inject.plan import HEALTHY, LINKCLOG, Plan
-
-_AWAITED = processes.STOP_SIGNALS | {signal.SIGCHLD}
 
 
 class Outcome(Struct):
@@ -36,23 +34,12 @@ class Outcome(Struct):
 
 def inject(plan: Plan) -> Outcome:
     """Carry out the plan in a keeper, passing on any signal to stop."""
-    with open(os.memfd_create("plan"), "w+b", buffering=0) as exchange:  # noqa: PTH123
-        answer_starts = exchange.write(json.encode(plan))
-        command = [sys.executable, "-P", "-m", __name__, str(exchange.fileno())]
-        keeper = processes.start(command, signal.SIGTERM, _AWAITED, pass_fds=[exchange.fileno()])
-        # A signal that is ignored, as under nohup, stays so.
-        heeded = [number for number in processes.STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
-        before = {number: signal.signal(number, lambda *_: keeper.terminate()) for number in heeded}
-        try:
-            status = keeper.wait()
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
-            shutil.rmtree(plan.scratch, ignore_errors=True)
-        if status:
-            raise AadError(f"the injecting process {processes.describe_exit(status)}; check {plan.group} in {plan.out}")
-        exchange.seek(answer_starts)
-        return json.decode(exchange.read(), type=Outcome)
+    try:
+        return keeper.ask(__name__, plan, Outcome)
+    except keeper.KeeperDiedError as error:
+        raise AadError(f"the injecting process {error}; check {plan.group} in {plan.out}") from error
+    finally:
+        shutil.rmtree(plan.scratch, ignore_errors=True)
 
 
 class _Run:
@@ -133,7 +120,7 @@ class _Run:
         while not self._interrupted:
             ended = any(process.poll() is not None for process in watched)
             left = 0 if ended else max(0, deadline - time.monotonic())
-            received = signal.sigtimedwait(_AWAITED, min(left, HOUR))
+            received = signal.sigtimedwait(keeper.AWAITED, min(left, HOUR))
             if received and received.si_signo != signal.SIGCHLD:
                 self._interrupted = True
                 self._outcome.problems.append("interrupted")
@@ -142,9 +129,7 @@ class _Run:
         return False
 
 
-def _main(descriptor: int) -> None:
-    os.set_inheritable(descriptor, False)
-    plan = json.decode(os.pread(descriptor, os.fstat(descriptor).st_size, 0), type=Plan)
+def _keep(plan: Plan) -> Outcome:
     outcome = Outcome()
     processes.adopt_orphans()
     try:
@@ -155,8 +140,8 @@ def _main(descriptor: int) -> None:
     finally:
         processes.end_descendants()
         shutil.rmtree(plan.scratch, ignore_errors=True)
-    os.write(descriptor, json.encode(outcome))
+    return outcome
 
 
 if __name__ == "__main__":
-    _main(int(sys.argv[1]))
+    keeper.answer(Plan, _keep)
