@@ -6,17 +6,32 @@ import socket
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from aadhpc.core.errors import InputError
 from aadhpc.core.job import Job, user_named
+from aadhpc.core.verdict import Verdict
 from aadhpc.probe.owners import Owner
 from aadhpc.probe.trial import Trial, run_kept_trial
+from aadhpc.scoring.neighbours import Neighbours
+from aadhpc.scoring.observer import NO_OBSERVER, Observer
 from aadhpc.scoring.pair import Pair, probe_starter
 from aadhpc.scoring.scorer import Scorer
 from aadhpc.telemetry.files.probe_folder import ProbeFolderSource
 
 _JOB_ID = "try"
+
+
+class _TrialPair(Pair):
+    missed_most = False
+
+    def score(self, job: Job, neighbours: Neighbours, observer: Observer = NO_OBSERVER) -> Verdict:
+        verdict = super().score(job, neighbours, observer)
+        if verdict.verdict != "normal" or not self.missed_most:
+            return verdict
+        detail = "too little of its code was seen: its processes ended too soon to be sampled"
+        return replace(verdict, verdict="unsure", reason="indistinct", detail=detail)
 
 
 @contextmanager
@@ -25,11 +40,12 @@ def tried(
 ) -> Iterator[tuple[Trial, Job, Scorer]]:
     """The counts are kept only until the block ends."""
     with tempfile.TemporaryDirectory(prefix="aad-try-") as folder:
-        pair = Pair(ProbeFolderSource(Path(folder)), model or probe_starter())
+        pair = _TrialPair(ProbeFolderSource(Path(folder)), model or probe_starter())
         if not pair.model.settings.series.is_probes:
             raise InputError(f"model {pair.model.id} does not read the probe's counts; train one with --preset probe")
         owner = Owner(socket.gethostname(), _JOB_ID)
         trial = run_kept_trial(command, seconds, Path(folder), owner, shows_output=shows_output)
+        pair.missed_most = trial.missed_most
         user, name = user_named(os.getuid()), shlex.join(command)
         job = Job(_JOB_ID, _JOB_ID, (owner.node,), trial.started, trial.ended, user=user, name=name)
         yield trial, job, Scorer([pair])

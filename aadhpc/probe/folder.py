@@ -7,7 +7,6 @@ import logging
 import os
 import re
 import secrets
-import shutil
 import stat
 import time
 import zlib
@@ -213,11 +212,3 @@ def _appends(content: bytes) -> Iterator[bytes]:
     text += stream.decompress(rest, room)
     if stream.eof:  # gzip itself has packed it again
         yield text
-
-
-def remove_days_before(folder: Path, moment: float) -> list[str]:
-    """Returns the names of the days that were removed."""
-    old = [day for day in days(folder) if day.name < _day_name(moment)]
-    for day in old:
-        shutil.rmtree(day)
-    return [day.name for day in old]

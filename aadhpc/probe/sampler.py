@@ -56,6 +56,7 @@ class Sampler:
 
     def __init__(self, scope: Scope, rate: float) -> None:
         self._scope, self._rate, self.period = scope, rate, _jittered(rate)
+        self.seconds = 0.0  # of CPU time, in all the samples drained
         self._rings: dict[_Cpu, _Ring] = {}
         with contextlib.ExitStack() as opened:
             opened.callback(self.close)
@@ -74,7 +75,9 @@ class Sampler:
 
     def drain(self) -> list[list[Sample]]:
         """Each CPU's samples since the last call. A sample stands for `period` seconds of CPU time."""
-        return [ring.drain() for ring in self._rings.values()]
+        cores = [ring.drain() for ring in self._rings.values()]
+        self.seconds += sum(map(len, cores)) * self.period
+        return cores
 
     def vary_period(self) -> None:
         self.period = _jittered(self._rate)
@@ -194,7 +197,8 @@ def _refusal(code: int, scope: Scope) -> AadError:
 def _how_to_be_allowed(scope: Scope) -> str:
     container = "in a container, its seccomp profile must allow perf_event_open"
     if not scope.children:
-        return f"run the probe as root, or with CAP_PERFMON (CAP_SYS_ADMIN before Linux 5.8); {container}"
+        needs_more = "CAP_SYS_ADMIN before Linux 5.8, or where kernel.perf_event_paranoid is over 2"
+        return f"run the probe as root, or with CAP_PERFMON ({needs_more}); {container}"
     with contextlib.suppress(OSError):
         if (level := int(_PARANOID.read_text())) > 2:
             return f"run this as root, or run `sudo sysctl kernel.perf_event_paranoid=2` first (it is {level} now)"

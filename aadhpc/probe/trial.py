@@ -24,14 +24,20 @@ from aadhpc.probe.service import Pace, Probe, decoder
 QUICK = Pace(rate=199, tick=0.0625, shortest_period=0.25, looks_a_node=256, looks_a_job=256)
 
 _WRITING_PATIENCE = 30
+_NEGLIGIBLE_CORES = 0.05
 
 
 class Trial(NamedTuple):
-    """`status` is None if the command was still running when its time was up."""
+    """`status` is None if the command was still running when its time was up.
+
+    `missed_most` says that most of its CPU time gave no samples. Each new process starts a sampling period afresh, so
+    those that end within one are never seen. The service, which samples cores and not processes, does see them.
+    """
 
     started: float
     ended: float
     status: int | None
+    missed_most: bool = False
 
 
 class _Request(NamedTuple):
@@ -75,7 +81,7 @@ def run_trial(
     with Sampler(Scope(children=True), pace.rate) as sampler:
         probe = Probe(sampler, OneOwner(owner), decoder(), outbox, pace)
         sampling = threading.Thread(target=probe.run, args=[stop], name="probe")
-        started = time.time()
+        started, cpu_before = time.time(), os.times().children_user
         try:
             child = _start(command, options)
             sampling.start()
@@ -92,7 +98,8 @@ def run_trial(
             processes.end_descendants()
     if outbox.close(_WRITING_PATIENCE):
         raise AadError(f"the counts could not be written to {folder}")
-    return trial
+    missed = os.times().children_user - cpu_before - sampler.seconds
+    return trial._replace(missed_most=missed > max(sampler.seconds, _NEGLIGIBLE_CORES * (trial.ended - started)))
 
 
 def _is_interrupted() -> bool:

@@ -11,7 +11,7 @@ from aadhpc import open_source
 from aadhpc.core.errors import AadError, InputError, UnavailableError
 from aadhpc.core.metrics import Metric
 from aadhpc.probe.counters import NODE_COLUMNS, UP, Reading
-from aadhpc.probe.folder import MARKER, FolderSink, remove_days_before
+from aadhpc.probe.folder import MARKER, FolderSink
 from aadhpc.telemetry.files.probe_folder import ProbeFolderSource
 from aadhpc.testbed.samples import T0, make_job
 
@@ -33,8 +33,6 @@ def test_a_series_runs_on_through_hours_and_days(tmp_path):
     write(FolderSink(tmp_path), seconds := [1, 3599, 3600, DAY // 2 - 1, DAY // 2, DAY])
     assert seconds_in(tmp_path) == seconds
     assert UP in open_source(tmp_path).metric_names()
-    assert remove_days_before(tmp_path, T0 + DAY) == ["2026-12-20"]
-    assert seconds_in(tmp_path) == seconds[-2:]
 
 
 def test_a_reading_that_was_written_twice_comes_once(tmp_path):

@@ -48,6 +48,11 @@ def test_a_numeric_loop_is_normal():
     assert tried("--", *floats(3.5))["verdict"] == "normal"
 
 
+def test_a_command_of_very_brief_processes_is_not_taken_for_idle():
+    record = tried("--", "sh", "-c", "while :; do echo guess | md5sum; done", seconds=4)
+    assert record["verdict"] != "normal"
+
+
 def test_an_idle_command_is_stopped_in_time_and_has_the_keys_of_aad_score():
     record = tried("sleep", "600", seconds=3.5)
     (scored,) = aad("score", GROMACS, *RECORDED, "--format", "json").records

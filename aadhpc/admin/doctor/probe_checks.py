@@ -58,7 +58,7 @@ def probe_folder(facts: Facts, pair: Pair) -> Result:
         return Result("fail", detail, f"chmod go-w {' '.join(exposed)}")
     for path in (folder, *inside):
         if may(user, "rx" if path.is_dir() else "r", path) is False:
-            return Result("fail", f"{user} cannot read {path}", f"chmod -R a+rX {folder}, and let {user} get to it")
+            return Result("fail", f"{user} cannot read {path}", f"chown -R {user} {folder}, and let {user} get to it")
     for path in (folder, *days[:1]) if facts.config.probe.keep_days else ():
         if may(user, "w", path) is False:
             detail = f"{user} cannot write {path}, so the sweep cannot remove old days"
