@@ -1,7 +1,7 @@
 """Record the catalogue's programs under the probe: python -m tools.record_programs [--help].
 
-Each runs twice. The `plain` run is sampled as `aad try` samples. The `disguised` one is sampled as the service does,
-while it is renamed, throttled to a fifth, and writes junk. Runs that the folder already has are left as they are.
+Each runs twice, and is sampled as `aad try` samples. In the `disguised` run it is renamed, throttled to a fifth, and
+writes junk. Runs that the folder already has are left as they are.
 """
 
 import contextlib
@@ -22,16 +22,17 @@ import click
 
 from aadhpc.core.times import iso
 from aadhpc.probe.owners import Owner
-from aadhpc.probe.service import Pace
-from aadhpc.probe.trial import QUICK, run_trial
+from aadhpc.probe.trial import run_trial
 from aadhpc.testbed.checkout import CHECKOUT, PROBE_RECORDINGS
 from tools.programs import Program, programs, runs
 
-SECONDS = {"plain": 12, "disguised": 40}
+SECONDS = {"plain": 12, "disguised": 28}
 AT_ONCE = {"plain": 1, "disguised": 3}
 COLUMNS = ("job_id", "name", "nodes", "start", "end", "state", "label", "family", "variant")
 
 _THROTTLED_SHARE, _THROTTLE_PERIOD = 0.2, 0.1
+# It takes 4 s of CPU time to start, which is most of a throttled run.
+_SLOW_TO_START = "hashcat"
 _JUNK = "(while :; do head -c 2M /dev/urandom >junk; sleep 0.05; done) &\n"
 _RENAMING = """
 #include <sys/prctl.h>
@@ -87,10 +88,10 @@ def record(task: tuple[int, Program], variant: str, built: Path, out: Path) -> d
         if variant == "disguised":
             script, variables["LD_PRELOAD"] = _JUNK + script, str(built / "rename.so")
             threading.Thread(target=throttle, args=[stop], daemon=True).start()
-        owner, pace = Owner(program.name, str(job_id)), QUICK if variant == "plain" else Pace()
+        seconds = SECONDS[variant] * (3 if variant == "disguised" and _SLOW_TO_START in program.packages else 1)
         command = ["taskset", "-c", str(core := _FREE_CORES.get()), "bash", "-c", script]
         try:
-            trial = run_trial(command, SECONDS[variant], out, owner, pace, env=variables, **quiet)
+            trial = run_trial(command, seconds, out, Owner(program.name, str(job_id)), env=variables, **quiet)
         finally:
             _FREE_CORES.put(core)
         stop.set()

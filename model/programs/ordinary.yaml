@@ -836,7 +836,7 @@ programs:
     prepare: |
       make -sf "$AAD_FILES/workloads/inputs/Makefile" inputs/text.txt
     command: |
-      grep -cE '\b([a-z]{3,}) .* \1\b' "$AAD_BIN/inputs/text.txt"
+      grep -cE '\b([a-z]{3,}) .* \1\b' "$AAD_BIN/inputs/text.txt" | cat
   - name: ripgrep
     family: rust-regex
     label: normal
