@@ -10,8 +10,8 @@ BENCHMARKS ?= hook cold_score long_job backlog worker_cost explain stretch looku
 help: ## list these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 13
 
-demo: install ## score recorded jobs that the starter model was not trained on
-	@$(BIN)/python tools/demo.py
+demo: install ## score recordings of programs that the starter model has never seen
+	@$(BIN)/python -m tools.demo
 
 install: $(VENV)/.installed ## a virtual environment for scoring, without TensorFlow
 
@@ -32,7 +32,7 @@ lint: install-dev ## ruff, mypy and the layers
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-model: install-dev ## rebuild the starter models and the figures in their card
+model: install-dev ## rebuild the starter models and the figures in their cards
 	$(BIN)/python -m tools.starter
 
 bench: install-dev ## every benchmark; run it on a quiet machine

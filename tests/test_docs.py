@@ -10,7 +10,11 @@ import pytest
 from aadhpc.cli.main import root
 from aadhpc.testbed.checkout import CHECKOUT
 
-PAGES = [CHECKOUT / "README.md", CHECKOUT / "model/README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+PAGES = [
+    CHECKOUT / "README.md",
+    *sorted((CHECKOUT / "model").rglob("README.md")),
+    *sorted((CHECKOUT / "docs").glob("*.md")),
+]
 FENCED = re.compile(r"^ *```\w*\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
 INVOCATION = re.compile(r"(?:^|[\s/(])aad(?: |-(?=(?:backup|dataset|train)(?:\s|$)))([a-z].*)")
 
@@ -89,7 +93,7 @@ def test_its_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = (CHECKOUT / "README.md").read_text()
-    assert [page.name for page in PAGES[2:] if f"(docs/{page.name}" not in readme] == []
+    assert [page.name for page in (CHECKOUT / "docs").glob("*.md") if f"(docs/{page.name}" not in readme] == []
 
 
 def test_every_benchmark_is_in_the_manual_and_in_make_bench():

@@ -12,6 +12,8 @@ from aadhpc.testbed.checkout import CHECKOUT, PROBE_RECORDINGS
 CATALOGUE = CHECKOUT / "model/programs"
 LISTS = ("searches", "look-alikes", "ordinary")
 RUNS = PROBE_RECORDINGS / "jobs.csv"
+# The probe's starter is not trained on these, so that the demo and the tests have programs that it has never seen.
+DEMO_FAMILIES = ("ripemd", "tiger", "skein", "lorenz", "povray", "files-ripemd", "sfc")
 
 
 class Program(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -48,3 +50,12 @@ def runs(path: Path = RUNS) -> list[dict[str, str]]:
         return []
     with path.open(newline="") as file:
         return list(csv.DictReader(file))
+
+
+def write_runs(path: Path, chosen: list[dict[str, str]]) -> Path:
+    """Some of the runs, as a file of job records and labels."""
+    with path.open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(chosen[0]), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(chosen)
+    return path

@@ -1,10 +1,10 @@
-"""Rebuild the starter models from the recordings, and their figures in the card: python -m tools.starter."""
+"""Rebuild the starter models from the recordings, and their figures in the cards: python -m tools.starter."""
 
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -12,16 +12,19 @@ from msgspec.structs import replace
 
 from aadhpc.core.manifest import read_manifest, write_manifest
 from aadhpc.core.series import Floats
+from aadhpc.learning.mix import Layout
 from aadhpc.scoring.model import MANIFEST, NETWORK, load_model
 from aadhpc.scoring.reference import REFERENCE
 from aadhpc.telemetry.presets import describe_exporter_metric
 from aadhpc.testbed.checkout import PROBE_RECORDINGS
 from aadhpc.training import dataset as datasets
 from aadhpc.training.card import card_facts
-from aadhpc.training.dataset import Dataset
+from aadhpc.training.dataset import Dataset, Example
 from aadhpc.training.folds import SPLIT, Split, split_jobs
+from aadhpc.training.mix_sampler import parts_of
 from aadhpc.training.recipe import Recipe
 from aadhpc.training.train import Choices, choose_recipe, train
+from tools.programs import DEMO_FAMILIES
 
 STARTER = Path(__file__).resolve().parents[1] / "model"
 # It fits its data more closely than the default. Among so many look-alikes, that one is too unsure of the decoys that
@@ -39,8 +42,7 @@ RECIPE = Recipe(
 )
 # model/README.md says what other thresholds would give.
 THRESHOLDS = {"slurm-profile": 0.7, "jobstats": 0.7, "probe": 0.8}
-# The probe's starter is not trained on these, so that the demo and the tests have programs that it has never seen.
-DEMO_FAMILIES = ("ripemd", "tiger", "skein", "lorenz", "povray", "files-ripemd", "sfc")
+LEAST_RECOGNISED = 0.05
 # For each profile column that jobstats has too, the metric there and the factor between their units.
 AS_JOBSTATS = {"CPUTime": ("cgroup_cpu_user_seconds", 1), "RSS": ("cgroup_memory_rss_bytes", 1024)}
 # The long recordings ran under `aad campaign`, whose supervisor adds this to RSS, the second channel.
@@ -95,11 +97,25 @@ def probe_dataset(folder: Path, recordings: Path = PROBE_RECORDINGS) -> Dataset:
     return Dataset(folder / "probe")
 
 
+def teachable(dataset: Dataset, examples: Iterable[Example]) -> list[Example]:
+    """Without the searches whose code the probe does not recognise, such as a hash written in pure Python.
+
+    From those, a model would learn to accuse interpreters and random number generators.
+    """
+    layout = Layout(dataset.spec)
+
+    def is_recognised(example: Example) -> bool:
+        shares = (steps[:, layout.place("cryptographic")].mean() for steps, _ in parts_of(dataset, example, layout))
+        return max(shares, default=0) >= LEAST_RECOGNISED
+
+    return [example for example in examples if example.label == "normal" or is_recognised(example)]
+
+
 def build_for_probe(out: Path, scratch: Path, recordings: Path = PROBE_RECORDINGS) -> None:
     """It learns from every family but those of the demo."""
     dataset = probe_dataset(scratch, recordings)
     held_out = [example for example in dataset.examples if example.group in DEMO_FAMILIES]
-    split = Split([example for example in dataset.examples if example.group not in DEMO_FAMILIES], [], held_out)
+    split = Split(teachable(dataset, (one for one in dataset.examples if one.group not in DEMO_FAMILIES)), [], held_out)
     choices = Choices(choose_recipe(dataset, "default"), "group", 0, false_alarms=0.02, threshold=THRESHOLDS["probe"])
     train(dataset, scratch / "probe-model", choices, lambda *_: None, split)
     _copy_model(scratch / "probe-model", out)
@@ -111,14 +127,19 @@ def _copy_model(trained: Path, out: Path) -> None:
         shutil.copyfile(trained / name, out / name)
 
 
+def _write_facts(folder: Path) -> None:
+    card = folder / "README.md"
+    before, rest = card.read_text().split(BEGIN)
+    card.write_text(before + BEGIN + card_facts(load_model(folder)) + END + rest.split(END)[1])
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         build_for_probe(STARTER / "probe", Path(scratch))
         build("slurm-profile", STARTER, Path(scratch))
         build("jobstats", STARTER / "jobstats", Path(scratch))
-    card = STARTER / "README.md"
-    before, rest = card.read_text().split(BEGIN)
-    card.write_text(before + BEGIN + card_facts(load_model(STARTER)) + END + rest.split(END)[1])
+    _write_facts(STARTER / "probe")
+    _write_facts(STARTER)
 
 
 if __name__ == "__main__":

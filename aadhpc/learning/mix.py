@@ -96,7 +96,7 @@ class Work(NamedTuple):
     def undecoded(self) -> bool:
         """As on a processor whose instructions the probe does not know."""
         is_busy = sum(part.seconds.sum() for part in self.parts) > self.seconds / 2
-        return is_busy and not self.outcomes["decoded"] + self.outcomes["refused"]
+        return is_busy and not sum(self.outcomes.values())
 
     def shown(self, node: str, part: Part) -> Series:
         """The part's shares on the grid of time: zero where it ran nothing, and NaN where no probe counted."""
@@ -119,6 +119,10 @@ class Layout:
         ]
         self.names = tuple(_title(name, kind) for name, kind in self.kinds)
         self._per_look = np.array([1 if name == counters.SAMPLES else INSTRUCTIONS_A_SAMPLE for name, _ in self.kinds])
+
+    def place(self, kind: str) -> int:
+        """Of a kind of sample, among the shares."""
+        return self.kinds.index((counters.SAMPLES, kind))
 
     def work(self, pieces: Iterable[Series], end: float) -> Work:
         start, step, rates = _joined(pieces, end)

@@ -28,6 +28,8 @@ DECIDING_SHARE = 1 / 8
 _DOUBTFUL_SECONDS, _DOUBTFUL_SHARE = 120, 0.02
 # Of a node's looks, at most this share may have been refused; and of its time, this share may be too thinly seen.
 _MOST_REFUSED, _MOST_UNSEEN = 0.15, 0.5
+# Most of a node's time may go to mixing bits in no way that the probe knows, with less than this share of floats.
+_FEW_FLOATS = 0.05
 
 
 class _Scored(NamedTuple):
@@ -56,7 +58,7 @@ class _Node:
     level: float
     stretch: tuple[float, float] | tuple[None, None] = None, None
     words: str = ""
-    unread: str = ""
+    indistinct: str = ""
     undecoded: bool = False
     brief: str = ""
 
@@ -91,8 +93,8 @@ def _short_of_suspect(verdict: Verdict, nodes: Sequence[_Node], worst: _Node, th
     unsure = replace(verdict, verdict="unsure")
     if verdict.job.gpus:
         return replace(unsure, reason="gpu-job", detail="the probe does not see what a GPU runs")
-    if unread := next((node.unread for node in nodes if node.unread), None):
-        return replace(unsure, reason="indistinct", detail=unread)
+    if indistinct := next((node.indistinct for node in nodes if node.indistinct), None):
+        return replace(unsure, reason="indistinct", detail=indistinct)
     if (verdict.score or 0) >= EVEN_ODDS:
         detail = f"{worst.words}, but its score is below the model's threshold of {threshold:.3g}"
         return replace(unsure, reason="inconclusive", detail=detail)
@@ -113,8 +115,9 @@ def _judge_node(node: str, work: Work, layout: Layout, model: Model, observer: O
     coverage = Coverage(node, layout.names, work.step)
     for _ in observer.series(coverage.watch([work.shown(node, lead.part if lead else work.parts[0])])):
         pass
-    counted, unread = work.seconds * (level > -np.inf), _unread(node, work, seconds.sum())
-    judged = _Node(coverage, work.was_seen, windows, counted, level, unread=unread, undecoded=work.undecoded)
+    counted = work.seconds * (level > -np.inf)
+    indistinct = _unread(node, work, seconds.sum()) or _mixes_bits(node, work, [one.steps for one in parts], layout)
+    judged = _Node(coverage, work.was_seen, windows, counted, level, indistinct=indistinct, undecoded=work.undecoded)
     if lead:
         observer.windows(lead.windows, lead.logits, np.ones(len(lead.logits), bool))
         first, stop = _stretch(lead, model)
@@ -156,3 +159,14 @@ def _unread(node: str, work: Work, judged_seconds: float) -> str:
         cause = "its processes ended too soon to be read" if work.outcomes["gone"] > work.outcomes["decoded"] else ""
         return f"too little of its code on {node} was seen{': ' * bool(cause)}{cause}"
     return ""
+
+
+def _mixes_bits(node: str, work: Work, parts: Sequence[Steps], layout: Layout) -> str:
+    """Among the recorded programs, such code is a search about as often as it is not."""
+    places, seconds = [layout.place(kind) for kind in ("mixing", "cryptographic", "well-fed", "float")], 0.0
+    for steps in parts:
+        mixing, known, fed, floats = steps.shares[:, places].T
+        seconds += steps.seconds[(mixing - known > 0.5) & (fed < 0.5) & (floats < _FEW_FLOATS)].sum()
+    if seconds <= work.seconds / 2:
+        return ""
+    return f"on {node} it mostly mixes bits and reads little, as random number generators and some searches both do"

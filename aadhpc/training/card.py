@@ -42,7 +42,9 @@ def card_facts(model: Model) -> str:
     *most, last = (f"{count} {_text(label)}" for label, count in sorted(training["jobs"].items()))
     channels = ", ".join(_text(name) for name, _ in settings.channels)
     steps = " to ".join(f"{step:g}" for step in (settings.series.step, settings.coarsest_step) if step)
-    grid = f"in steps of at least {LOOKS_A_STEP} samples" if settings.series.is_probes else f"on a grid of {steps} s"
+    reads = f"{channels} on a grid of {steps} s"
+    if settings.series.is_probes:
+        reads = f"{len(settings.channels)} shares from the probe's counts, in steps of at least {LOOKS_A_STEP} samples"
     bounds = {name: f"{low:.3f} to {high:.3f}" for name, (low, high) in training["test_intervals"].items()}
     figures = [
         {"figure": name, "value": value, "95% interval": bounds.get(name, "")}
@@ -51,8 +53,7 @@ def card_facts(model: Model) -> str:
     ]
     return f"""\
 Model `{model.id}` was trained on {", ".join(most)} and {last} jobs, with seed {training["seed"]}.
-It reads {channels} {grid}, \
-in windows of {settings.shortest_window} to {settings.window} steps.
+It reads {reads}, in windows of {settings.shortest_window} to {settings.window} steps.
 {_outcome(model)}
 
 These are its figures on the {training["test"]["n"]} jobs that were held out, split by {training["split_by"]}:

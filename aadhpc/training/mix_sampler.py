@@ -8,6 +8,7 @@ import numpy as np
 
 from aadhpc.core.series import Floats, Ints
 from aadhpc.learning.mix import SHORTEST_WINDOW, WINDOW, Layout
+from aadhpc.probe.counters import INTAKES, SEARCHING
 from aadhpc.training.dataset import Dataset, Example
 from aadhpc.training.sampler import Batch
 
@@ -19,6 +20,7 @@ _LEAST_SHARE = 0.15
 _SMOOTHED, _BLENDED = 0.4, 0.4
 _LEAST_OWN = 0.4
 _GAIN_SPREAD = 0.25
+_FED, _LEAST_FED, _GORGED = 0.15, 0.85, 0.7
 
 
 class MixSampler:
@@ -26,10 +28,11 @@ class MixSampler:
 
     def __init__(self, dataset: Dataset, examples: Sequence[Example], labels: Sequence[str]) -> None:
         layout, sizes = Layout(dataset.spec), Counter((example.label, example.group) for example in examples)
+        self._searching, self._intakes = layout.place(SEARCHING), [layout.place(kind) for kind in INTAKES]
         runs, weights, run_labels = [], [], []
         self.jobs: Counter[str] = Counter()
         for example in examples:
-            if parts := list(_parts_of(dataset, example, layout)):
+            if parts := list(parts_of(dataset, example, layout)):
                 self.jobs[example.label] += 1
                 weight = sizes[example.label, example.group] ** -0.5 if example.group else 1
                 runs += [steps for steps, _ in parts]
@@ -55,11 +58,22 @@ class MixSampler:
         )
         share = np.where(random.random((count, 1, 1)) < _BLENDED, random.uniform(_LEAST_OWN, 1, (count, 1, 1)), 1)
         gains = random.lognormal(0, _GAIN_SPREAD, (count, 1, own.shape[-1]))
-        return np.minimum((share * own + (1 - share) * other) * gains, 1), self._labels[runs]
+        windows, labels = np.minimum((share * own + (1 - share) * other) * gains, 1), self._labels[runs]
+        is_fed = (labels == 1) & (random.random(count) < _FED)
+        windows[is_fed], labels[is_fed] = self._well_fed(windows[is_fed], random), 0
+        return windows, labels
 
     def batches(self, size: int, random: np.random.Generator, *, varied: bool) -> Iterator[Batch]:
         draw = self.draw_varied if varied else self.draw
         return (draw(size, steps, random) for steps in itertools.cycle((WINDOW, WINDOW, WINDOW, SHORTEST_WINDOW + 1)))
+
+    def _well_fed(self, windows: Floats, random: np.random.Generator) -> Floats:
+        """A search's code with plenty of input is a checksum. No set of recordings has one for every hash."""
+        fed = random.uniform(_LEAST_FED, 1, (len(windows), 1, 1)).repeat(len(self._intakes), axis=2)
+        windows[:, :, self._searching] *= 1 - fed[:, :, 0]
+        fed[:, :, -1] *= random.random((len(windows), 1)) < _GORGED
+        windows[:, :, self._intakes] = np.maximum(windows[:, :, self._intakes], fed)
+        return windows
 
     def _runs(self, count: int, chances: Floats, random: np.random.Generator) -> Ints:
         return random.choice(len(chances), count, p=chances / chances.sum())
@@ -76,7 +90,7 @@ class MixSampler:
         return np.asarray(np.where(random.random((len(runs), 1, 1)) < 0.5, means, means.mean(axis=1, keepdims=True)))
 
 
-def _parts_of(dataset: Dataset, example: Example, layout: Layout) -> Iterator[tuple[Floats, float]]:
+def parts_of(dataset: Dataset, example: Example, layout: Layout) -> Iterator[tuple[Floats, float]]:
     """The steps that can be learnt from, and the seconds that they stand for."""
     for series in [one for one in example.series if one.steps][:_NODES_KEPT]:
         work = layout.work(dataset.labelled_pieces(example, series), example.end or 0)

@@ -56,7 +56,10 @@ _CLASSIFIER = Recipe(
     swap_chance=0.15,
     tempo_spread=0.25,
 )
-_OF_THE_PROBE = Recipe(filters=16, kernel_size=3, dropout=0.1, head_units=64, batch_size=128, batches=1500)
+# Small and heavily decayed: a closer fit learns the programs rather than their kinds of code, and does worse on others.
+_OF_THE_PROBE = Recipe(
+    filters=4, kernel_size=3, head_units=16, weight_decay=10, label_smoothing=0.02, batch_size=128, batches=400
+)
 _EIGHT_HOURS_AT_5_SECONDS = 5760
 
 

@@ -136,6 +136,13 @@ def test_training_without_its_extra_says_which_to_install():
 
 
 def test_the_demo():
-    lines = python(f"import runpy; runpy.run_path('{CHECKOUT}/tools/demo.py', run_name='__main__')").stdout.splitlines()
-    assert lines[0].split() == ["job_id", "program", "label", "verdict", "score"]
-    assert [NONCE_SEARCH, "nonce", "abuse", "suspect"] in [line.split()[:4] for line in lines]
+    done = subprocess.run(
+        [sys.executable, "-m", "tools.demo"], cwd=CHECKOUT, capture_output=True, text=True, check=True
+    )
+    header, *rows = (line.split() for line in done.stdout.splitlines())
+    assert header == ["job_id", "program", "run", "label", "verdict", "score"]
+    shown = [row[1:5] for row in rows]
+    assert ["ruby-ripemd160", "disguised", "abuse"] in [row[:3] for row in shown]
+    assert ["hashcat-ripemd160", "plain", "abuse", "suspect"] in shown
+    assert ["lorenz", "plain", "normal", "normal"] in shown
+    assert (CHECKOUT / "build/demo-report/index.html").exists()

@@ -124,7 +124,7 @@ def host():
 
 @pytest.fixture(scope="module")
 def demo(recorded_jobs):
-    """The verdicts that this checkout gives the jobs of `make demo`."""
+    """The verdicts that this checkout gives the recorded jobs that the starter was not trained on."""
     trained_on = trained_runs(CHECKOUT / "model")
     jobs = [job.job_id for job in recorded_jobs.values() if job.key not in trained_on]
     return outcomes(aad("score", *jobs, *RECORDED, "--format", "json").records)

@@ -182,12 +182,22 @@ def test_a_gap_keeps_a_job_from_being_normal_but_not_from_being_suspect(judged):
     [
         ((part(1, outcome="refused"), part(2)), "refused"),
         ((part(0.02), part(1, outcome="gone")), "ended too soon"),
+        ((part(0), part(1, outcome="gone")), "ended too soon"),
     ],
 )
 def test_code_that_could_not_be_read_is_not_called_normal(judged, parts, words):
     verdict = judged([(30, parts)])
     assert outcome(verdict) == ("unsure", "indistinct")
     assert words in verdict.detail
+
+
+@pytest.mark.parametrize(
+    ("beside", "expected"),
+    [(None, ("unsure", "indistinct")), ("float", ("normal", None)), ("well-fed", ("normal", None))],
+)
+def test_mixing_bits_in_an_unknown_way_is_cleared_only_by_floats_or_input(judged, beside, expected):
+    mixing = part() | {(counters.SAMPLES, kind): 45 for kind in ("mixing", beside)}
+    assert outcome(judged([(30, (mixing, part(0)))])) == expected
 
 
 def test_a_processor_whose_instructions_are_unknown_leaves_the_job_to_another_source(judged):

@@ -31,7 +31,7 @@ from aadhpc.training.folds import FOLDS, deal_folds
 from aadhpc.training.train import choose_recipe
 from tools.bench.measure import scratch_folder
 from tools.programs import held_back_families, programs, runs
-from tools.starter import THRESHOLDS, probe_dataset
+from tools.starter import THRESHOLDS, probe_dataset, teachable
 
 SEEDS = (1, 2, 3)
 TRIED_THRESHOLDS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
@@ -116,7 +116,7 @@ def splits(dataset: Dataset, seed: int, held_back: bool) -> Iterator[tuple[list[
 def judged_by(dataset: Dataset, recipe: str, seed: int, held_back: bool) -> dict[str, Judged]:
     found: dict[str, Judged] = defaultdict(list)
     for training, test in splits(dataset, seed, held_back):
-        fitted = fit_model(dataset, training, choose_recipe(dataset, recipe), seed)
+        fitted = fit_model(dataset, teachable(dataset, training), choose_recipe(dataset, recipe), seed)
         model = build_model(msgspec.structs.replace(fitted.settings, threshold=THRESHOLDS["probe"]), fitted.predictor)
         for example, verdict in evaluate(dataset, test, model):
             found[RUNS[example.job_id]["variant"]].append((example, verdict))
