@@ -215,6 +215,15 @@ class ProbeConfig(Section, frozen=True):
         return Path(location) if (location := self.source.location) and "://" not in location else None
 
 
+class EvidenceConfig(Section, frozen=True):
+    """What is kept of what jobs ran. The probes write to `folder`, which by default is inside their own."""
+
+    folder: str | None = None
+    command_lines: bool = True
+    rules: str | None = None
+    cluster_networks: tuple[str, ...] = ()
+
+
 class Config(Section, frozen=True):
     version: int = VERSION
     timezone: str | None = None
@@ -234,6 +243,7 @@ class Config(Section, frozen=True):
     watch: WatchConfig = field(default_factory=WatchConfig)
     diagnosis: DiagnosisConfig = field(default_factory=DiagnosisConfig)
     probe: ProbeConfig = field(default_factory=ProbeConfig)
+    evidence: EvidenceConfig = field(default_factory=EvidenceConfig)
 
 
 def load_config(path: str | Path | None = None) -> Config:

@@ -4,21 +4,23 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, NamedTuple
 
+from aadhpc.core.evidence import Evidence, Subject
 from aadhpc.core.job import Job
 from aadhpc.core.times import iso
 
 COMMENT_PREFIX = "aad:"
 # The newer fields come last in a record, where they move none of its columns.
-_SET_APART = ("job", "findings", "program", "probed")
+_SET_APART = ("job", "findings", "program", "probed", "evidence", "subject")
 
 CommentStyle = Literal["full", "no-score", "checked"]
 Outcome = Literal["normal", "suspect", "unsure", "unscored"]
 Reason = Literal[
     "too-short", "no-data", "partial-data", "too-coarse", "mismatch", "exempt", "never-ran", "failed",  # unscored
     "unfamiliar", "inconclusive", "shared-node", "gpu-job", "disagreement", "indistinct",  # unsure
-    "reviewed",  # a person has judged it
+    "signature",  # suspect, whatever the model made of it
+    "reviewed", "allowed",  # a person has judged it, or its program
 ]  # fmt: skip
-FindingKind = Literal["second-opinion", "sick-node"]
+FindingKind = Literal["second-opinion", "sick-node", "signature", "new-program", "remote-peer"]
 
 
 class Finding(NamedTuple):
@@ -73,7 +75,8 @@ class Verdict:
     `coverage` is the share of the run for which the least covered node had every channel, and `detail` is a
     sentence for a person. A classifier gives `confidences` by label, the likeliest `label`, and the confidence in
     that as `score`. A `reviewer` gives a `label` too. `nodes_diagnosed` is None if no diagnosis was made.
-    `probed` says that it was judged by the probe's counts.
+    `probed` says that it was judged by the probe's counts. `subject` is what a suspect job is accused of running.
+    Neither that nor the `evidence` is in the record, which goes to the log and into alerts.
     """
 
     job: Job
@@ -95,6 +98,8 @@ class Verdict:
     findings: tuple[Finding, ...] = ()
     program: Program | None = None
     probed: bool = False
+    evidence: Evidence | None = None
+    subject: Subject | None = None
 
     def remarking(self, remark: str) -> "Verdict":
         return replace(self, detail=f"{self.detail}; {remark}" if self.detail else remark)
