@@ -84,19 +84,23 @@ class FolderSink:
 
     def _new_file(self, node: str, hour: int) -> Path:
         mode = stat.S_IMODE(self._folder.stat().st_mode) & 0o2755
-        path = _node_folder(self._folder, node, hour) / f"{hour % 24:02}-{secrets.token_hex(4)}.jsonl.gz"
+        path = node_folder(self._folder, node, hour) / f"{hour % 24:02}-{secrets.token_hex(4)}.jsonl.gz"
         # Each step also mends what a crash or a full disk left half done.
         if not has_content(marker := self._folder / MARKER):
             _create(marker, mode, msgspec.json.encode(Marker(VERSION)) + b"\n")
-        for folder in (path.parents[1], path.parent):
-            with contextlib.suppress(FileExistsError):
-                folder.mkdir(mode)
-            if not stat.S_ISDIR(its_mode := folder.lstat().st_mode):
-                raise AadError(f"{folder} is a link or a file, which the probe did not make; remove it")
-            if mode & ~its_mode:
-                folder.chmod(mode)
+        make_node_folder(path.parent, mode)
         _create(path, mode, b"")
         return path
+
+
+def make_node_folder(path: Path, mode: int) -> None:
+    for folder in (path.parent, path):
+        with contextlib.suppress(FileExistsError):
+            folder.mkdir(mode)
+        if not stat.S_ISDIR(its_mode := folder.lstat().st_mode):
+            raise AadError(f"{folder} is a link or a file, which the probe did not make; remove it")
+        if mode & ~its_mode:
+            folder.chmod(mode)
 
 
 def has_content(path: Path) -> bool:
@@ -143,12 +147,12 @@ def _encoded(columns: tuple[Column, ...]) -> msgspec.Raw:
     return msgspec.Raw(msgspec.json.encode([(column.metric, dict(column.tags)) for column in columns]))
 
 
-def _day_name(moment: float) -> str:
+def day_name(moment: float) -> str:
     return time.strftime("%Y-%m-%d", time.gmtime(moment))
 
 
-def _node_folder(folder: Path, node: str, hour: int) -> Path:
-    return folder / _day_name(hour * _HOUR) / quote(node, safe="").replace(".", "%2E")
+def node_folder(folder: Path, node: str, hour: int) -> Path:
+    return folder / day_name(hour * _HOUR) / quote(node, safe="").replace(".", "%2E")
 
 
 def days(folder: Path) -> list[Path]:
@@ -156,7 +160,7 @@ def days(folder: Path) -> list[Path]:
 
 
 def nodes_between(folder: Path, start: float, end: float) -> list[str]:
-    within = [day for day in days(folder) if _day_name(start) <= day.name <= _day_name(end)]
+    within = [day for day in days(folder) if day_name(start) <= day.name <= day_name(end)]
     return sorted({unquote(node.name) for day in within for node in day.iterdir() if node.is_dir()})
 
 
@@ -168,13 +172,13 @@ def newest_file(folder: Path) -> Path | None:
 
 def files_by_hour(folder: Path, node: str, start: float, end: float) -> Iterator[list[Path]]:
     hours = range(int(start // _HOUR), int(end // _HOUR) + 1)
-    for node_folder, of_day in itertools.groupby(hours, lambda hour: _node_folder(folder, node, hour)):
+    for its_folder, of_day in itertools.groupby(hours, lambda hour: node_folder(folder, node, hour)):
         try:
-            names = sorted(path.name for path in node_folder.iterdir())
+            names = sorted(path.name for path in its_folder.iterdir())
         except FileNotFoundError:
             continue
         for hour in of_day:
-            yield [node_folder / name for name in fnmatch.filter(names, _FILE_NAME.format(f"{hour % 24:02}"))]
+            yield [its_folder / name for name in fnmatch.filter(names, _FILE_NAME.format(f"{hour % 24:02}"))]
 
 
 def read_tables(path: Path, is_wanted: Callable[[Mapping[str, str]], bool]) -> list[Table]:
