@@ -1,20 +1,42 @@
-"""The sentences and figures of an explanation, which the terminal and the pages share."""
+"""The sentences and figures that the terminal and the pages share. It loads no NumPy, so that cases print quickly."""
+
+from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from aadhpc.core.errors import listing
+from aadhpc.core.evidence import Evidence, Executable, Match
 from aadhpc.core.times import DAY, HOUR
 from aadhpc.core.verdict import Verdict
-from aadhpc.review.explanation import Explanation, Usual
+
+if TYPE_CHECKING:
+    from aadhpc.review.explanation import Channel, Explanation, Usual
 
 REMINDER = "A suspect verdict is a lead for a person, never proof."
 
 _UNITS = (("d", DAY), ("h", HOUR), ("min", 60), ("s", 1))
 _SAME_SCORE = 0.005
 _SICK_NODES_TOLD = 10
+
+_SIZES = ("B", "KiB", "MiB", "GiB", "TiB", "PiB")
+_BYTES_IN = {unit: 1024**power for power, unit in enumerate(_SIZES)}
+_BYTES_IN |= {"bytes": 1, "kB": 10**3, "KB": 10**3, "MB": 10**6, "GB": 10**9, "TB": 10**12}
+
+_CPU = ("CPUTime", "cgroup_cpu_user_seconds")
+_MEMORY = ("RSS", "cgroup_memory_rss_bytes")
+_TRAFFIC = {"ReadMB": "read", "WriteMB": "wrote"}
+_TRICKLE_BYTES = 1024
+# A metric is steady if it changes by less than this share of its level from one step to the next.
+_STEADY = 0.05
+# A metric drove the score if its effect, in log odds, is at least this much, and this share of the greatest.
+_LEAST_EFFECT, _LEAST_SHARE_OF_EFFECT = 0.2, 0.2
+_METRICS_TOLD = 3
+
+_ORIGINS = {"deleted": "its file was deleted while it ran", "memory": "it ran from memory, with no file"}
+_EXECUTABLES_TOLD = 3
 
 
 def moment(time: float | str | None) -> str:
@@ -30,8 +52,8 @@ def duration(seconds: float) -> str:
     if seconds < 1:
         return f"{seconds:.2g} s"
     left, parts = round(seconds), list[tuple[int, str]]()
-    for unit, size in _UNITS:
-        count, left = divmod(left, size)
+    for unit, length in _UNITS:
+        count, left = divmod(left, length)
         if count or parts:
             parts.append((count, unit))
     return " ".join(f"{count} {unit}" for count, unit in parts[:2] if count)
@@ -43,17 +65,43 @@ def figure(value: float | None) -> str:
     return f"{value:,.0f}" if 999.5 <= abs(value) < 1e10 else f"{value:.3g}"
 
 
+def size(count: float) -> str:
+    """Bytes, as in `2.5 GiB`."""
+    for unit in _SIZES:
+        if abs(count) < 999.5 or unit == _SIZES[-1]:
+            break
+        count /= 1024
+    return f"{round(count, 1 if abs(count) < 10 else None) + 0:g} {unit}"
+
+
+def bytes_in(unit: str) -> int | None:
+    """How many bytes one of this unit of size, or of size a second, stands for."""
+    return _BYTES_IN.get(unit.removesuffix("/s"))
+
+
+def amount(value: float | None, unit: str) -> str:
+    """A metric's value. Only a size or a rate of bytes comes with a unit, since that depends on the value."""
+    if value is None or math.isnan(value) or not (scale := bytes_in(unit)):
+        return figure(value)
+    return size(value * scale) + "/s" * unit.endswith("/s")
+
+
+def fixed_unit(unit: str) -> str:
+    """The unit, unless `amount` writes one."""
+    return "" if bytes_in(unit) else unit
+
+
 def score_text(score: float | None) -> str:
     return "-" if score is None else f"{score:.3f}"
 
 
-def usual_range(usual: Usual | None) -> str:
-    return f"{figure(usual.low)} to {figure(usual.high)}" if usual else "-"
+def usual_range(usual: Usual | None, unit: str = "") -> str:
+    return f"{amount(usual.low, unit)} to {amount(usual.high, unit)}" if usual else "-"
 
 
-def against(value: float | None, usual: Usual | None) -> str:
+def against(value: float | None, usual: Usual | None, unit: str = "") -> str:
     """`low` or `high`, if the value is outside the range of nine in ten normal jobs."""
-    if value is None or usual is None or figure(value) in (figure(usual.low), figure(usual.high)):
+    if value is None or usual is None or amount(value, unit) in (amount(usual.low, unit), amount(usual.high, unit)):
         return ""
     return "low" if value < usual.low else "high" if value > usual.high else ""
 
@@ -64,6 +112,106 @@ def outcome(record: Mapping[str, Any]) -> str:
     label = f", label {record['label']}" if record["label"] else ""
     score = "" if record["score"] is None else f", score {score_text(record['score'])}"
     return f"{record['verdict']}{reason}{label}{score}"
+
+
+def why(record: Mapping[str, Any], explanation: Explanation | None = None) -> str:
+    """One or two plain sentences on why a job got its verdict. `explanation` counts only if it agrees with that."""
+    reason, detail, reviewer = record["reason"], record["detail"], record["reviewer"]
+    found = {finding["kind"]: finding["text"] for finding in reversed(record.get("findings", ()))}
+    if reason == "allowed":
+        return _sentence(f"A rule{f' by {reviewer}' * bool(reviewer)} allows this program", detail)
+    if reviewer:
+        return _sentence(f"It was judged to be {record['label']} by {reviewer}", detail)
+    if record["verdict"] == "suspect":
+        signed = reason == "signature" or "signature" in found
+        sentences = [_sentence("A signature matched", found.get("signature", ""))] * signed
+        return " ".join(sentences if reason == "signature" else [*sentences, *_accusation(record, explanation)][:2])
+    if reason == "disagreement":
+        return _sentence("Two models disagree", found.get("second-opinion", detail))
+    if reason:
+        opening = "It has no score" if record["verdict"] == "unscored" else "The model cannot tell"
+        return _sentence(opening, _first_remark(detail) or reason)
+    if record["label"] not in (None, "normal"):
+        return f"Of the kinds of work that the model was trained on, it is most like {record['label']}."
+    return _sentence("The model does not take it for abuse", _first_remark(detail))
+
+
+def _accusation(record: Mapping[str, Any], explanation: Explanation | None) -> list[str]:
+    like = "like the abuse that the model was trained on"
+    if record.get("probed"):
+        seen = _first_remark(record["detail"])
+        return [_sentence(seen[0].upper() + seen[1:]), f"That is {like}."] if seen else [f"Its code is {like}."]
+    opening = "Its use of resources"
+    if explanation and (explanation.verdict.verdict, explanation.verdict.model) == ("suspect", record["model"]):
+        ranked = [explanation.metrics[channel] for channel in explanation.ranking[:_METRICS_TOLD]]
+        least = max([_LEAST_EFFECT, *(_LEAST_SHARE_OF_EFFECT * (one.effect or 0) for one in ranked)])
+        if deeds := [_deed(one) for one in explanation.metrics if one in ranked and (one.effect or 0) >= least]:
+            opening = f"It {' and '.join(filter(None, [', '.join(deeds[:-1]), deeds[-1]]))}, which"
+    return [f"{opening} is {like}.", "These metrics do not show what it computed."]
+
+
+def _deed(metric: Channel) -> str:
+    level, scale = metric.level or 0, bytes_in(metric.unit)
+    steady, shown = (metric.change or 0) < _STEADY * level, amount(level, metric.unit)
+    if metric.name in _CPU and metric.unit == "cores":
+        return f"kept {_counted(round(level, 1 if level >= 0.1 else 2), 'core')} busy{' at a steady rate' * steady}"
+    if metric.name in _MEMORY and scale:
+        return f"held {'a steady ' * steady}{shown} of memory"
+    if metric.name in _TRAFFIC and scale:
+        little = "next to nothing" if level else "nothing"
+        return f"{_TRAFFIC[metric.name]} {little if level * scale < _TRICKLE_BYTES else shown}"
+    return f"had {metric.name} at {'a steady ' * steady}{shown} {fixed_unit(metric.unit)}".rstrip()
+
+
+def _first_remark(detail: str) -> str:
+    """The model's own. Examiners and other sources add theirs after it."""
+    return detail.partition("; ")[0]
+
+
+def _sentence(opening: str, rest: str = "") -> str:
+    text = f"{opening}: {rest}" if rest else opening
+    return text if text.endswith((".", "!", "?")) else f"{text}."
+
+
+def _counted(count: float, noun: str) -> str:
+    return f"{count:,g} {noun}{'s' * (count != 1)}"
+
+
+def what_ran(evidence: Evidence) -> list[tuple[str, str]]:
+    """Labels, and texts that the caller must escape. A label can come more than once. The batch script is left out."""
+    job, told = evidence.submission, evidence.executables[:_EXECUTABLES_TOLD]
+    # One that a signature names is told however little it worked.
+    told += tuple(one for one in evidence.executables[_EXECUTABLES_TOLD:] if one.matches)
+    facts = [fact for at, one in enumerate(told) for fact in _executable(one, "Also ran" if at else "Program")]
+    held = [_counted(count, noun) for count, noun in ((job.cpus, "CPU"), (job.gpus, "GPU")) if count]
+    facts += [
+        ("Other programs", listing(one.path for one in evidence.executables if one not in told)),
+        ("Submit line", job.submit_line),
+        *(("Signature", f"{_match(match)}, in the batch script or the submit line") for match in job.matches),
+        ("Folder", job.work_dir),
+        ("Resources", " for ".join(filter(None, [" and ".join(held), duration(job.seconds) if job.seconds else ""]))),
+    ]
+    return [(label, text) for label, text in facts if text]
+
+
+def _executable(one: Executable, label: str) -> Iterator[tuple[str, str]]:
+    yield label, one.path
+    yield "SHA-256", one.sha256 or "unknown, as the file could not be read"
+    yield "Origin", _ORIGINS.get(one.origin, "")
+    if one.script:
+        yield "Script", one.script.path or "code given on the command line"
+        yield "Script's SHA-256", one.script.sha256
+    yield "Command", one.command or ""
+    if one.cpu_seconds:
+        searching = f", of which {duration(one.searching_seconds)} looked like a search" * bool(one.searching_seconds)
+        yield "CPU time", duration(one.cpu_seconds) + searching
+    yield "Libraries", ", ".join(f"{library.path} ({library.share:.0%})" for library in one.libraries)
+    yield "Peers", ", ".join(one.peers)
+    yield from (("Signature", _match(match)) for match in one.matches)
+
+
+def _match(match: Match) -> str:
+    return f"{match.description} (rule {match.rule})" if match.description else f"rule {match.rule}"
 
 
 def other_models(record: Mapping[str, Any]) -> list[str]:
@@ -88,10 +236,10 @@ def where(explanation: Explanation) -> list[str]:
     verdict, stretch = explanation.verdict, explanation.stretch
     if not stretch or not verdict.job.span:
         shown = f" The series are those of {explanation.node}." if explanation.sketches else ""
-        why = (
+        cause = (
             "has no score, so no stretch drove one" if verdict.score is None else "did too little for a stretch to show"
         )
-        return [f"The job {why}.{shown}"]
+        return [f"The job {cause}.{shown}"]
     start, end = verdict.job.span
     if verdict.label:
         role = f"looks most like {verdict.label}"
