@@ -63,9 +63,9 @@ def command(
     Example:
       aad report --out /root/review --since 2026-01-01
     """
-    from aadhpc.report.cases import Cases, explainer_of, stored_cases
-    from aadhpc.report.folder import MANIFEST, OVERVIEW, job_pages, write_report
+    from aadhpc.report.folder import MANIFEST, OVERVIEW, count_job_pages, write_report
     from aadhpc.report.history_pages import history_alone, history_pages
+    from aadhpc.report.job_pages import JobPages, explainer_of, stored_job_pages
     from aadhpc.site import Site
     from aadhpc.store.search import Search
     from aadhpc.store.snapshot import Snapshot
@@ -79,21 +79,21 @@ def command(
     with contextlib.ExitStack() as stack:
         if is_stored:
             store = stack.enter_context(VerdictStore.of(config.verdicts, "read"))
-            cases = stored_cases(site, by_flags=any(map(options.was_given, ("source", "probe", "model"))))
+            jobs = stored_job_pages(site, by_flags=any(map(options.was_given, ("source", "probe", "model"))))
         elif no_store or config.source.location or config.probe.source.location or options.was_given("model"):
             explainer, store = explainer_of(site), stack.enter_context(_empty_store())
             _score(site, since, until, store)
-            cases = Cases(site.job_records(), explainer)
+            jobs = JobPages(site.job_records(), explainer)
         else:
-            cases, store = None, stack.enter_context(_empty_store())
+            jobs, store = None, stack.enter_context(_empty_store())
         snapshot = Snapshot(store, search)
-        if cases:
+        if jobs:
             history = history_pages(site, store if is_stored else None, search.until, history_days)
         else:
             history = history_alone(site, search.until, history_days)
-        with progress_bar("Writing pages", job_pages(snapshot)) as bar:
-            written = write_report(out, snapshot, cases, history, plots=plots, is_stored=is_stored, advance=bar.advance)
-    if cases and not written.verdicts:
+        with progress_bar("Writing pages", count_job_pages(snapshot)) as bar:
+            written = write_report(out, snapshot, jobs, history, plots=plots, is_stored=is_stored, advance=bar.advance)
+    if jobs and not written.verdicts:
         log.warning("the report is empty of verdicts: no job with one ended in that time")
     counts = {name: getattr(written, name) for name in ("verdicts", "job_pages", "plotted")}
     print_records([{"overview": str(out / OVERVIEW), **counts}], form)

@@ -1,31 +1,31 @@
-"""A report's folder: the overview, every list in full, and a page for each flagged job."""
+"""A report's folder: the overview, every list in full, and a page for each flagged job and its user."""
 
 import itertools
-import math
 import shutil
 import stat
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from msgspec import Struct
 
 from aadhpc.core.files import atomic_folder
 from aadhpc.core.manifest import write_manifest
-from aadhpc.report.cases import Case, Cases, without_plots
 from aadhpc.report.history_pages import USERS_PAGE, HistoryPages
-from aadhpc.report.pages import PAGES, Pages
+from aadhpc.report.job_pages import JobPages, without_plots
+from aadhpc.report.lists import JobLine, write_list
+from aadhpc.report.pages import PAGES, Pages, user_page
 from aadhpc.store.snapshot import MISSING_TELEMETRY, Snapshot
 
 VERSION = 1
 MANIFEST = "aad-report.json"
 OVERVIEW = "index.html"
-JOB_LISTS = ("suspect", "unsure", "judged", "sick")
+JOB_LISTS = ("suspect", "unsure", "judged", "cleared", "sick")
 USER_LISTS = ("suspects", "missing")
 
-_JOBS_ON_OVERVIEW, _USERS_ON_OVERVIEW = 50, 10
-_ROWS_A_PAGE = 1000
+_JOBS_A_QUESTION = 1000
 
 Row = TypeVar("Row")
 
@@ -38,19 +38,10 @@ class Manifest(Struct, frozen=True):
     plotted: int
 
 
-class Listing(NamedTuple):
-    """`rows` are those to show of `total`. A list that is too long for the overview has `pages` of its own."""
-
-    name: str
-    total: int
-    pages: int
-    rows: Sequence[object]
-
-
 def write_report(
     out: Path,
     snapshot: Snapshot,
-    cases: Cases | None,
+    jobs: JobPages | None,
     history: HistoryPages,
     *,
     plots: int,
@@ -59,35 +50,36 @@ def write_report(
 ) -> Manifest:
     """The first `plots` jobs of each list are explained. An earlier report in `out` is replaced.
 
-    Without `cases`, the site has no verdicts at all, and the report is of its history alone.
+    Without `jobs`, the site has no verdicts at all, and the report is of its history alone.
     """
     had_report, plotted = (out / MANIFEST).exists(), 0
     with atomic_folder(out, MANIFEST, mode=0o700) as draft:
         pages = Pages(draft)
 
-        def with_pages(which: str) -> Iterator[Case]:
+        def with_pages(which: str) -> Iterator[JobLine]:
             nonlocal plotted
-            if cases is None:
+            if jobs is None:
                 return
-            found = (case for batch in _batches(snapshot.flagged(which)) for case in cases.look_up(batch))
+            found = (page for batch in _batches(snapshot.flagged(which)) for page in jobs.look_up(batch))
             too_far = f"only the first {plots:,} jobs of each list get them (--plots); `aad explain` shows any job's"
-            for rank, case in enumerate(found):
-                shown = cases.explained(case) if rank < plots else without_plots(case, too_far)
-                behaviour = history.behaviour.sentence(case.record)
-                pages.write(case.file_name, "job.html", case=shown, is_stored=is_stored, behaviour=behaviour)
-                plotted += bool(shown.explanation and shown.explanation.sketches)
+            for rank, page in enumerate(found):
+                page = jobs.explained(page) if rank < plots else without_plots(page, too_far)
+                behaviour = history.behaviour.sentence(page.record)
+                pages.write(page.file_name, "job.html", page=page, is_stored=is_stored, behaviour=behaviour)
+                plotted += bool(page.explanation and page.explanation.sketches)
                 advance()
-                yield case
+                yield JobLine.of(page, which)
 
-        lists = {which: _write_list(pages, which, snapshot.lists[which], with_pages(which)) for which in JOB_LISTS}
-        for trouble in USER_LISTS:
-            users = snapshot.repeat_users(trouble)
-            lists[trouble] = _write_list(pages, trouble, len(users), users)
+        lines = {which: list(with_pages(which)) for which in JOB_LISTS}
+        users = {trouble: snapshot.repeat_users(trouble) for trouble in USER_LISTS}
+        lists = {which: write_list(pages, which, rows) for which, rows in (*lines.items(), *users.items())}
+        repeaters = (row.user for rows in users.values() for row in rows)
+        _write_users(pages, snapshot, repeaters, itertools.chain(*lines.values()))
         links = history.write(pages)
         _close_like(draft / PAGES / USERS_PAGE, out / PAGES / USERS_PAGE)
         overview = {"snapshot": snapshot, "lists": lists, "history": links, "missing": MISSING_TELEMETRY}
-        pages.write_overview(OVERVIEW, is_stored=is_stored, is_history_only=cases is None, **overview)
-        manifest = Manifest(VERSION, round(time.time()), snapshot.verdicts.total(), job_pages(snapshot), plotted)
+        pages.write_overview(OVERVIEW, is_stored=is_stored, is_history_only=jobs is None, **overview)
+        manifest = Manifest(VERSION, round(time.time()), snapshot.verdicts.total(), count_job_pages(snapshot), plotted)
         write_manifest(draft / MANIFEST, manifest)
         if out.exists():
             # A group that was let in to an earlier report stays so.
@@ -98,7 +90,7 @@ def write_report(
     return manifest
 
 
-def job_pages(snapshot: Snapshot) -> int:
+def count_job_pages(snapshot: Snapshot) -> int:
     return sum(snapshot.lists[which] for which in JOB_LISTS)
 
 
@@ -108,18 +100,17 @@ def _close_like(page: Path, earlier: Path) -> None:
         page.chmod(stat.S_IMODE(earlier.stat().st_mode) if earlier.exists() else 0o600)
 
 
-def _write_list(pages: Pages, name: str, total: int, rows: Iterable[object]) -> Listing:
-    shown = _JOBS_ON_OVERVIEW if name in JOB_LISTS else _USERS_ON_OVERVIEW
-    listing = Listing(name, total, math.ceil(total / _ROWS_A_PAGE) if total > shown else 0, [])
-    for number, batch in enumerate(_batches(rows), 1):
-        if number == 1:
-            listing = listing._replace(rows=batch[:shown])
-        if listing.pages:
-            pages.write(f"{name}-{number}.html", "list.html", listing=listing._replace(rows=batch), number=number)
-    return listing
+def _write_users(pages: Pages, snapshot: Snapshot, users: Iterable[str], lines: Iterable[JobLine]) -> None:
+    """A page for each of the `users`, and for each who has a job among the `lines`."""
+    jobs, verdicts = defaultdict[str, list[JobLine]](list, {user: [] for user in users}), snapshot.verdicts_by_user()
+    for line in lines:
+        jobs[line.user].append(line)
+    for user in filter(None, jobs):
+        listing = write_list(pages, "jobs", jobs[user], part_of=user_page(user), whose=f"User {user}")
+        pages.write(user_page(user), "user.html", user=user, verdicts=verdicts[user], jobs=listing)
 
 
 def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
     remaining = iter(rows)
-    while batch := list(itertools.islice(remaining, _ROWS_A_PAGE)):
+    while batch := list(itertools.islice(remaining, _JOBS_A_QUESTION)):
         yield batch

@@ -1,5 +1,8 @@
 """Filling in the templates. Whatever goes into one is escaped, and its control codes are made visible."""
 
+import functools
+import hashlib
+import re
 import secrets
 import time
 from importlib.resources import files
@@ -15,7 +18,7 @@ from aadhpc.report import charts, wording
 
 PAGES = "pages"
 
-_ASSETS = ("report.css", "sort.js")
+_ASSETS = ("report.css", "report.js")
 
 
 class Pages:
@@ -34,7 +37,7 @@ class Pages:
         )
         # Browsers disagree on what 'self' allows a file:// page, so the policy names the assets by a nonce.
         self._templates.globals |= {"nonce": secrets.token_hex(16), "version": __version__, "made_at": time.time()}
-        self._templates.globals |= {"wording": wording, "charts": charts}
+        self._templates.globals |= {"wording": wording, "charts": charts, "zip": zip, "user_page": user_page}
         for function in (wording.moment, wording.duration, wording.figure, wording.score_text, listing, share):
             self._templates.filters[function.__name__] = function
         self._templates.filters["thousands"] = "{:,}".format
@@ -46,10 +49,24 @@ class Pages:
         self._write(self._folder / name, "overview.html", pages=f"{PAGES}/", **values)
 
     def write(self, name: str, template: str, **values: object) -> None:
-        self._write(self._folder / PAGES / name, template, pages="", **values)
+        self._write(self.path(name), template, pages="", **values)
+
+    def path(self, name: str) -> Path:
+        return self._folder / PAGES / name
 
     def _write(self, path: Path, template: str, **values: object) -> None:
         path.write_text(self._templates.get_template(template).render(values), encoding="utf-8")
+
+
+def file_stem(name: str, key: str) -> str:
+    """Safe whatever `name` holds, and the same in every report, so that a link in a ticket goes on working."""
+    digest = hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()[:12]
+    return f"{re.sub(r'[^0-9A-Za-z_]', '-', name[:24])}-{digest}"
+
+
+@functools.lru_cache(10_000)
+def user_page(user: str) -> str:
+    return f"user-{file_stem(user, user)}.html"
 
 
 def share(part: int, whole: int) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -24,10 +24,14 @@ CREATE TEMP TABLE chosen AS SELECT
     json_extract(record, '$.model') AS model,
     CASE
         WHEN verdict = 'suspect' AND reason = 'reviewed' THEN 'judged'
+        WHEN reason = 'reviewed' THEN 'cleared'
         WHEN verdict NOT IN ('suspect', 'unsure') AND json_array_length(record, '$.sick_nodes') THEN 'sick'
         ELSE verdict
     END AS list,
-    CASE WHEN verdict IN ('suspect', 'unsure') OR json_array_length(record, '$.sick_nodes') THEN record END AS record
+    CASE
+        WHEN verdict IN ('suspect', 'unsure') OR reason = 'reviewed' OR json_array_length(record, '$.sick_nodes')
+        THEN record
+    END AS record
 FROM verdicts WHERE """
 
 
@@ -86,7 +90,7 @@ class Snapshot:
         return Timeline(start, seconds, bars)
 
     def flagged(self, which: str) -> Iterator[Flagged]:
-        """`suspect`, `unsure`, `judged` to be abuse, or others on `sick` nodes; the highest score first."""
+        """`suspect`, `unsure`, `judged` to be abuse, `cleared`, or others on `sick` nodes; the highest score first."""
         query = "SELECT run, scored_at, record FROM chosen WHERE list = ? ORDER BY score DESC, ended DESC, id"
         rows = self._store.select_lazily(query, (which,))
         return (Flagged(run, at, whole_record(json.loads(record))) for run, at, record in rows)
@@ -99,6 +103,12 @@ class Snapshot:
             WHERE user != '' GROUP BY user HAVING troubled > 1 ORDER BY troubled DESC, user
         """
         return list(map(UserRow._make, self._store.select_all(query)))
+
+    def verdicts_by_user(self) -> dict[str, Counter[str]]:
+        counts = defaultdict[str, Counter[str]](Counter)
+        for user, verdict, count in self._store.select_all("SELECT user, verdict, count(*) FROM chosen GROUP BY 1, 2"):
+            counts[user][verdict] = count
+        return counts
 
     def _count(self, column: str, condition: str = "1") -> Counter[str]:
         query = f"SELECT {column}, count(*) FROM chosen WHERE {condition} GROUP BY 1"

@@ -1,23 +1,29 @@
 import json
 import re
 import stat
+import subprocess
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from aadhpc.core.errors import UnavailableError
-from aadhpc.core.verdict import Verdict, judgement
+from aadhpc.core.verdict import Program, Verdict, judgement
 from aadhpc.report.pages import Pages
 from aadhpc.store.verdicts import VerdictStore
 from aadhpc.telemetry.files.table import TableSource
 from aadhpc.testbed.browser import chromium
 from aadhpc.testbed.generated.verdicts import generated_verdicts
 from aadhpc.testbed.samples import T0, make_job
+from aadhpc.testbed.servers.launch import require_server
 from tests.report.generated import CHANNELS, generated_work
 from tests.report.stitched import write_jobs
 from tests.support import aad
 
+SETTLED = """new Promise(function check(done) {
+    document.body.ariaBusy == "true" ? setTimeout(check, 5, done) : done();
+})"""
 JSON = ("--format", "json")
 HOSTILE = "<script>window.owned=1</script>'\"><img src=x onerror=window.owned=1>{{7*7}}\n\x1b[2J\u202e" + "W" * 300
 AS_TEXT = HOSTILE.replace("\n", r"\n").replace("\x1b", r"\x1b").replace("\u202e", r"\u202e")
@@ -53,9 +59,22 @@ def browser(tmp_path_factory):
 
 
 def cells(browser, section):
+    browser.run(SETTLED)
     return browser.run(
         f"Array.from(document.querySelectorAll('{section} tbody tr'), row => Array.from(row.cells, c => c.textContent))"
     )
+
+
+def overprinted_labels(browser):
+    return browser.run("""Array.from(document.querySelectorAll('.axis'), axis => {
+        const labels = Array.from(axis.children).filter(label => label.checkVisibility()).map(label => {
+            const range = document.createRange();
+            range.selectNodeContents(label);
+            return range.getBoundingClientRect();
+        });
+        const touch = labels.some((label, at) => at && label.left < labels[at - 1].right + 4);
+        return touch || labels.length < 2 ? [axis.innerText] : [];
+    }).flat()""")
 
 
 def test_without_a_store_the_jobs_are_scored_and_what_users_wrote_stays_text(tmp_path, forest, browser):
@@ -73,12 +92,13 @@ def test_without_a_store_the_jobs_are_scored_and_what_users_wrote_stays_text(tmp
     assert not (tmp_path / "verdicts.db").exists()
 
     for page in out.rglob("*.html"):
-        browser.open(page, width=1024)
+        browser.open(page, width=390)
         text = browser.run("document.body.innerText")
         assert AS_TEXT in text
         assert "never proof" in text
         assert browser.run("[window.owned, document.images.length, document.scripts.length]") == [None, 0, 1]
-        assert browser.run("document.documentElement.scrollWidth") <= 1024
+        assert browser.run("document.documentElement.scrollWidth") <= 390
+        assert overprinted_labels(browser) == []
         assert not browser.reported("Log.entryAdded") + browser.reported("Runtime.exceptionThrown")
         asked_for = [sent["request"]["url"] for sent in browser.reported("Network.requestWillBeSent")]
         assert {url.startswith(out.as_uri()) for url in asked_for} == {True}
@@ -97,7 +117,7 @@ def test_the_policy_would_stop_a_script_that_got_past_the_escaping(tmp_path, bro
     fill(tmp_path / "verdicts.db", [suspect(1, user="PLACE")])
     assert aad("report", "--out", tmp_path / "report").status == 0
     page = page_of(tmp_path / "report", 1)
-    page.write_text(page.read_text().replace("PLACE", HOSTILE))
+    page.write_text(page.read_text().replace(">PLACE<", f">{HOSTILE}<"))
     browser.open(page)
     assert browser.run("[window.owned, document.scripts.length, document.images.length]") == [None, 2, 1]
     assert any("Content Security Policy" in logged["entry"]["text"] for logged in browser.reported("Log.entryAdded"))
@@ -128,13 +148,98 @@ def test_the_overview_counts_and_sorts(tmp_path, browser):
         return [row[0] for row in cells(browser, "#suspect")]
 
     assert [row[0] for row in cells(browser, "#suspect")] == ["10", "100", "9"]
-    assert queue_after_click(6) == ["9", "100", "10"]
+    assert queue_after_click(7) == ["9", "100", "10"]
     assert queue_after_click(0) == ["9", "10", "100"]
     assert queue_after_click(0) == ["100", "10", "9"]
 
 
+def going(browser, script):
+    """Runs a script that leads to another page, and waits for that."""
+    browser.events.clear()
+    browser.run(script)
+    while not browser.reported("Page.frameNavigated"):
+        browser.call("Browser.getVersion")
+    browser.run("document.readyState == 'complete' || new Promise(done => addEventListener('load', done))")
+
+
+def follow(browser, selector):
+    going(browser, f"document.querySelector({json.dumps(selector)}).click()")
+
+
+def search(browser, words):
+    browser.run("document.querySelector('#search input').select()")
+    browser.call("Input.insertText", text=words)
+    browser.run(SETTLED)
+
+
+def first_column(browser, section):
+    return [row[0] for row in cells(browser, section)]
+
+
+@pytest.fixture
+def long_queue(tmp_path, monkeypatch):
+    """Jobs 1 to 150 on three pages. The later a job, the higher its score, so the first are not on the overview."""
+    monkeypatch.setattr("aadhpc.report.lists._ROWS_A_PAGE", 60)
+    verdicts = [suspect(at, 0.5 + at / 1000, user=HOSTILE if at == 3 else "ann") for at in range(1, 151)]
+    verdicts[1] = replace(verdicts[1], program=Program("/opt/tools/lattice", "0" * 64))
+    fill(tmp_path / "verdicts.db", verdicts)
+    assert aad("report", "--out", tmp_path / "report").status == 0
+    return tmp_path / "report"
+
+
+def test_sorting_covers_the_whole_list_and_survives_back(long_queue, browser):
+    browser.open(long_queue / "index.html")
+    browser.run("document.querySelector('#suspect th button').click()")
+    assert first_column(browser, "#suspect") == [str(at) for at in range(1, 51)]
+    assert cells(browser, "#suspect")[2][3] == AS_TEXT
+    assert browser.run("[window.owned, document.images.length]") == [None, 0]
+    follow(browser, "#suspect td a")
+    assert browser.run("document.title").startswith("Job 1 ")
+    going(browser, "history.back()")
+    assert first_column(browser, "#suspect")[:2] == ["1", "2"]
+    follow(browser, "#suspect a.all")
+    follow(browser, ".pager a")
+    assert first_column(browser, "main") == [str(at) for at in range(61, 121)]
+    follow(browser, "th button")
+    assert first_column(browser, "main")[0] == "150"
+    assert not browser.reported("Log.entryAdded") + browser.reported("Runtime.exceptionThrown")
+
+
+def test_the_search_finds_rows_that_are_not_shown(long_queue, browser):
+    browser.open(long_queue / "index.html")
+    for words, first in {"1": "1", "LATTICE": "2", "/opt/tools ann": "2", "<script>": "3"}.items():
+        search(browser, words)
+        assert first_column(browser, "#suspect")[0] == first
+    assert "1 of them match “<script>”" in (text := browser.run("document.body.innerText"))
+    assert "Coverage" not in text
+    assert "Nothing matches" not in text
+    follow(browser, "#suspect td:nth-child(4) a")
+    assert (browser.run("document.querySelector('h1').textContent"), first_column(browser, "main")) == (
+        f"User {AS_TEXT}",
+        ["3"],
+    )
+    going(browser, "history.back()")
+    assert first_column(browser, "#suspect") == ["3"]
+    search(browser, "nobody")
+    assert "Nothing matches" in browser.run("document.body.innerText")
+
+    (long_queue / "pages/suspect.js").unlink()
+    browser.open(long_queue / "index.html")
+    search(browser, "lattice")
+    assert "suspect.js is missing" in browser.run("document.body.innerText")
+
+
+def test_in_print_the_headings_are_on_every_page(long_queue, browser):
+    require_server(["pdftotext"], "poppler-utils")
+    browser.open(long_queue / "pages/suspect-1.html")
+    printed = subprocess.run(["pdftotext", "-", "-"], input=browser.pdf(), capture_output=True, check=True)
+    sheets = [sheet for sheet in printed.stdout.decode().split("\f") if "0.6" in sheet or "0.5" in sheet]
+    assert len(sheets) > 1
+    assert all("Account" in sheet and "Score" in sheet for sheet in sheets)
+
+
 def test_every_flagged_job_can_be_reached_from_an_overview_that_stays_small(tmp_path, monkeypatch):
-    monkeypatch.setattr("aadhpc.report.folder._ROWS_A_PAGE", 70)
+    monkeypatch.setattr("aadhpc.report.lists._ROWS_A_PAGE", 70)
     verdicts, out = list(generated_verdicts(300, 0.8)), tmp_path / "report"
     with VerdictStore(tmp_path / "verdicts.db") as store:
         for verdict in verdicts:
@@ -143,7 +248,7 @@ def test_every_flagged_job_can_be_reached_from_an_overview_that_stays_small(tmp_
     seen, waiting = set(), {out / "index.html"}
     while waiting:
         seen.add(page := waiting.pop())
-        links = re.findall(r'<a href="([^"#.][^"]*)"', page.read_text())
+        links = re.findall(r'<a [^>]*href="([^"#.][^"]*)"', page.read_text())
         waiting |= {page.parent / link for link in links} - seen
     reached = Counter(page.name.split("-")[1] for page in seen if page.name.startswith("job-"))
     assert reached == Counter(one.job.job_id for one in verdicts if one.verdict in ("suspect", "unsure"))
