@@ -152,7 +152,7 @@ def test_a_process_exits_quietly_after_a_failure_and_with_queries_under_way(serv
     monkeypatch.setenv("AADHPC_SOURCE_PASSWORD", PASSWORD)
     done = _python(f"""
 import contextlib, logging, urllib.parse
-from aadhpc.core.cassandra import *
+from aadhpc.clients.cassandra import *
 logging.basicConfig(level=logging.INFO)
 for port in {free_port()}, {server.port}:
     client = CassandraClient(urllib.parse.urlsplit(f"cassandra://{USER}@127.0.0.1:{{port}}"), Access(), "source")
