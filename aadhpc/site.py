@@ -19,15 +19,19 @@ from aadhpc.core.job import Job
 from aadhpc.core.times import DAY
 from aadhpc.jobs.accounting import open_accounting
 from aadhpc.jobs.outside import is_outside
+from aadhpc.jobs.scripts import BatchScripts
 from aadhpc.jobs.selection import JobIndex
 from aadhpc.jobs.sources import is_live, open_jobs
 from aadhpc.probe.counters import UP
+from aadhpc.probe.identities import identities_folder
 from aadhpc.scoring.model import load_model
 from aadhpc.scoring.pair import Pair, probe_starter, starter_for
 from aadhpc.scoring.scorer import Examiner, Scorer
 from aadhpc.scoring.second_opinion import SecondOpinion
+from aadhpc.scoring.what_ran import AsProbed, AsSubmitted
 from aadhpc.slurm.accounting import Accounting, JobSource
 from aadhpc.store.outside import WithOutsideWork
+from aadhpc.store.programs import StoredKnowledge
 from aadhpc.telemetry.source import Source
 from aadhpc.telemetry.sources import open_probe_source, open_source
 from aadhpc.telemetry.tallies import PROBE_NAMES
@@ -156,7 +160,19 @@ class Site:
             examiners.append(
                 SickNodes(lambda: self.diagnosis_model, lambda: self.node_source, config.diagnosis.seconds)
             )
-        return Scorer(_WhenAsked(self), examiners, config.exempt)
+        return Scorer(_WhenAsked(self), [*examiners, *self.what_ran], config.exempt, self.knowledge.rule_for)
+
+    @cached_property
+    def knowledge(self) -> StoredKnowledge:
+        return StoredKnowledge(self.config.verdicts)
+
+    @cached_property
+    def what_ran(self) -> list[Examiner]:
+        config = self.config
+        examiners: list[Examiner] = [AsSubmitted(config.evidence, BatchScripts(config.slurm).of)]
+        if folder := identities_folder(config):
+            examiners.append(AsProbed(config.evidence, folder, self.knowledge.sightings))
+        return examiners
 
     # Job records
 

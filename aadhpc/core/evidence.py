@@ -88,3 +88,11 @@ class Subject(Struct, frozen=True):
     name: str
     path: str | None = None
     sha256: str | None = None
+
+
+class Sightings(Struct, frozen=True):
+    """Whether a program had run before a job began. The store's records of programs go back to `since`."""
+
+    by_user: bool
+    by_anyone: bool
+    since: float | None

@@ -51,6 +51,9 @@ class Job:
     steps: tuple[Step, ...] = ()
     comments: Mapping[str, str] = field(default_factory=dict, hash=False)
     extra: Mapping[str, str] = field(default_factory=dict, compare=False)
+    # Only from live accounting, and not in a backup.
+    submit_line: str = field(default="", compare=False)
+    work_dir: str = field(default="", compare=False)
     # The start that Slurm up to 22.05 records for a job that never ran. Its stored verdict is filed under that.
     nominal_start: float | None = field(default=None, compare=False)
 

@@ -10,7 +10,7 @@ from aadhpc.core.times import iso
 
 COMMENT_PREFIX = "aad:"
 # The newer fields come last in a record, where they move none of its columns.
-_SET_APART = ("job", "findings", "program", "probed", "evidence", "subject")
+_SET_APART = ("job", "findings", "program", "probed", "evidence", "subject", "novelty")
 
 CommentStyle = Literal["full", "no-score", "checked"]
 Outcome = Literal["normal", "suspect", "unsure", "unscored"]
@@ -41,6 +41,14 @@ class Judgement(NamedTuple):
     """What a person made of the job."""
 
     label: Literal["normal", "abuse"]
+    reviewer: str
+    why: str
+
+
+class Rule(NamedTuple):
+    """A person has allowed what the job ran."""
+
+    id: int
     reviewer: str
     why: str
 
@@ -76,7 +84,8 @@ class Verdict:
     sentence for a person. A classifier gives `confidences` by label, the likeliest `label`, and the confidence in
     that as `score`. A `reviewer` gives a `label` too. `nodes_diagnosed` is None if no diagnosis was made.
     `probed` says that it was judged by the probe's counts. `subject` is what a suspect job is accused of running.
-    Neither that nor the `evidence` is in the record, which goes to the log and into alerts.
+    `novelty` is 1 if a program was new for the user, and 2 if it was new for the site. These two and the `evidence`
+    are not in the record, which goes to the log and into alerts.
     """
 
     job: Job
@@ -100,6 +109,7 @@ class Verdict:
     probed: bool = False
     evidence: Evidence | None = None
     subject: Subject | None = None
+    novelty: int = 0
 
     def remarking(self, remark: str) -> "Verdict":
         return replace(self, detail=f"{self.detail}; {remark}" if self.detail else remark)
@@ -150,14 +160,21 @@ def comment_text(record: Mapping[str, Any], style: CommentStyle) -> str:
     return " ".join(words)
 
 
-def conclude(verdict: Verdict, judgement: Judgement | None = None) -> Verdict:
+def conclude(verdict: Verdict, judgement: Judgement | None = None, rule: Rule | None = None) -> Verdict:
     """The outcome, from a model's verdict with its findings. The first rule that applies decides."""
     if judgement:
         label, reviewer, why = judgement
         outcome: Outcome = "suspect" if label == "abuse" else "normal"
         judged = Verdict(verdict.job, outcome, model="", reason="reviewed", detail=why, label=label, reviewer=reviewer)
         return replace(judged, findings=verdict.findings, program=verdict.program)
-    if any(finding.kind == "second-opinion" for finding in verdict.findings):
+    kinds = {finding.kind for finding in verdict.findings}
+    if rule:
+        allowed = verdict.remarking(f"rule {rule.id} of {rule.reviewer} allows its program: {rule.why}")
+        # A rule sets aside what spoke against the job. It does not make up for missing telemetry.
+        return replace(allowed, verdict="normal", reason="allowed") if verdict.verdict == "suspect" else allowed
+    if "signature" in kinds:
+        return verdict if verdict.verdict == "suspect" else replace(verdict, verdict="suspect", reason="signature")
+    if "second-opinion" in kinds:
         return replace(verdict, verdict="unsure", reason="disagreement")
     return verdict
 

@@ -4,7 +4,8 @@ import importlib.util
 import math
 import secrets
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TypeVar
 
@@ -26,6 +27,7 @@ _LONGEST_ARGUMENT = 100_000
 _WHO_MAY_WRITE = "writing a comment takes AdminLevel=Operator"
 # Given these states, sacct picks runs by their end, and includes jobs that were cancelled while held.
 _ENDED_STATES = "BF,CA,CD,DL,F,NF,OOM,PR,RQ,RS,RV,TO"
+_AS_SUBMITTED = {"submit_line": "SubmitLine", "work_dir": "WorkDir"}
 
 Answer = TypeVar("Answer")
 
@@ -65,11 +67,11 @@ class CommandAccounting:
             own = [job for job in jobs if job.cluster == cluster]
             nodes = fold_hosts(tuple({node for job in own for node in job.nodes}))
             only_those = [f"--nodelist={nodes}"] * (len(nodes) < _LONGEST_ARGUMENT)
-            runs += self._sacct(["--allocations", *only_those, *between(*time_covered(own))], cluster)
+            runs += self._sacct(["--allocations", *only_those, *between(*time_covered(own))], cluster, submitted=False)
         return runs
 
     def runs_ended(self, first: int, last: int) -> list[Job]:
-        return self._sacct(["--allocations", f"--state={_ENDED_STATES}", *between(first, last)], None)
+        return self._sacct(["--allocations", f"--state={_ENDED_STATES}", *between(first, last)], None, submitted=False)
 
     def running_within(self, seconds: float) -> list[Job]:
         """Asks slurmdbd, and so spares slurmctld. Steps and pending jobs, which can be very many, are left out."""
@@ -104,11 +106,11 @@ class CommandAccounting:
             raise UnavailableError("sacct's output stops in the middle of a record; try again")
         return cells
 
-    def _sacct(self, selection: Sequence[str], cluster: str | None) -> list[Job]:
-        cells = self.cells([names[0] for names in COLUMNS.values()], selection, cluster)
-        firsts = range(0, len(cells), len(COLUMNS))
-        rows = [dict(zip(COLUMNS, cells[first : first + len(COLUMNS)], strict=True)) for first in firsts]
-        return jobs_from_rows("sacct", rows, UTC, from_sacct=True)
+    def _sacct(self, selection: Sequence[str], cluster: str | None, *, submitted: bool = True) -> list[Job]:
+        fields = {column: names[0] for column, names in COLUMNS.items()} | (_AS_SUBMITTED if submitted else {})
+        cells = self.cells(list(fields.values()), selection, cluster)
+        firsts = range(0, len(cells), len(fields))
+        return _jobs("sacct", [dict(zip(fields, cells[first : first + len(fields)], strict=True)) for first in firsts])
 
 
 class PyslurmAccounting:
@@ -123,7 +125,7 @@ class PyslurmAccounting:
         runs: dict[str, Job] = {}
         for batch in id_batches(job_ids):
             rows = self._call(cluster, list[dict[str, str]], "rows_of", batch)
-            runs |= {run.key: run for run in jobs_from_rows("pyslurm", rows, UTC, from_sacct=True)}
+            runs |= {run.key: run for run in _jobs("pyslurm", rows)}
         return list(runs.values())
 
     def runs_between(self, since: float | None, until: float | None) -> list[Job]:
@@ -163,6 +165,17 @@ class PyslurmAccounting:
         if done.returncode == pyslurm_child.CANNOT_IMPORT:
             raise _unusable(last_words(done))
         return msgspec.json.decode(output_of("pyslurm", done), type=answer_type)
+
+
+def _jobs(origin: str, rows: Sequence[Mapping[str, str]]) -> list[Job]:
+    """What a user typed is taken out of `extra`, all of which goes into backups."""
+
+    def moved(job: Job) -> Job:
+        extra = dict(job.extra)
+        typed = {field: extra.pop(field, "") for field in _AS_SUBMITTED}
+        return replace(job, extra=extra, submit_line=typed["submit_line"], work_dir=typed["work_dir"])
+
+    return list(map(moved, jobs_from_rows(origin, rows, UTC, from_sacct=True)))
 
 
 def _unusable(cause: str) -> InputError:

@@ -121,6 +121,8 @@ class Database:
             "tres": ",".join(f"{name}={count}" for name, count in self._allocated(record, details).items()),
             "cpu_seconds": _cpu_seconds(list(record["steps"].values())),
             "name": record["jobname"] or "",
+            "submit_line": _text(details, "submit_command"),
+            "work_dir": _text(details, "working_directory"),
             **{field: _text(details, attribute) for field, attribute in _COMMENTS.items()},
         }
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
 from aadhpc.core.config import ExemptConfig
@@ -15,6 +15,7 @@ from aadhpc.scoring.live_model import check_detector
 from aadhpc.scoring.neighbours import NO_NEIGHBOURS, Neighbours, find_neighbours
 from aadhpc.scoring.observer import NO_OBSERVER, Observer
 from aadhpc.scoring.pair import Pair
+from aadhpc.scoring.subjects import RuleFinder, accused
 from aadhpc.slurm.accounting import JobSource
 
 # The reasons for which the next pair is asked, those that tell most about the job first.
@@ -60,6 +61,7 @@ class Scorer:
     pairs: Sequence[Pair]
     examiners: Sequence[Examiner] = ()
     exempt: ExemptConfig = field(default_factory=ExemptConfig)
+    rule_for: RuleFinder = lambda *_: None
 
     def check(self) -> None:
         """Raise now what would otherwise fail on the first job, or leave every verdict without its findings."""
@@ -117,7 +119,8 @@ class Scorer:
                 remark = f"{examiner.failure}: {first_line(error)}"
                 log.warning("job %s: %s", verdict.job.job_id, remark, exc_info=if_unexpected(error))
                 verdict = verdict.remarking(remark)
-        return conclude(verdict)
+        subject, rule = accused(verdict, self.rule_for)
+        return conclude(replace(verdict, subject=subject), rule=rule)
 
     def needs_telemetry(self, job: Job) -> bool:
         return not (self.exemption(job) or all(verdict_without_telemetry(job, pair.model) for pair in self.pairs))

@@ -25,6 +25,7 @@ class Controller(NamedTuple):
     epilogs: tuple[str, ...]
     profile_folder: str | None
     clock_ahead: float
+    stores_scripts: bool = False
 
 
 class Nodes(NamedTuple):
@@ -48,6 +49,7 @@ def ask_controller(config: SlurmConfig) -> Controller:
         epilogs=settings.get("EpilogSlurmctld", ()),
         profile_folder=next(iter(settings.get("ProfileHDF5Dir", ())), None) if profiling else None,
         clock_ahead=max(int(stamp[1]) - answered, 0) + min(int(stamp[1]) + 1 - asked, 0),
+        stores_scripts="job_script" in "".join(settings.get("AccountingStoreFlags", ())),
     )
 
 

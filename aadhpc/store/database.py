@@ -70,6 +70,10 @@ class Database:
         with self._explaining_errors():
             return self._connection.execute(query, values).fetchall()
 
+    def has_table(self, name: str) -> bool:
+        """An older store that is only read may lack it."""
+        return bool(self.select_all("SELECT 1 FROM pragma_table_info(?)", (name,)))
+
     def select_lazily(self, query: str, values: Values = ()) -> Iterator[Any]:
         """The reader may stop early, and may close the store first."""
         with self._explaining_errors():

@@ -101,7 +101,88 @@ _INDEXES_OF_TASKS: Step = (
         WHERE job_id GLOB '[0-9]*[_+]*'""",
 )
 
-STEPS = [_FIRST_TABLES, _INDEXES_OF_TASKS]
+# Retention goes by each table's `at`, and erasure by its `user`.
+CASES: Step = (
+    """CREATE TABLE cases (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        user TEXT NOT NULL,
+        known_by TEXT NOT NULL,
+        subject TEXT NOT NULL,
+        name TEXT NOT NULL,
+        path TEXT,
+        sha256 TEXT,
+        opened_at REAL NOT NULL,
+        state TEXT NOT NULL DEFAULT 'open',
+        closed_at REAL,
+        closed_by TEXT,
+        closed_why TEXT
+    )""",
+    "CREATE UNIQUE INDEX one_open_case ON cases (subject, user) WHERE state = 'open'",
+    "CREATE INDEX by_subject ON cases (subject, state)",
+    """CREATE TABLE leads (
+        run TEXT PRIMARY KEY,
+        case_id INTEGER NOT NULL,
+        user TEXT NOT NULL,
+        at REAL NOT NULL,
+        job_id TEXT NOT NULL,
+        account TEXT NOT NULL,
+        ended REAL NOT NULL,
+        score REAL,
+        core_hours REAL NOT NULL DEFAULT 0,
+        gpu_hours REAL NOT NULL DEFAULT 0,
+        signature INTEGER NOT NULL DEFAULT 0,
+        remote_peer INTEGER NOT NULL DEFAULT 0,
+        novelty INTEGER NOT NULL DEFAULT 0,
+        label TEXT
+    )""",
+    "CREATE INDEX by_case ON leads (case_id, label)",
+    """CREATE TABLE evidence (
+        run TEXT PRIMARY KEY, user TEXT NOT NULL, at REAL NOT NULL, script INTEGER, evidence TEXT NOT NULL
+    )""",
+    """CREATE TABLE scripts (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, user TEXT NOT NULL, at REAL NOT NULL, text TEXT NOT NULL,
+        UNIQUE (user, text)
+    )""",
+    # Earlier verdicts do not say what ran, so each user's make one case.
+    """INSERT INTO cases (user, known_by, subject, name, opened_at)
+        SELECT user, 'nothing', 'earlier', 'jobs from before the upgrade', min(scored_at) FROM verdicts
+        WHERE +current AND verdict = 'suspect' AND reason IS NOT 'reviewed' GROUP BY user ORDER BY min(id)""",
+    """INSERT INTO leads (run, case_id, user, at, job_id, account, ended, score)
+        SELECT run, (SELECT id FROM cases WHERE subject = 'earlier' AND user = verdicts.user AND state = 'open'),
+            user, max(scored_at, ended), job_id, account, ended, score
+        FROM verdicts WHERE +current AND verdict = 'suspect' AND reason IS NOT 'reviewed'""",
+)
+_RULES_AND_PROGRAMS: Step = (
+    """CREATE TABLE rules (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        case_id INTEGER NOT NULL,
+        user TEXT NOT NULL,
+        account TEXT,
+        known_by TEXT NOT NULL,
+        subject TEXT NOT NULL,
+        name TEXT NOT NULL,
+        at REAL NOT NULL,
+        reviewer TEXT NOT NULL,
+        why TEXT NOT NULL,
+        expires REAL NOT NULL,
+        withdrawn_at REAL,
+        withdrawn_by TEXT
+    )""",
+    "CREATE INDEX rules_by_subject ON rules (subject)",
+    """CREATE TABLE programs (
+        subject TEXT NOT NULL, user TEXT NOT NULL, first_end REAL NOT NULL, at REAL NOT NULL,
+        PRIMARY KEY (subject, user)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX by_first_end ON programs (first_end)",
+    # How large each case was, when a channel was last told of it.
+    """CREATE TABLE told (
+        channel TEXT NOT NULL, case_id INTEGER NOT NULL, hours REAL NOT NULL, signature INTEGER NOT NULL,
+        PRIMARY KEY (channel, case_id)
+    )""",
+    "CREATE INDEX reviewed ON verdicts (id) WHERE reason = 'reviewed'",
+)
+
+STEPS = [_FIRST_TABLES, _INDEXES_OF_TASKS, CASES + _RULES_AND_PROGRAMS]
 
 
 def version_of(connection: sqlite3.Connection) -> int:

@@ -12,7 +12,9 @@ from typing import Any, Literal, NamedTuple, Self
 from aadhpc.core.config import VerdictsConfig
 from aadhpc.core.verdict import CommentStyle, Outcome, Reason, Verdict, comment_text, whole_record
 from aadhpc.jobs.outside import is_outside
+from aadhpc.store.cases import file_verdict
 from aadhpc.store.database import Access, Database
+from aadhpc.store.programs import note_programs
 from aadhpc.store.search import Search
 
 CommentState = Literal["pending", "written", "skipped"]
@@ -174,7 +176,10 @@ class VerdictStore(Database):
         }
         if is_outside(job.job_id):
             row |= {"comment_state": "skipped", "comment_note": NO_JOB}
-        connection.execute(f"INSERT OR IGNORE INTO verdicts ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
+        insert = f"INSERT OR IGNORE INTO verdicts ({', '.join(row)}) VALUES (:{', :'.join(row)})"
+        if connection.execute(insert, row).rowcount:
+            file_verdict(connection, verdict)
+            note_programs(connection, verdict)
         connection.execute("DELETE FROM attempts WHERE run = ?", (job.key,))
 
 

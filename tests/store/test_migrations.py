@@ -1,4 +1,5 @@
 import itertools
+import re
 import shutil
 import signal
 import sqlite3
@@ -44,8 +45,9 @@ def schema(path):
 
 
 def rows(path):
-    tables = ask(path, "SELECT name FROM sqlite_master WHERE type = 'table'")
-    return {table: ask(path, f"SELECT rowid, * FROM {table}") for (table,) in tables}
+    """Of the first release's tables."""
+    tables = re.findall(r"CREATE TABLE IF NOT EXISTS (\w+)", "".join(STEPS[0]))
+    return {table: ask(path, f"SELECT rowid, * FROM {table}") for table in tables}
 
 
 @pytest.fixture
@@ -79,13 +81,18 @@ def test_a_damaged_record_does_not_stop_a_migration(released):
     assert version(released) == len(STEPS)
 
 
-def test_kill_9_before_any_statement_leaves_the_old_store_and_the_next_start_migrates_it(released, tmp_path):
+def test_kill_9_before_any_statement_leaves_a_whole_store_and_the_next_start_migrates_it(released, tmp_path):
+    schemas, stepped = {1: schema(released)}, shutil.copy(released, tmp_path / "stepped.db")
+    for reached, step in enumerate(STEPS[1:], 2):
+        for statement in step:
+            ask(stepped, statement)
+        schemas[reached] = schema(stepped)
     for number in itertools.count():
         copy = shutil.copy(released, tmp_path / f"{number}.db")
         status = subprocess.run([sys.executable, "-c", KILLED, copy, str(number)], timeout=60).returncode
         if status != -signal.SIGKILL:
             break
-        assert (version(copy), schema(copy)) == (1, schema(released))
+        assert schema(copy) == schemas[version(copy)]
         Database(copy).close()
         assert (version(copy), rows(copy)) == (len(STEPS), rows(released))
     assert (status, number > len(STEPS[1])) == (0, True)
