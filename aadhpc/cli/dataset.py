@@ -62,9 +62,11 @@ def command(
 
     if label_by and (labels or unlabelled_normal):
         raise InputError("--label-by gives every job its label; leave out --labels and --unlabelled-normal")
-    site = Site(config)
+    site, period = Site(config), time_flags(config, since, until)
+    if (since or until) and not (label_by or unlabelled_normal):
+        log.warning("--since and --until count only with --unlabelled-normal or --label-by")
     source = series_source(site)
-    history = site.find_jobs((), *time_flags(config, since, until)) if label_by or unlabelled_normal else []
+    history = site.find_jobs((), *period) if label_by or unlabelled_normal else []
     if label_by:
         runs = label_by_field(history, label_by)
     else:

@@ -129,15 +129,16 @@ def run(config: Config, folder: Path, since: str | None, until: str | None, node
     Example:
       aad diagnose run --source prometheus://mon:9090 --model nodes.model --nodes 'n[01-04]'
     """
+    from aadhpc.cli.inputs import time_flags
     from aadhpc.diagnosis.intervals import UNKNOWN
     from aadhpc.diagnosis.model import load_diagnosis_model
     from aadhpc.diagnosis.monitor import diagnose
     from aadhpc.site import Site
 
-    site = Site(config)
+    site, period = Site(config), time_flags(config, since, until)
     model, source = load_diagnosis_model(folder), site.source
     model.check_source(source)
-    runs = _runs(site, model.settings.series, since, until, nodes)
+    runs = _runs(site, model.settings.series, period, nodes)
     labels, diagnosed = Counter[str](), set[int]()
 
     def records() -> Iterator[Record]:
@@ -236,20 +237,19 @@ def _recordings(config: Config, path: Path, trim: float) -> "Recordings":
         return load_recordings(source, config.series, intervals, jobs, trim, bar.show)
 
 
-def _runs(site: "Site", spec: SeriesSpec, since: str | None, until: str | None, hosts: str) -> list["Run"]:
-    from aadhpc.cli.inputs import finished_jobs, time_flags
+def _runs(site: "Site", spec: SeriesSpec, period: tuple[float | None, float | None], hosts: str) -> list["Run"]:
     from aadhpc.diagnosis.runs import runs_of_jobs, runs_of_store, store_by_time
     from aadhpc.slurm.hostlist import expand_hosts
 
-    config, source = site.config, site.source
+    source = site.source
     try:
         nodes = expand_hosts(hosts)
     except ValueError as error:
         raise InputError(f"--nodes: {error}") from error
     if not options.was_given("jobs") and (store := store_by_time(source, spec.metrics)):
-        runs = runs_of_store(store, spec, nodes, *time_flags(config, since, until))
+        runs = runs_of_store(store, spec, nodes, *period)
     else:
-        runs = runs_of_jobs(source, finished_jobs(site, (), since, until), nodes)
+        runs = runs_of_jobs(source, site.finished_jobs((), *period), nodes)
     if not runs:
         raise InputError(f"{source.location} has nothing to diagnose; check --since, --until and --nodes")
     return runs

@@ -1,5 +1,6 @@
 """Turning a command's arguments into the jobs and the series that it works on."""
 
+import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -8,7 +9,7 @@ from aadhpc.core.config import Config, SeriesConfig
 from aadhpc.core.errors import InputError
 from aadhpc.core.job import Job
 from aadhpc.core.metrics import SeriesSpec
-from aadhpc.core.times import parse_time, zone_named
+from aadhpc.core.times import parse_flag_time, zone_named
 
 if TYPE_CHECKING:
     from aadhpc.core.history import History
@@ -16,15 +17,19 @@ if TYPE_CHECKING:
     from aadhpc.telemetry.source import Source
 
 
-def time_flag(flag: str, text: str | None, config: Config) -> float | None:
+def time_flag(flag: str, text: str | None, config: Config, *, ahead: bool = False) -> float | None:
+    """With `ahead`, a bare length such as `30d` lies in the future."""
     try:
-        return None if text is None else parse_time(text, zone_named(config.timezone))
+        return None if text is None else parse_flag_time(text, zone_named(config.timezone), time.time(), ahead=ahead)
     except ValueError as error:
         raise InputError(f"{flag}: {error}") from error
 
 
 def time_flags(config: Config, since: str | None, until: str | None) -> tuple[float | None, float | None]:
-    return time_flag("--since", since, config), time_flag("--until", until, config)
+    first, last = time_flag("--since", since, config), time_flag("--until", until, config)
+    if first is not None and last is not None and last < first:
+        raise InputError("--until must be later than --since")
+    return first, last
 
 
 def listed_ids(given: Sequence[str]) -> list[str]:
@@ -45,7 +50,7 @@ def load_history(
     from aadhpc.site import Site
 
     first, last = time_flags(config, since, until)
-    if first is not None and last is not None and last <= first:
+    if first is not None and first == last:
         raise InputError("--until must be later than --since")
     return Site(config).history(first, last, default_days=default_days)
 

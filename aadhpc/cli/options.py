@@ -114,7 +114,7 @@ output_format: Decorator = click.option(
 
 def time_range(command: Command) -> Command:
     since = click.option(
-        "--since", metavar="TIME", help="Only jobs that ran after this. With sacct, default: midnight."
+        "--since", metavar="TIME", help="Only jobs that ran after this, such as 24h. With sacct, default: midnight."
     )
     return since(click.option("--until", metavar="TIME", help="Only jobs that ran before this.")(command))
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
 
 from aadhpc.core.blanks import NOT_RECORDED
@@ -43,6 +43,24 @@ _WITH_MONTH_NAME = [
 # What SLURM_TIME_FORMAT=relative gives.
 _RELATIVE = re.compile(r"((\d\d? )?[A-Z][a-z]{2,5} +)?\d\d?:\d\d(:\d\d)?")
 
+_FLAG_FORMS = "2026-01-31T08:30:00, yesterday, today, noon, 08:30, now, 90m, 24h, 7d, 2w, now-1days or Unix seconds"
+_SECONDS_IN = {"second": 1, "minute": 60, "hour": HOUR, "day": DAY, "week": 7 * DAY}
+_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
+_HOURS = {"midnight": 0, "noon": 12, "elevenses": 11, "fika": 15, "teatime": 16}
+# A capital M alone could be meant for months.
+_LENGTH = rf"(?P<count>\d{{1,12}}(?:\.\d+)?) *(?P<unit>(?:{'|'.join(_SECONDS_IN)}|min)s?|[shdw]|(?-i:m))"
+_FROM_NOW = re.compile(rf"now(?: *(?P<sign>[+-]) *{_LENGTH}?)?", re.IGNORECASE | re.ASCII)
+_BARE_LENGTH = re.compile(_LENGTH, re.IGNORECASE | re.ASCII)
+_DAY_AND_CLOCK = re.compile(
+    rf"(?P<day>{'|'.join(_DAYS)})?[ t-]*?"
+    rf"(?:(?P<named>{'|'.join(_HOURS)})|(?P<clock>\d\d?:\d\d(?::\d\d)?) *(?P<half>[ap]m)?)?",
+    re.ASCII,
+)
+
+
+class _NotATimeError(ValueError):
+    """The text is in no known form."""
+
 
 def zone_named(name: str | None) -> Zone:
     if name is None:
@@ -76,6 +94,32 @@ def parse_time(text: str, zone: Zone, *, fold: int = 0, day_first: bool | None =
     return moment.timestamp()
 
 
+def parse_flag_time(text: str, zone: Zone, now: float, *, ahead: bool = False) -> float | None:
+    """As `parse_time`, and also the forms that depend on `now`, which would make no sense in a file.
+
+    As in sacct, a length is elapsed time, so a day is 24 hours even if the clocks change, while a day's name and a
+    time of day go by the clock in `zone`. A bare length such as `24h` is counted back from now, or else `ahead`.
+    """
+    text = text.strip()
+    if found := _FROM_NOW.fullmatch(text) or _BARE_LENGTH.fullmatch(text):
+        unit = next(length for name, length in _SECONDS_IN.items() if name[0] == (found["unit"] or "s")[0].lower())
+        forwards = found["sign"] == "+" if found.re is _FROM_NOW else ahead
+        moment = now + (1 if forwards else -1) * float(found["count"] or 0) * unit
+        if not 0 <= moment < LARGEST_EPOCH_SECONDS:
+            raise ValueError(f"{text!r} is not between the years 1970 and {_YEARS[1]}")
+        return moment
+    if (found := _DAY_AND_CLOCK.fullmatch(text.lower())) and any(found.groups()):
+        day = datetime.fromtimestamp(now, zone).date() + timedelta(_DAYS.get(found["day"], 0))
+        clock = f"{found['clock']}{found['half'] or ''}" if found["clock"] else f"{_HOURS.get(found['named'], 0)}:00"
+        written = f"{day} {clock}"
+    else:
+        written = text
+    try:
+        return parse_time(written, zone)
+    except _NotATimeError:
+        raise ValueError(f"{text!r} is not a time; write it as {_FLAG_FORMS}") from None
+
+
 def _epoch_seconds(text: str) -> float:
     number = float(text.replace(",", "."))
     if number > 1e20 or "E+" in text:
@@ -88,7 +132,7 @@ def _epoch_seconds(text: str) -> float:
 
 
 def _parse_respelt(text: str, day_first: bool | None) -> datetime:
-    unreadable = ValueError(f"{text!r} is not a time; write it as 2026-01-31T08:30:00 or as Unix seconds")
+    unreadable = _NotATimeError(f"{text!r} is not a time; write it as 2026-01-31T08:30:00 or as Unix seconds")
     if found := _YEAR_FIRST.fullmatch(text):
         year, month, day, clock = found.groups()
     elif found := _YEAR_LAST.fullmatch(text):
