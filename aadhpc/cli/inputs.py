@@ -28,7 +28,7 @@ def time_flag(flag: str, text: str | None, config: Config, *, ahead: bool = Fals
 def time_flags(config: Config, since: str | None, until: str | None) -> tuple[float | None, float | None]:
     first, last = time_flag("--since", since, config), time_flag("--until", until, config)
     if first is not None and last is not None and last < first:
-        raise InputError("--until must be later than --since")
+        raise InputError("--since must be before --until")
     return first, last
 
 
@@ -51,7 +51,7 @@ def load_history(
 
     first, last = time_flags(config, since, until)
     if first is not None and first == last:
-        raise InputError("--until must be later than --since")
+        raise InputError("--since must be before --until")
     return Site(config).history(first, last, default_days=default_days)
 
 
