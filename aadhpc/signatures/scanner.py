@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 OUR_RULES = Path(__file__).parent / "rules"
 # In bytes.
-MOST_MEMORY, MOST_SCRIPT = 256 << 20, 1 << 20
+MOST_MEMORY, MOST_SCRIPT = 256 << 20, 256 << 10
 _BATCH, _OVERLAP = 16 << 20, 1 << 20
 # For one call. Ours and the site's have this much each, so a slow rule of the site's cannot starve ours.
 MEMORY_SECONDS, SCRIPT_SECONDS = 10, 2

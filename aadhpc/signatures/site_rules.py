@@ -32,7 +32,7 @@ def read_site_rules(location: Path) -> tuple[yara.Rules | None, list[str]]:
     sources = {}
     for path in paths:
         try:
-            sources[str(path)] = _good_part(path, path.read_text("utf-8-sig"), problems)
+            sources[f"file{len(sources)}"] = _good_part(path, path.read_text("utf-8-sig"), problems)
         except OSError as error:
             problems.append(f"{path}: cannot read it: {error.strerror}")
         except UnicodeDecodeError as error:
@@ -53,9 +53,9 @@ def _good_part(path: Path, source: str, problems: list[str]) -> str:
         # Alone is quicker, but a rule may need an import or an earlier rule.
         if (name in names or _fault(statement)) and (fault := _fault(good + statement)):
             if located := _LINE_AND_CAUSE.fullmatch(fault):
-                # An unfinished rule is noticed only at the end, which may be the next rule's first line.
+                # For a rule that is unfinished, YARA names no line, or one past its end.
                 line += max(0, min(int(located[1]) - 1 - good.count("\n"), statement.rstrip().count("\n")))
-                fault = located[2]
+                fault = located[2].replace("end of file", "end of the rule")
             problems.append(f"{path}, line {line}: {f'the rule {name}' if name else 'this'} is left out: {fault}")
         else:
             good += statement + "\n"
