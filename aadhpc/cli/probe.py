@@ -30,6 +30,7 @@ def command(config: Config, to: str | None, cgroup: Path | None, node: str | Non
     """
     from aadhpc.probe.node import serve
 
+    probe = replace(config.probe, node=node or config.probe.node, rate=rate or config.probe.rate)
     stop = threading.Event()
     with on_stop(stop.set):
-        serve(replace(config.probe, node=node or config.probe.node, rate=rate or config.probe.rate), to, cgroup, stop)
+        serve(replace(config, probe=probe), to, cgroup, stop)

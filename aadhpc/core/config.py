@@ -1,5 +1,6 @@
 """The configuration file. Every key has a default, and flags override it."""
 
+import ipaddress
 import os
 import re
 from pathlib import Path
@@ -222,6 +223,13 @@ class EvidenceConfig(Section, frozen=True):
     command_lines: bool = True
     rules: str | None = None
     cluster_networks: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for network in self.cluster_networks:
+            try:
+                ipaddress.ip_network(network, strict=False)
+            except ValueError:
+                raise ValueError(f"cluster_networks has {network!r}; write a network as 192.0.2.0/24") from None
 
 
 class Config(Section, frozen=True):

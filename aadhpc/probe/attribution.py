@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from aadhpc.probe.owners import Owner, Owners
 from aadhpc.probe.processes import Process
-from aadhpc.probe.reader import Known
+from aadhpc.probe.reader import Known, Work
 from aadhpc.probe.sampler import Sample
 
 # A process can change hands, as when it is adopted by a job or leaves one.
@@ -31,6 +31,7 @@ class Attribution:
     def __init__(self, owners: Owners) -> None:
         self._owners = owners
         self.known: dict[int, Known] = {}
+        self.sampled: list[Known] = []  # in the latest drain
         self._last_on_core: dict[int, tuple[Owner, float]] = {}
 
     def sort(self, cores: Sequence[Sequence[Sample]], period: float, now: float) -> Sorted:
@@ -60,11 +61,11 @@ class Attribution:
         self.known = {pid: known for pid, known in self.known.items() if known.process.exists}
 
     def forget_all(self) -> None:
-        self.known = {}
+        self.known, self.sampled = {}, []
 
     def _identify(self, counts: Counter[int], period: float, now: float) -> dict[int, Owner]:
         """The busiest come first, so that a crowd of brief processes cannot keep one that matters waiting."""
-        owner_of, newcomers = {}, 0
+        owner_of, newcomers, self.sampled = {}, 0, []
         for pid, count in counts.most_common():
             if (known := self.known.get(pid)) and not known.process.exists:
                 known = None  # its id may be another's by now
@@ -73,6 +74,8 @@ class Attribution:
                 known = self._look_up(pid, now)
             if known:
                 known.cpu += count * period
+                known.work.cpu += count * period
+                self.sampled.append(known)
                 owner_of[pid] = known.owner
         return owner_of
 
@@ -81,10 +84,12 @@ class Attribution:
         with contextlib.suppress(OSError):
             if known and known.process.exists:
                 known.process = known.process.living()
-                known.owner, known.identified_at = self._owners.of(known.process), now
+                if (owner := self._owners.of(known.process)) != known.owner:
+                    known.work = Work(pid, known.process.status().uid)
+                known.owner, known.identified_at = owner, now
             else:
                 process = Process(pid).living()
-                known = Known(process, self._owners.of(process), now)
+                known = Known(process, self._owners.of(process), now, Work(pid, process.status().uid))
             if len(self.known) >= _MOST_KNOWN:
                 del self.known[next(iter(self.known))]
             self.known[pid] = known

@@ -90,7 +90,10 @@ def write_span(folder: Path, job: str, node: str, span: Span) -> None:
         folder.mkdir(0o700)
     path = _path(folder, job, node, span.since)
     make_node_folder(path.parent, stat.S_IMODE(folder.stat().st_mode) & 0o2770)
-    _replace(path, [*(other for other in _spans(path) if other.since != span.since), span][-_MOST_SPANS:])
+    others = [other for other in _spans(path) if other.since != span.since]
+    # A job of many steps can come to a node again and again.
+    others.sort(key=lambda other: [importance(one.executable) for one in other.sightings[:1]], reverse=True)
+    _replace(path, sorted([*others[: _MOST_SPANS - 1], span], key=lambda one: one.since))
 
 
 def _replace(path: Path, spans: list[Span]) -> None:
@@ -141,7 +144,7 @@ def read_executables(
 
 
 def identity(one: Executable) -> tuple[str, bool, str | None]:
-    return one.sha256 or one.path, one.is_interpreter, one.script and one.script.sha256
+    return one.sha256 or one.path, one.is_interpreter, one.script.sha256 if one.script else None
 
 
 def importance(one: Executable) -> tuple[bool, float, bool]:

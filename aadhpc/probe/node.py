@@ -6,10 +6,14 @@ import stat
 import threading
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from aadhpc.clients.access import split_address, without_credentials
-from aadhpc.core.config import ProbeConfig, SourceConfig
+from aadhpc.core.config import Config, ProbeConfig, SourceConfig
 from aadhpc.core.errors import InputError, suggestion
 from aadhpc.probe.folder import FolderSink
+from aadhpc.probe.identifier import AfterIdentities, Identifier
+from aadhpc.probe.identities import identities_folder
 from aadhpc.probe.outbox import Outbox, Sink
 from aadhpc.probe.owners import SlurmOwners
 from aadhpc.probe.rights import allow_descriptors, keep_only_needed
@@ -22,26 +26,31 @@ _WRITING_PATIENCE = 3
 log = logging.getLogger(__name__)
 
 
-def serve(config: ProbeConfig, to: str | None, cgroup: Path | None, stop: threading.Event) -> None:
+def serve(site: Config, to: str | None, cgroup: Path | None, stop: threading.Event) -> None:
+    config = site.probe
     if config.node is not None and not (config.node and config.node.isprintable()):
         raise InputError(f"{config.node!r} cannot be a node's name; give the one that `sinfo -N` shows")
     location = to or _configured_location(config)
     folder = None if "://" in location else _checked_folder(Path(location))
+    identities = identities_folder(replace(site, probe=ProbeConfig(SourceConfig(location))))
     pace, decode = Pace(rate=config.rate), decoder()
     allow_descriptors()
     with Sampler(Scope(cgroup), pace.rate) as sampler, contextlib.ExitStack() as opened:
         # First, as it may listen on a port that only root can take.
         sink = FolderSink(folder) if folder else _store(location, config.source, opened)
-        if not keep_only_needed(folder):
+        identifier = Identifier(identities, site.evidence) if identities else None
+        if not keep_only_needed(folder or identities):
             log.warning("without CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH, other users' code cannot be read")
-        outbox = Outbox(sink)
+        outbox = Outbox(AfterIdentities(sink, identifier) if identifier else sink)
         where = folder or without_credentials(split_address(location))
         log.info("sampling %s at %g Hz, for %s", cgroup or "this node", pace.rate, where)
         try:
-            Probe(sampler, SlurmOwners(config.node, cgroup), decode, outbox, pace).run(stop)
+            Probe(sampler, SlurmOwners(config.node, cgroup), decode, outbox, pace, identifier=identifier).run(stop)
         finally:
             if lost := outbox.close(_WRITING_PATIENCE):
                 log.error("%d readings were never written to %s, and will show as a gap", lost, where)
+            if identifier:
+                identifier.wait(_WRITING_PATIENCE)
 
 
 def _configured_location(config: ProbeConfig) -> str:

@@ -6,14 +6,14 @@ import os
 import re
 import socket
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import psutil
 
 from aadhpc.probe.cgroups import Cgroups, JobFolder, members
-from aadhpc.probe.counters import outside_id
+from aadhpc.probe.counters import outside_id, outside_uid
 from aadhpc.probe.processes import Process, Status
 
 _STEPD = b"slurmstepd"
@@ -21,7 +21,8 @@ _TITLE = re.compile(rb"slurmstepd: \[(\d+)\.")
 _STEPD_SOCKET = re.compile(r".*/([^/]+)_(\d+)\.\d+(?:\.\d+)?")
 _MOST_ANCESTORS = 64
 # Under a fork storm, the rest wait for the next census.
-_NEWCOMERS_A_CENSUS = 2000
+_NEWCOMERS_A_CENSUS, _PLACED_A_CENSUS = 2000, 256
+_KERNEL_THREADS = 2
 
 
 class Owner(NamedTuple):
@@ -39,6 +40,9 @@ class Owners(Protocol):
     def census(self) -> Iterable[Owner]:
         """The jobs that are on the node now, however idle."""
 
+    def members(self) -> Mapping[Owner, Mapping[int, int]]:
+        """For each job of the last census, the ids of its processes and of their users."""
+
 
 class SlurmOwners:
     """A job is known by its cgroup, or else by the slurmstepd that the process descends from.
@@ -51,6 +55,7 @@ class SlurmOwners:
         self._learns_name, self._within, self._cgroups = node is None, within, cgroups or Cgroups()
         self._steps: dict[int, tuple[Process, Owner]] = {}
         self._others: set[int] = set()
+        self._placed: dict[int, tuple[Owner, int] | None] = {}
 
     def of(self, process: Process) -> Owner:
         status = process.status()
@@ -75,6 +80,20 @@ class SlurmOwners:
                 elif status.name == _STEPD:
                     self._step(process, status)
         return {owner for _, owner in self._steps.values()}
+
+    def members(self) -> Mapping[Owner, Mapping[int, int]]:
+        self._placed = {pid: place for pid, place in self._placed.items() if pid in self._others}
+        for pid in sorted(self._others - self._placed.keys())[-_PLACED_A_CENSUS:]:
+            self._placed[pid] = None
+            with contextlib.suppress(OSError):
+                status = (process := Process(pid)).status()
+                if status.parent != _KERNEL_THREADS and outside_uid((owner := self.of(process)).job) is None:
+                    self._placed[pid] = owner, status.uid
+        found: dict[Owner, dict[int, int]] = {owner: {} for _, owner in self._steps.values()}
+        for pid, place in self._placed.items():
+            if place and place[0] in found:
+                found[place[0]][pid] = place[1]
+        return found
 
     def _job_folder(self, process: Process) -> JobFolder | None:
         try:
@@ -136,3 +155,7 @@ class OneOwner:
 
     def census(self) -> Iterable[Owner]:
         return (self._owner,)
+
+    def members(self) -> Mapping[Owner, Mapping[int, int]]:
+        children = psutil.Process().children(recursive=True)
+        return {self._owner: {child.pid: os.getuid() for child in children}}

@@ -5,6 +5,8 @@ import errno
 import os
 import re
 import weakref
+from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from aadhpc.core.errors import AadError
@@ -37,8 +39,30 @@ class Process:
         self.folder = _open(f"/proc/{pid}", os.O_PATH | os.O_DIRECTORY)
         weakref.finalize(self, os.close, self.folder)
 
-    def open(self, name: str) -> int:
-        return _open(name, os.O_RDONLY, self.folder)
+    def open(self, name: str, flags: int = os.O_RDONLY) -> int:
+        return _open(name, flags, self.folder)
+
+    @contextlib.contextmanager
+    def opened(self, name: str) -> Iterator[int]:
+        descriptor = self.open(name)
+        try:
+            yield descriptor
+        finally:
+            os.close(descriptor)
+
+    def link(self, name: str) -> str:
+        return os.readlink(name, dir_fd=self.folder)
+
+    def entries(self, name: str, most: int) -> list[str]:
+        with self.opened(name) as descriptor, os.scandir(descriptor) as entries:
+            return [entry.name for entry in islice(entries, most)]
+
+    def read_all(self, name: str, most: int) -> bytes:
+        content = bytearray()
+        with self.opened(name) as descriptor:
+            while piece := os.read(descriptor, min(most - len(content), 8 * _MOST_BYTES)):
+                content += piece
+        return bytes(content)
 
     def read(self, name: str) -> bytes:
         descriptor = self.open(name)
@@ -69,6 +93,11 @@ class Process:
             return not self.read("statm").startswith(b"0 ")
         except OSError:
             return False
+
+    @property
+    def is_slurms(self) -> bool:
+        """slurmstepd, or a child of it that has yet to execute the job's program."""
+        return self.link("exe").endswith("/slurmstepd") and not os.stat("exe", dir_fd=self.folder).st_uid
 
     def living(self) -> "Process":
         """A process whose first thread has ended shows its memory, and its cgroup, only through another."""

@@ -9,6 +9,7 @@ import mmap
 import os
 import queue
 import threading
+from array import array
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -29,6 +30,7 @@ _MOST_THREADS_ASKED = 32
 _WORTH_OF_MIXING = 0.1
 # A reader that is a little behind loses nothing.
 _BATCHES_WAITING = 4
+_MOST_ADDRESSES = 128
 
 log = logging.getLogger(__name__)
 
@@ -65,12 +67,51 @@ class Intake:
 
 
 @dataclass(slots=True)
+class Work:
+    """What a process has done since it last executed a program, which gave it the auxiliary vector `image`.
+
+    The main thread adds to `cpu`, the reader notes its looks, and the job's dossier takes what is new.
+    """
+
+    pid: int
+    uid: int
+    image: bytes = b""
+    told_to: object = None
+    cpu: float = 0
+    addresses: "array[int]" = field(default_factory=lambda: array("Q"))
+    _looks: int = 0
+    _searching: int = 0
+    _taken: tuple[float, int, int] = (0, 0, 0)
+    _share: float = 0
+    _placed_cpu: float = 0
+
+    def note(self, looks: "list[Look]", counts: int) -> None:
+        self._looks += len(looks)
+        self._searching += counts // ONE[SEARCHING] & 0xFFFF_FFFF
+        if len(self.addresses) < _MOST_ADDRESSES:
+            self.addresses.extend([look.address for look in looks])
+
+    def take_seconds(self) -> tuple[float, float]:
+        """Of CPU time, and the part of it that looked like a search."""
+        before, self._taken = self._taken, (self.cpu, self._looks, self._searching)
+        cpu, looks, searching = (now - then for now, then in zip(self._taken, before, strict=True))
+        self._share = min(searching / looks, 1) if looks else self._share
+        return cpu, cpu * self._share
+
+    def take_addresses(self) -> float:
+        """Returns the CPU time that they stood for."""
+        before, self._placed_cpu, self.addresses = self._placed_cpu, self.cpu, array("Q")
+        return self._placed_cpu - before
+
+
+@dataclass(slots=True)
 class Known:
     """A process that has been sampled. `cpu` is its sampled time."""
 
     process: Process
     owner: Owner
     identified_at: float
+    work: Work
     cpu: float = 0
     intake: Intake = field(default_factory=Intake)
 
@@ -149,6 +190,8 @@ class Reader:
         if now >= known.intake.due:
             taken = known.intake.update(known.process, known.cpu)
             known.intake.due = now + min(known.cpu, _INTAKE_PERIOD)
+            if known.work.image and known.work.image != known.process.read("auxv"):
+                known.work = Work(known.work.pid, known.process.status().uid)
         if self._decode:
             memory = known.process.open("mem")
             try:
@@ -159,6 +202,7 @@ class Reader:
                         counts[part] += ONE["gone"]
             finally:
                 os.close(memory)
+        known.work.note(looks, sum(counts))
         self._tally.results.extend([(0, counts[0], taken), (1, counts[1], 0)])
 
     def _fail(self, looks: list[Look], outcome: str) -> None:

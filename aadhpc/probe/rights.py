@@ -1,5 +1,6 @@
 """Giving up every right that the probe does not need, however it was started."""
 
+import contextlib
 import ctypes
 import os
 import resource
@@ -24,9 +25,10 @@ def keep_only_needed(writes_to: Path | None) -> bool:
     """
     libc = ctypes.CDLL(None, use_errno=True)
     if writes_to and os.geteuid() == 0:
-        folder = writes_to.stat()
-        libc.setfsgid(folder.st_gid)
-        libc.setfsuid(folder.st_uid)
+        with contextlib.suppress(OSError):  # a folder of identities that is away must cost no counts
+            folder = writes_to.stat()
+            libc.setfsgid(folder.st_gid)
+            libc.setfsuid(folder.st_uid)
     header = ctypes.create_string_buffer(struct.pack("=Ii", _CAPABILITIES_VERSION, 0))
     sets = ctypes.create_string_buffer(_SETS.size)
     libc.capget(header, sets)

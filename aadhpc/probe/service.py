@@ -14,6 +14,7 @@ from typing import NamedTuple, Protocol
 from aadhpc.core.errors import first_line
 from aadhpc.probe.attribution import Attribution
 from aadhpc.probe.counters import NODE_COLUMNS, SINCE_TAG, Reading, outside_uid
+from aadhpc.probe.identifier import Identifier
 from aadhpc.probe.outbox import Outbox
 from aadhpc.probe.owners import Owner, Owners
 from aadhpc.probe.processes import ShortageError
@@ -41,6 +42,8 @@ _LOOKS_A_WAKING = 10
 # Work outside any job is counted while its user has had this many CPU seconds in the last half minute or so.
 _HEAVY_SECONDS, _LOAD_MEMORY_SECONDS = 2, 30
 _MOST_OUTSIDE = 64
+# A process is identified without waiting for a census once it has had this many CPU seconds.
+_NOTABLE_SECONDS = 0.1
 
 log = logging.getLogger(__name__)
 
@@ -84,10 +87,18 @@ class _Followed:
 
 class Probe:
     def __init__(
-        self, sampler: Sampler, owners: Owners, decode: Decode | None, outbox: Outbox, pace: Pace, clock: Clock = time
+        self,
+        sampler: Sampler,
+        owners: Owners,
+        decode: Decode | None,
+        outbox: Outbox,
+        pace: Pace,
+        clock: Clock = time,
+        identifier: Identifier | None = None,
     ) -> None:
         self._sampler, self._owners, self._decode, self._outbox, self._pace = sampler, owners, decode, outbox, pace
         self._clock, self._attribution = clock, Attribution(owners)
+        self._identifier = identifier
         self._followed: dict[Owner, _Followed] = {}
         # Those that are blocked in a read, of owners who are no longer followed.
         self._stuck: dict[Owner, Reader] = {}
@@ -112,6 +123,8 @@ class Probe:
     def close(self) -> None:
         """Hand on all that has been counted."""
         self.settle(_SETTLING_SECONDS)
+        if self._identifier:
+            self._identifier.report(busy=())
         self._report()
         for owner in list(self._followed):
             self._drop(owner)
@@ -121,6 +134,8 @@ class Probe:
         deadline = time.monotonic() + patience
         while any(one.reader.is_busy for one in self._followed.values()) and time.monotonic() < deadline:
             time.sleep(0.0005)
+        if self._identifier:
+            self._identifier.settle(deadline - time.monotonic())
 
     def step(self) -> None:
         """Whatever is not counted, because it could not be written or looked into, shows as a gap."""
@@ -141,11 +156,19 @@ class Probe:
             self._count(cores, seconds, now)
             if now - self._surveyed >= _CENSUS_SECONDS:
                 self._census(now)
+            if self._identifier:
+                self._identify(self._identifier)
         except (ShortageError, OSError) as error:
             self._attribution.forget_all()
             if now - self._complained > _COMPLAINT_SECONDS:
                 self._complained = now
                 log.error("cannot look at the node's processes, which will show as a gap: %s", first_line(error))
+
+    def _identify(self, identifier: Identifier) -> None:
+        for known in self._attribution.sampled:
+            if known.work.cpu >= _NOTABLE_SECONDS and known.owner in self._followed:
+                identifier.add(known.owner, known.work)
+        identifier.tick()
 
     def _begin_again(self, epoch: float, now: float) -> None:
         """The wall clock has been set. Each series ends, since its times must only grow, and a new one begins."""
@@ -198,6 +221,8 @@ class Probe:
         (reader := self._followed.pop(owner).reader).close()
         if reader.is_busy:
             self._stuck[owner] = reader
+        if self._identifier:
+            self._identifier.end(owner)
 
     def _look(self, followed: _Followed, samples: Sequence[Sample], gone: int, now: float) -> None:
         tally, every = followed.tally, len(samples) + gone
@@ -223,6 +248,8 @@ class Probe:
         heavy = [owner for owner, load in self._outside_load.items() if load >= _HEAVY_SECONDS]
         for owner in (*self._owners.census(), *heavy):
             self._follow(owner, now)
+        if self._identifier:
+            self._identifier.census(self._owners.members(), seconds)
         self._attribution.forget_ended()
         self._sampler.follow_cpus()
         self._sampler.vary_period()
@@ -246,6 +273,8 @@ class Probe:
         if self._reported == self._counted:
             return
         self._reported, moment = self._counted, self._epoch + self._counted
+        if self._identifier:
+            self._identifier.report(busy={known.owner for known in self._attribution.sampled})
         readings = [followed.tally.reading(moment) for followed in self._followed.values()]
         for node, (since, up) in self._up.items():
             tags = ((SINCE_TAG, f"{since:.3f}"),)

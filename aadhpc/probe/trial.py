@@ -12,9 +12,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from aadhpc.core import keeper, processes
+from aadhpc.core.config import EvidenceConfig
 from aadhpc.core.errors import AadError, InputError
 from aadhpc.core.text import printable
 from aadhpc.probe.folder import FolderSink
+from aadhpc.probe.identifier import AfterIdentities, Identifier
+from aadhpc.probe.identities import SUBFOLDER
 from aadhpc.probe.outbox import Outbox
 from aadhpc.probe.owners import OneOwner, Owner
 from aadhpc.probe.sampler import Sampler, Scope
@@ -48,6 +51,7 @@ class _Request(NamedTuple):
     folder: bytes
     owner: Owner
     shows_output: bool
+    evidence: EvidenceConfig
 
 
 class _Answer(NamedTuple):
@@ -56,9 +60,19 @@ class _Answer(NamedTuple):
     is_bad_input: bool = False
 
 
-def run_kept_trial(command: Sequence[str], seconds: float, folder: Path, owner: Owner, *, shows_output: bool) -> Trial:
+def run_kept_trial(
+    command: Sequence[str],
+    seconds: float,
+    folder: Path,
+    owner: Owner,
+    *,
+    shows_output: bool,
+    evidence: EvidenceConfig | None = None,
+) -> Trial:
     """As `run_trial`, but if this process is stopped, or even killed, nothing of the command or the folder is left."""
-    request = _Request(list(map(os.fsencode, command)), seconds, bytes(folder), owner, shows_output)
+    request = _Request(
+        list(map(os.fsencode, command)), seconds, bytes(folder), owner, shows_output, evidence or EvidenceConfig()
+    )
     try:
         trial, problem, is_bad_input = keeper.ask(__name__, request, _Answer)
     except keeper.KeeperDiedError as error:
@@ -69,17 +83,25 @@ def run_kept_trial(command: Sequence[str], seconds: float, folder: Path, owner: 
 
 
 def run_trial(
-    command: Sequence[str], seconds: float, folder: Path, owner: Owner, pace: Pace = QUICK, **options: Any
+    command: Sequence[str],
+    seconds: float,
+    folder: Path,
+    owner: Owner,
+    pace: Pace = QUICK,
+    evidence: EvidenceConfig | None = None,
+    **options: Any,
 ) -> Trial:
-    """The counts go to `folder`, as those of the job `owner`. `options` are those of Popen.
+    """The counts go to `folder`, as those of the job `owner`. `options` are those of Popen. With `evidence`,
+    what ran goes to the usual place inside `folder`, whichever the site has.
 
     The trial lasts while anything that the command started runs, and all of that is ended with it. So are this
     process's other children. Where signals to stop are blocked, one that comes ends the trial early.
     """
-    stop, outbox = threading.Event(), Outbox(FolderSink(folder))
+    sink, identifier = FolderSink(folder), Identifier(folder / SUBFOLDER, evidence) if evidence else None
+    stop, outbox = threading.Event(), Outbox(AfterIdentities(sink, identifier) if identifier else sink)
     processes.adopt_orphans()
     with Sampler(Scope(children=True), pace.rate) as sampler:
-        probe = Probe(sampler, OneOwner(owner), decoder(), outbox, pace)
+        probe = Probe(sampler, OneOwner(owner), decoder(), outbox, pace, identifier=identifier)
         sampling = threading.Thread(target=probe.run, args=[stop], name="probe")
         started, cpu_before = time.time(), os.times().children_user
         try:
@@ -98,6 +120,8 @@ def run_trial(
             processes.end_descendants()
     if outbox.close(_WRITING_PATIENCE):
         raise AadError(f"the counts could not be written to {folder}")
+    if identifier:
+        identifier.wait()
     missed = os.times().children_user - cpu_before - sampler.seconds
     return trial._replace(missed_most=missed > max(sampler.seconds, _NEGLIGIBLE_CORES * (trial.ended - started)))
 
@@ -117,7 +141,9 @@ def _keep(request: _Request) -> _Answer:
     command, folder = list(map(os.fsdecode, request.command)), Path(os.fsdecode(request.folder))
     output = sys.stderr if request.shows_output else subprocess.DEVNULL
     try:
-        trial = run_trial(command, request.seconds, folder, request.owner, stdout=output, stderr=output)
+        trial = run_trial(
+            command, request.seconds, folder, request.owner, QUICK, request.evidence, stdout=output, stderr=output
+        )
     except (AadError, OSError) as error:
         return _Answer(problem=printable(str(error)), is_bad_input=isinstance(error, InputError))
     if _is_interrupted():

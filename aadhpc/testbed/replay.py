@@ -8,12 +8,13 @@ import random
 import signal
 import subprocess
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, cast
 
 import pytest
 
 from aadhpc.core.errors import AadError
+from aadhpc.probe.identifier import Identifier
 from aadhpc.probe.outbox import Outbox
 from aadhpc.probe.owners import Owner
 from aadhpc.probe.processes import Process
@@ -66,6 +67,7 @@ class ReplayedNode:
     def __init__(self, outbox: Outbox, node: str = "n1", pace: Pace | None = None, seconds: float = 0) -> None:
         self.node, self.seconds, self.ahead = node, seconds, 0.0
         self.cores: list[tuple[str, Frozen]] = []
+        self.identifier: Identifier | None = None
         self._outbox, self._pace, self._random = outbox, pace or Pace(), random.Random(0)
         self.vary_period()
         self.restart()
@@ -73,7 +75,7 @@ class ReplayedNode:
     def restart(self) -> None:
         """As after kill -9: what the probe had not handed on is lost."""
         self._drained = self.seconds
-        self.probe = Probe(cast(Sampler, self), self, decoder(), self._outbox, self._pace, self)
+        self.probe = Probe(cast(Sampler, self), self, decoder(), self._outbox, self._pace, self, self.identifier)
 
     def run(self, seconds: float, patience: float = 60) -> None:
         """At each tick, the readers have `patience` real seconds to finish."""
@@ -106,3 +108,6 @@ class ReplayedNode:
 
     def census(self) -> Iterable[Owner]:
         return {Owner(self.node, job) for job, _ in self.cores if job.isdecimal()}
+
+    def members(self) -> Mapping[Owner, Mapping[int, int]]:
+        return {owner: {} for owner in self.census()}

@@ -104,10 +104,10 @@ def test_another_processor_says_so_and_counts_what_it_can(tmp_path, cores, monke
 def test_a_read_that_blocks_holds_up_only_its_own_job(bench, computing, monkeypatch):
     released, real_open = threading.Event(), Process.open
 
-    def blocking_open(process, name):
+    def blocking_open(process, name, *flags):
         if (process.pid, name) == (computing.pid, "mem"):
             released.wait()
-        return real_open(process, name)
+        return real_open(process, name, *flags)
 
     monkeypatch.setattr(Process, "open", blocking_open)
     try:
