@@ -55,7 +55,9 @@ def test_root_keeps_three_capabilities_and_writes_as_the_folders_owner(cgroup, o
     written = list(counts.rglob("*"))
     assert {(path.stat().st_uid, path.stat().st_gid) for path in written} == {(OWNER, OWNER)}
     for uid, may_write in ((OWNER, True), (NOBODY, False)):
-        writable = subprocess.check_output(["find", counts, "-writable"], user=uid, group=uid, extra_groups=[], cwd="/")
+        writable = subprocess.run(
+            ["find", counts, "-writable"], user=uid, group=uid, extra_groups=[], cwd="/", capture_output=True
+        ).stdout
         assert len(writable.splitlines()) == may_write * (len(written) + 1)
 
 

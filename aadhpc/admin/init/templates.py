@@ -113,7 +113,7 @@ def _probe_unit(site: Installation) -> str:
     if folder := site.config.probe.folder:
         changes["/shared/aad-probe"] = str(full_path(folder))
     else:
-        changes |= {"ReadWritePaths=/shared/aad-probe\n": "", "AF_UNIX": "AF_UNIX AF_INET AF_INET6 AF_NETLINK"}
+        changes |= {"ReadWritePaths=/shared/aad-probe\n": "", "AF_UNIX": "AF_UNIX AF_INET AF_INET6"}
     return _replaced((bundled("etc") / "node" / nodes.UNIT).read_text(), changes)
 
 
