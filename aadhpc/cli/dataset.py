@@ -92,6 +92,7 @@ def command(
 
 def _labelled_runs(site: "Site", of_file: dict[str, "Label"], history: list[Job]) -> list[tuple[Job, "Label"]]:
     from aadhpc.scoring.model import DETECTOR_LABELS
+    from aadhpc.store.cases import Cases
     from aadhpc.store.verdicts import VerdictStore
     from aadhpc.training.labels import label_runs, with_judgements, with_unlabelled_normal
 
@@ -99,7 +100,9 @@ def _labelled_runs(site: "Site", of_file: dict[str, "Label"], history: list[Job]
     for_detector = all(label.name in DETECTOR_LABELS for label in of_file.values())
     if for_detector and (os.access(store_path, os.R_OK) or options.was_given("store")):
         with VerdictStore.of(site.config.verdicts, "read") as store:
-            noted = [stored.record for stored in store.judged_or_suspect()]
+            found = store.judged_or_suspect()
+            cases = Cases(store).of_runs(stored.run for stored in found)
+            noted = [stored.record | {"case": cases.get(stored.run)} for stored in found]
     judged = [record for record in noted if record["reviewer"]]
     jobs = site.job_records().runs_of([*of_file, *(record["raw_id"] for record in judged)])
     runs = with_judgements(label_runs(of_file, jobs), jobs, judged)

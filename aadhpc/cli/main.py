@@ -30,6 +30,7 @@ GROUPS = {
     },
     "Daily review": {
         "status": "Show the backlog, the jobs in trouble and recent errors.",
+        "cases": "List the open cases, and allow, confirm or export one.",
         "verdicts": "List past verdicts from the store.",
         "score": "Give finished jobs their verdicts.",
         "explain": "Show which node, time and metrics drove a job's score.",

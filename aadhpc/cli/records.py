@@ -5,6 +5,7 @@ import click
 from aadhpc.cli import options
 from aadhpc.cli.output import FORMATS, print_records
 from aadhpc.core.config import Config
+from aadhpc.core.errors import InputError
 
 _TABLE = ("job_id", "end", "verdict", "score", "reason", "model", "current")
 
@@ -25,18 +26,23 @@ def command() -> None:
 @click.argument("user")
 @options.configured("store")
 @click.option("--format", "form", type=click.Choice(FORMATS), default="json", show_default=True)
-def export(config: Config, user: str, form: str) -> None:
+@click.option("--what-ran", is_flag=True, help="Instead, their cases and rules, and all that the probes saw.")
+def export(config: Config, user: str, form: str, what_ran: bool) -> None:
     """Print every stored verdict on USER's jobs, superseded ones too.
+
+    Each verdict of a case has `ran`, which is what is kept of what that job ran. --what-ran gives all the rest.
 
     \b
     Example:
       aad records export ada > ada.jsonl
     """
-    from aadhpc.store.retention import export_user
+    from aadhpc.store.retention import export_user, export_what_ran
     from aadhpc.store.verdicts import VerdictStore
 
+    if what_ran and form != "json":
+        raise InputError("--what-ran gives records of several kinds, so only as JSON; leave out --format")
     with VerdictStore.of(config.verdicts, "read") as store:
-        print_records(export_user(store, user), form, _TABLE)
+        print_records(export_what_ran(store, config, user) if what_ran else export_user(store, user), form, _TABLE)
 
 
 @command.command()
@@ -48,16 +54,19 @@ def export(config: Config, user: str, form: str) -> None:
 def erase(config: Config, user: str, keep_comments: bool, form: str) -> None:
     """Remove the verdicts on USER's jobs from the store, the logs and the jobs' comments.
 
+    Their cases and rules go too, and all that the store and the probes' folder have of what they ran.
+
     \b
     Example:
       aad records erase ada --yes
     """
     from aadhpc.jobs.accounting import open_accounting
-    from aadhpc.store.retention import erase_user
+    from aadhpc.store.retention import erase_user, erase_what_ran
     from aadhpc.store.verdicts import VerdictStore
 
     with VerdictStore.of(config.verdicts, "write") as store:
         erased = erase_user(store, None if keep_comments else open_accounting(config.slurm), config.verdicts, user)
+    erased["identities"] = erase_what_ran(config, user)
     if not any(erased.values()):
         log.warning("there was no verdict on a job of %s; check the name with `aad verdicts`", user)
     print_records([{"user": user} | erased], form)

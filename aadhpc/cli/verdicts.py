@@ -31,7 +31,7 @@ def _split(context: click.Context, parameter: click.Parameter, given: Sequence[s
     return names
 
 
-def _any_of(flag: str, text: str) -> options.Decorator:
+def any_of(flag: str, text: str) -> options.Decorator:
     return click.option(f"--{flag}", f"{flag}s", metavar="A,B", multiple=True, callback=_split, help=text)
 
 
@@ -52,11 +52,11 @@ def period(config: Config, since: str | None, until: str | None) -> tuple[float 
 @click.command("verdicts")
 @click.argument("job_ids", metavar="[JOB]...", nargs=-1, callback=_split)
 @ended_between
-@_any_of("user", "Only these users' jobs.")
-@_any_of("account", "Only these accounts' jobs.")
-@_any_of("cluster", "Only these clusters' jobs.")
-@_any_of("verdict", "Of normal, suspect, unsure and unscored, only these.")
-@_any_of("reason", "Only with these reasons, such as no-data.")
+@any_of("user", "Only these users' jobs.")
+@any_of("account", "Only these accounts' jobs.")
+@any_of("cluster", "Only these clusters' jobs.")
+@any_of("verdict", "Of normal, suspect, unsure and unscored, only these.")
+@any_of("reason", "Only with these reasons, such as no-data.")
 @click.option("--min-score", type=_SCORE, metavar="SCORE", help="Only scores of at least this.")
 @click.option("--max-score", type=_SCORE, metavar="SCORE", help="Only scores of at most this.")
 @click.option("--superseded", is_flag=True, help="Also the verdicts that later ones have replaced.")

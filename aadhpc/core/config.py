@@ -176,6 +176,7 @@ class AlertsConfig(Section, frozen=True):
     longest_wait: Wait = 900
     timeout: Seconds = 10
     max_age_hours: Annotated[float, Meta(gt=0, le=1e6)] = 72
+    digest_hour: Annotated[int, Meta(ge=0, le=23)] | None = None
     written_at: float | None = field(default=None, name="_written_at")
 
     @property

@@ -148,6 +148,14 @@ def whole_record(stored: Mapping[str, Any]) -> dict[str, Any]:
     return {**stored, **{key: stored.get(key, blank) for key, blank in newer.items()}}
 
 
+def with_what_was_found(judged: Verdict, earlier: Mapping[str, Any]) -> Verdict:
+    """A person's verdict keeps the findings and the program of the record that it replaces."""
+    findings, program = tuple(Finding(**one) for one in earlier["findings"]), earlier["program"]
+    return replace(
+        judged, findings=judged.findings or findings, program=judged.program or (program and Program(**program))
+    )
+
+
 def comment_text(record: Mapping[str, Any], style: CommentStyle) -> str:
     """The text for a job's comment. It holds nothing that a user wrote, and no capitals or quotes."""
     if style == "checked":

@@ -9,15 +9,18 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from aadhpc.core.config import EvidenceConfig
 from aadhpc.core.errors import InputError
 from aadhpc.core.job import Job, user_named
 from aadhpc.core.verdict import Verdict
+from aadhpc.probe.identities import SUBFOLDER
 from aadhpc.probe.owners import Owner
 from aadhpc.probe.trial import Trial, run_kept_trial
 from aadhpc.scoring.neighbours import Neighbours
 from aadhpc.scoring.observer import NO_OBSERVER, Observer
 from aadhpc.scoring.pair import Pair, probe_starter
 from aadhpc.scoring.scorer import Scorer
+from aadhpc.scoring.what_ran import AsProbed
 from aadhpc.telemetry.files.probe_folder import ProbeFolderSource
 
 _JOB_ID = "try"
@@ -48,4 +51,4 @@ def tried(
         pair.missed_most = trial.missed_most
         user, name = user_named(os.getuid()), shlex.join(command)
         job = Job(_JOB_ID, _JOB_ID, (owner.node,), trial.started, trial.ended, user=user, name=name)
-        yield trial, job, Scorer([pair])
+        yield trial, job, Scorer([pair], [AsProbed(EvidenceConfig(), Path(folder, SUBFOLDER))])

@@ -1,12 +1,17 @@
-"""Which case is the most urgent, and how a case and a rule are shown."""
+"""Which case is the most urgent, and the records of cases, rules and labels."""
 
 import math
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
+import msgspec
+
+from aadhpc.core.evidence import Evidence
 from aadhpc.core.times import iso
-from aadhpc.store.cases import Case
-from aadhpc.store.programs import StoredRule
+from aadhpc.store.cases import Case, Cases, Lead
+from aadhpc.store.judgements import before_judgement
+from aadhpc.store.programs import StoredRule, rules
+from aadhpc.store.verdicts import VerdictStore
 
 # In log odds. A signature outranks any score and any size. The others only tell alike cases apart.
 _POINTS = {"signature": 20, "confirmed-before": 8, "remote-peer": 3, "new-program": 1}
@@ -14,6 +19,33 @@ _POINTS_FOR_TENFOLD_HOURS = 1.5
 # Roughly what a centre bills.
 _CORES_A_GPU = 16
 _SUREST = 0.99
+
+
+class CaseFile(NamedTuple):
+    """`verdict` is the model's, and like `ran` it is that of the first of the `leads`."""
+
+    case: Case
+    leads: list[Lead]
+    verdict: dict[str, Any] | None
+    ran: Evidence | None
+    rules: list[StoredRule]
+
+    def as_record(self) -> dict[str, Any]:
+        return as_record(self.case) | {
+            "job_ids": [lead.job_id for lead in self.leads],
+            "findings": self.verdict["findings"] if self.verdict else [],
+            "verdict": self.verdict,
+            "ran": msgspec.to_builtins(self.ran),
+            "rules": list(map(rule_record, self.rules)),
+        }
+
+
+def file_of(store: VerdictStore, case: Case) -> CaseFile:
+    cases = Cases(store)
+    leads, its_rules = cases.leads(case.id), [rule for rule in rules(store) if rule.case_id == case.id]
+    stored = store.current(leads[0].run)
+    stored = stored and before_judgement(store, stored)
+    return CaseFile(case, leads, stored.record if stored else None, cases.evidence(leads[0].run), its_rules)
 
 
 def ranked(cases: Iterable[Case]) -> list[Case]:
@@ -78,6 +110,16 @@ def rule_record(rule: StoredRule) -> dict[str, Any]:
         "withdrawn_at": _moment(rule.withdrawn_at),
         "withdrawn_by": rule.withdrawn_by,
     }
+
+
+def label_records(store: VerdictStore) -> list[dict[str, Any]]:
+    judged = list(store.judged())
+    cases = Cases(store).of_runs(stored.run for stored in judged)
+    return [
+        {key: stored.record[key] for key in ("job_id", "cluster", "user", "account", "end", "label", "reviewer")}
+        | {"why": stored.record["detail"], "judged_at": _moment(stored.scored_at), "case": cases.get(stored.run)}
+        for stored in judged
+    ]
 
 
 def _moment(at: float | None) -> str | None:

@@ -12,7 +12,6 @@ from aadhpc.core.errors import AadError, first_line, if_unexpected, listing
 from aadhpc.core.job import Job
 from aadhpc.core.times import DAY, HOUR
 from aadhpc.core.verdict import comment_text
-from aadhpc.jobs.outside import is_outside
 from aadhpc.service.assessor import Assessor
 from aadhpc.service.lookup import look_up
 from aadhpc.service.outside import sweep_outside
@@ -21,8 +20,8 @@ from aadhpc.service.worker import ACCOUNTING_WAIT
 from aadhpc.slurm.accounting import IDS_PER_QUERY, is_chosen
 from aadhpc.slurm.comments import is_placeholder
 from aadhpc.store.journal import Journal
-from aadhpc.store.outside import work_of
-from aadhpc.store.retention import expire, is_erased
+from aadhpc.store.judgements import run_of
+from aadhpc.store.retention import expire, expire_what_ran, is_erased
 from aadhpc.store.verdicts import Stored
 
 COUNTS = ("runs", "scored", "comments_mended", "waiting", "failed")
@@ -69,6 +68,10 @@ class Sweep:
                 self._journal.set_mark("kept counts", at=now)
         except (AadError, OSError) as error:
             self._report("the probe's old days were not removed", error)
+        try:
+            expire_what_ran(self._config)
+        except (AadError, OSError) as error:
+            self._report("what old jobs ran was not removed", error)
 
     def _catch_up_with_jobs(self) -> None:
         """From a little before where the last sweep got to, until now."""
@@ -158,7 +161,7 @@ class Sweep:
             last_id = waiting[-1].id
             for cluster in {stored.record["cluster"] for stored in waiting}:
                 if is_chosen(cluster, self._config.slurm):
-                    self._publish([_run_of(stored) for stored in waiting if stored.record["cluster"] == cluster])
+                    self._publish([run_of(stored) for stored in waiting if stored.record["cluster"] == cluster])
 
     def _publish(self, runs: Sequence[Job]) -> None:
         try:
@@ -172,15 +175,6 @@ class Sweep:
             self.tally.errors[cause] = error
             log.error("%s: %s", what, cause, exc_info=if_unexpected(error))
             self._journal.note_error("sweep", f"{what}: {cause}")
-
-
-def _run_of(stored: Stored) -> Job:
-    """Enough of it to publish its verdict."""
-    if is_outside(stored.record["job_id"]):
-        return work_of(stored)
-    record, began = stored.record, stored.run.rpartition("/")[2]
-    start, submit = (None, began.removeprefix("unstarted-")) if record["start"] is None else (float(began), 0)
-    return Job(record["job_id"], record["raw_id"], start=start, submit=float(submit), cluster=record["cluster"])
 
 
 def _batches(runs: Sequence[Job]) -> Iterator[Sequence[Job]]:

@@ -1,6 +1,7 @@
 """Cases: the suspect runs of one person and one program. Such a run is a lead, and is filed with its verdict."""
 
 import json
+import math
 import sqlite3
 import time
 from collections.abc import Iterable, Sequence
@@ -78,10 +79,21 @@ class Cases:
                 for statement in CASES:
                     connection.execute(statement.replace("CREATE TABLE", "CREATE TEMP TABLE"))
 
-    def find(self, states: Sequence[State] = ("open",), users: Sequence[str] = ()) -> list[Case]:
+    def find(
+        self,
+        states: Sequence[str] = ("open",),
+        users: Sequence[str] = (),
+        since: float | None = None,
+        until: float | None = None,
+    ) -> list[Case]:
+        """With `since` or `until`, only those that have a job which ended in that time."""
+        tests: dict[str, tuple[object, ...]] = {f"state {_ANY_OF}": (json.dumps(states),)}
         if users:
-            return self._select(f"state {_ANY_OF} AND cases.user {_ANY_OF}", json.dumps(states), json.dumps(users))
-        return self._select(f"state {_ANY_OF}", json.dumps(states))
+            tests[f"cases.user {_ANY_OF}"] = (json.dumps(users),)
+        if since or until:
+            in_time = "cases.id IN (SELECT case_id FROM leads WHERE ended >= ? AND ended < ?)"
+            tests[in_time] = since or 0, until or math.inf
+        return self._select(" AND ".join(tests), *(value for values in tests.values() for value in values))
 
     def get(self, case_id: int) -> Case | None:
         return next(iter(self._select("cases.id = ?", case_id)), None)
@@ -128,8 +140,11 @@ def file_verdict(connection: sqlite3.Connection, verdict: Verdict) -> None:
         _settle(connection, earlier[0], verdict.reviewer, verdict.detail if verdict.reviewer else None)
 
 
-def unjudge(connection: sqlite3.Connection, run: str) -> None:
-    """The run waits for a person again: in its own case, unless a newer one about the same thing is open."""
+def unjudge(connection: sqlite3.Connection, run: str) -> bool:
+    """The run waits for a person again: in its own case, unless a newer one about the same thing is open.
+
+    False if it is in no case.
+    """
     query = "SELECT id, cases.user, subject FROM leads JOIN cases ON id = case_id WHERE run = ?"
     for case_id, user, subject in connection.execute(query, (run,)).fetchall():
         home = _open_case(connection, user, subject) or case_id
@@ -139,6 +154,8 @@ def unjudge(connection: sqlite3.Connection, run: str) -> None:
             (home,),
         )
         _settle(connection, case_id, None, None)
+        return True
+    return False
 
 
 def _open_case(connection: sqlite3.Connection, user: str, subject: str) -> int | None:

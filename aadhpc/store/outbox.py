@@ -12,11 +12,13 @@ from aadhpc.core.config import AlertsConfig
 from aadhpc.core.times import HOUR
 from aadhpc.store.database import Database
 
-Kind = Literal["finished-job", "running-job", "outside-work", "sick-node", "test"]
+Kind = Literal["finished-job", "running-job", "outside-work", "sick-node", "digest", "test"]
 Record = Mapping[str, Any]
 
 _ALERTS_A_MESSAGE = 10_000
 _FIRST_RETRY, _LONGEST_RETRY = 5, 300
+# A case is told again when its core- and GPU-hours have grown this many times, and by this many.
+_GROWTH, _GROWTH_HOURS = 10, 100
 
 # A run that was already suspect before the cursor has had its alert, or is history.
 _NEWLY_SUSPECT = """
@@ -29,6 +31,7 @@ AND NOT EXISTS (
 )
 """
 _KIND = "CASE WHEN job_id GLOB 'uid-*' THEN 'outside-work' ELSE 'finished-job' END"
+_ITS_CASE = "(SELECT case_id FROM leads WHERE leads.run = new.run)"
 _IS_FRESH = "ended >= scored_at - :max_age"
 
 log = logging.getLogger(__name__)
@@ -75,17 +78,20 @@ class Outbox:
         return ChannelState(*rows[0]) if rows else None
 
     def collect(self) -> None:
-        """Take in the suspect verdicts that were stored since the last look."""
+        """Take in the suspect verdicts that were stored since the last look, if their cases are news."""
         state, bounds = self.state(), self._unread()
         if state and bounds["newest"] <= state.newest_verdict:
             return
         ((stale,),) = self._rows(f"SELECT count(*) {_NEWLY_SUSPECT} AND NOT {_IS_FRESH}", **bounds)
+        news = self._news(bounds)
         with self._database.quick_transaction() as connection:
+            connection.executemany("REPLACE INTO told VALUES (?, ?, ?, ?)", [(self._channel, *one) for one in news])
             connection.execute(
                 "INSERT INTO alerts (channel, kind, cluster, user, at, record) "
-                f"SELECT :channel, {_KIND}, cluster, user, scored_at, record {_NEWLY_SUSPECT} AND {_IS_FRESH} "
-                "ORDER BY id",
-                bounds | {"channel": self._channel},
+                f"SELECT :channel, {_KIND}, cluster, user, scored_at, "
+                f"json_set(record, '$.case', {_ITS_CASE}) {_NEWLY_SUSPECT} AND {_IS_FRESH} "
+                f"AND {_ITS_CASE} IN (SELECT value FROM json_each(:news)) ORDER BY id",
+                bounds | {"channel": self._channel, "news": json.dumps([case_id for case_id, *_ in news])},
             )
             connection.execute(
                 "INSERT INTO alert_channels (channel, newest_verdict) VALUES (?, ?) "
@@ -97,6 +103,39 @@ class Outbox:
                 "no %s alert for %d suspect jobs scored over %g hours after their end (alerts.max_age_hours)",
                 *(self._channel, stale, self._config.max_age_hours),
             )
+
+    def _news(self, bounds: Mapping[str, float]) -> list[tuple[int, float, bool]]:
+        """The id, hours and signature of each case that has new leads and is to be told.
+
+        A case whose message has yet to go takes them in, so that a message has as much of an array as it can.
+        """
+        return self._rows(
+            "SELECT case_id, size, signed FROM ("
+            "  SELECT case_id, total(core_hours + gpu_hours) AS size, max(signature) AS signed FROM leads"
+            f" WHERE case_id IN (SELECT {_ITS_CASE} {_NEWLY_SUSPECT} AND {_IS_FRESH}) GROUP BY case_id"
+            ") LEFT JOIN (SELECT * FROM told WHERE channel = :channel) USING (case_id) "
+            "WHERE hours IS NULL OR signed > signature OR size >= max(:times * hours, hours + :more) OR case_id IN ("
+            "  SELECT json_extract(record, '$.case') FROM alerts"
+            "  WHERE channel = :channel AND message IS NULL AND kind != 'digest')",
+            times=_GROWTH,
+            more=_GROWTH_HOURS,
+            **bounds,
+        )
+
+    def last_digest(self) -> str | None:
+        """Its day."""
+        return next((day for (day,) in self._rows("SELECT note FROM marks WHERE name = 'digest ' || :channel")), None)
+
+    def add_digest(self, day: str, cases: Sequence[Record]) -> None:
+        """It replaces one that could not be sent."""
+        now = time.time()
+        with self._database.transaction() as connection:
+            connection.execute("DELETE FROM alerts WHERE channel = ? AND kind = 'digest'", (self._channel,))
+            connection.executemany(
+                "INSERT INTO alerts (channel, kind, cluster, user, at, record) VALUES (?, 'digest', '', '', ?, ?)",
+                [(self._channel, now, json.dumps(case)) for case in cases[:_ALERTS_A_MESSAGE]],
+            )
+            connection.execute("REPLACE INTO marks VALUES (?, ?, ?)", (f"digest {self._channel}", now, day))
 
     def waiting(self) -> tuple[int, float | None]:
         """How many alerts wait, collected or not, and since when. Changes nothing."""

@@ -46,10 +46,12 @@ def rules(database: Database) -> list[StoredRule]:
     return list(map(StoredRule._make, database.select_all(query))) if database.has_table("rules") else []
 
 
-def add_rule(connection: sqlite3.Connection, rule: StoredRule) -> StoredRule:
+def add_rule(database: Database, rule: StoredRule) -> StoredRule:
     """Its `id` is given here."""
     names = StoredRule._fields[1:]
-    added = connection.execute(f"INSERT INTO rules ({', '.join(names)}) VALUES (:{', :'.join(names)})", rule._asdict())
+    with database.transaction() as connection:
+        insert = f"INSERT INTO rules ({', '.join(names)}) VALUES (:{', :'.join(names)})"
+        added = connection.execute(insert, rule._asdict())
     return rule._replace(id=added.lastrowid or 0)
 
 

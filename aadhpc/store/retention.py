@@ -3,23 +3,30 @@
 import gzip
 import hashlib
 import json
+import logging
 import math
+import pwd
 import time
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
-from aadhpc.core.config import VerdictsConfig
+import msgspec
+
+from aadhpc.core.config import Config, VerdictsConfig
 from aadhpc.core.errors import UnavailableError
 from aadhpc.core.files import rewritten
 from aadhpc.core.job import Job
 from aadhpc.core.times import DAY
 from aadhpc.core.verdict import COMMENT_PREFIX
 from aadhpc.jobs.outside import is_outside
+from aadhpc.probe.identities import erase_identities, expire_identities, identities_folder, identities_of
 from aadhpc.slurm.accounting import COMMENT_FIELDS, Accounting
 from aadhpc.slurm.comments import newest_run, write_comments
+from aadhpc.store.cases import Cases, State
 from aadhpc.store.journal import Journal
+from aadhpc.store.programs import programs_of, rules
 from aadhpc.store.search import Search
 from aadhpc.store.verdict_log import log_record
 from aadhpc.store.verdicts import VerdictStore
@@ -29,7 +36,13 @@ if TYPE_CHECKING:
 
 # In one transaction, so that a first expiry of years of verdicts does not lock others out.
 _ROWS_AT_ONCE = 10_000
-_OTHER_TABLES_WITH_USERS = ("alerts", "watched")
+_OTHER_TABLES_WITH_USERS = ("alerts", "watched", "leads", "evidence", "scripts", "programs")
+_OF_NO_CASE = (
+    "DELETE FROM cases WHERE NOT EXISTS (SELECT 1 FROM leads WHERE case_id = cases.id)",
+    "DELETE FROM told WHERE case_id NOT IN (SELECT id FROM cases)",
+)
+
+log = logging.getLogger(__name__)
 
 
 def kept_since(days: float | None, now: float) -> float:
@@ -47,15 +60,55 @@ def expire(store: VerdictStore, days: float | None) -> None:
         with store.quick_transaction() as connection:
             old = "SELECT id FROM verdicts WHERE ended < :before AND scored_at < :before LIMIT :most"
             removed = connection.execute(f"DELETE FROM verdicts WHERE id IN ({old})", values).rowcount
-            connection.execute("DELETE FROM attempts WHERE first_at < :before", values)
-            for table in ("errors", *_OTHER_TABLES_WITH_USERS):
-                connection.execute(f"DELETE FROM {table} WHERE at < :before", values)
+    with store.quick_transaction() as connection:
+        connection.execute("DELETE FROM attempts WHERE first_at < :before", values)
+        connection.execute("DELETE FROM rules WHERE ifnull(withdrawn_at, expires) < :before", values)
+        for table in ("errors", *_OTHER_TABLES_WITH_USERS):
+            connection.execute(f"DELETE FROM {table} WHERE at < :before", values)
+        for statement in _OF_NO_CASE:
+            connection.execute(statement)
+
+
+def expire_what_ran(config: Config) -> None:
+    """The probes' identities are kept as long as their counts are, and never longer than verdicts."""
+    limits = [days for days in (config.probe.keep_days, config.verdicts.retention_days) if days]
+    if limits and (folder := identities_folder(config)):
+        expire_identities(folder, kept_since(min(limits), time.time()))
 
 
 def export_user(store: VerdictStore, user: str) -> Iterator[dict[str, Any]]:
     """Superseded verdicts too, as the log has them."""
+    cases = Cases(store)
     for stored in store.find(Search(users=(user,), with_superseded=True)):
-        yield log_record(stored) | {"current": bool(stored.current)}
+        ran = msgspec.to_builtins(cases.evidence(stored.run))
+        yield log_record(stored) | {"current": bool(stored.current), "ran": ran}
+
+
+def export_what_ran(store: VerdictStore, config: Config, user: str) -> Iterator[dict[str, Any]]:
+    """All else that is kept about the user. `kind` says what each record is."""
+    cases = Cases(store)
+    for case in cases.find(get_args(State), [user]):
+        yield {"kind": "case", **case._asdict(), "subject": msgspec.to_builtins(case.subject)}
+        yield from ({"kind": "lead", "case": case.id, **lead._asdict()} for lead in cases.leads(case.id))
+    yield from ({"kind": "rule", **rule._asdict()} for rule in rules(store) if rule.user == user)
+    for key, first, last in programs_of(store, user):
+        yield {"kind": "program", "key": key, "first_end": first, "last_end": last}
+    if (folder := identities_folder(config)) and (uid := _uid_of(user)) is not None:
+        yield from ({"kind": "identity", **identity} for identity in identities_of(folder, uid))
+
+
+def erase_what_ran(config: Config, user: str) -> int:
+    """From the probes' folder."""
+    folder = identities_folder(config)
+    return erase_identities(folder, uid) if folder and (uid := _uid_of(user)) is not None else 0
+
+
+def _uid_of(user: str) -> int | None:
+    try:
+        return int(user) if user.isdecimal() else pwd.getpwnam(user).pw_uid
+    except KeyError:
+        log.warning("the probes know %s by a uid, which this machine lacks; run this again with that number", user)
+        return None
 
 
 def erase_user(store: VerdictStore, accounting: Accounting | None, config: VerdictsConfig, user: str) -> dict[str, int]:
@@ -69,8 +122,13 @@ def erase_user(store: VerdictStore, accounting: Accounting | None, config: Verdi
             # Not by the journal, which drops a mark that it cannot write.
             connection.execute("REPLACE INTO marks VALUES (?, ?, '')", (_erasure_mark(user), time.time()))
             verdicts = connection.execute("DELETE FROM verdicts WHERE user = ?", (user,)).rowcount
-            for table in _OTHER_TABLES_WITH_USERS:
+            for table in ("rules", *_OTHER_TABLES_WITH_USERS):
                 connection.execute(f"DELETE FROM {table} WHERE user = ?", (user,))
+            for statement in _OF_NO_CASE:
+                connection.execute(statement)
+            connection.execute(
+                "DELETE FROM alerts WHERE kind = 'digest' AND json_extract(record, '$.user') = ?", (user,)
+            )
             # The path of a profile names its owner.
             connection.execute("DELETE FROM errors WHERE instr(message, ?)", (f"/{user}/",))
             connection.execute("DELETE FROM attempts WHERE instr(error, ?)", (f"/{user}/",))

@@ -4,15 +4,16 @@ import json
 import logging
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 from aadhpc.core.config import VerdictsConfig
-from aadhpc.core.verdict import CommentStyle, Outcome, Reason, Verdict, comment_text, whole_record
+from aadhpc.core.job import Job
+from aadhpc.core.verdict import CommentStyle, Outcome, Reason, Verdict, comment_text, whole_record, with_what_was_found
 from aadhpc.jobs.outside import is_outside
-from aadhpc.store.cases import file_verdict
+from aadhpc.store.cases import file_verdict, unjudge
 from aadhpc.store.database import Access, Database
 from aadhpc.store.programs import note_programs
 from aadhpc.store.search import Search
@@ -72,9 +73,11 @@ class VerdictStore(Database):
         with self.quick_transaction() as connection:
             self._insert(connection, verdict)
 
-    def supersede(self, verdict: Verdict) -> None:
+    def supersede(self, verdict: Verdict, *, over_judgement: bool = False) -> None:
         """Make this the run's verdict, keeping the old one, and have its comment written anew."""
-        if (stored := self.current(verdict.job.key)) and (why := _reason_to_keep(stored, verdict)):
+        if (stored := self.current(verdict.job.key)) and verdict.reviewer:
+            verdict = with_what_was_found(verdict, stored.record)
+        if stored and not over_judgement and (why := _reason_to_keep(stored, verdict)):
             log.warning("job %s keeps its stored verdict, because %s", verdict.job.job_id, why)
             self.want_comment(stored, comment_text(stored.record, self.comment_style))
             with self.quick_transaction() as connection:
@@ -90,6 +93,17 @@ class VerdictStore(Database):
                 (verdict.comment(self.comment_style), run),
             )
             self._insert(connection, verdict)
+
+    def reinstate(self, job: Job, record: Mapping[str, Any]) -> None:
+        """Put an earlier verdict of the run in place of a person's judgement."""
+        with self.quick_transaction() as connection:
+            connection.execute("UPDATE verdicts SET current = 0 WHERE run = ? AND current", (job.key,))
+            self._insert_record(connection, job, record)
+            if not unjudge(connection, job.key):
+                file_verdict(connection, Verdict(job, record["verdict"], record["model"], record["score"]))
+
+    def judged(self) -> Iterator[Stored]:
+        return self._select("reason = 'reviewed' AND +current ORDER BY id")
 
     def current(self, run: str) -> Stored | None:
         return next(self._select("run = ? AND current", run), None)
@@ -159,28 +173,26 @@ class VerdictStore(Database):
         return (one._replace(record=whole_record(json.loads(str(one.record)))) for one in map(Stored._make, rows))
 
     def _insert(self, connection: sqlite3.Connection, verdict: Verdict) -> None:
-        job, now = verdict.job, time.time()
+        if self._insert_record(connection, verdict.job, verdict.as_record()):
+            file_verdict(connection, verdict)
+            note_programs(connection, verdict)
+
+    def _insert_record(self, connection: sqlite3.Connection, job: Job, record: Mapping[str, Any]) -> bool:
+        """False if the run has a verdict already."""
+        now = time.time()
         row = {
             "run": job.key,
             "scored_at": now,
-            "record": json.dumps(verdict.as_record()),
-            "comment": verdict.comment(self.comment_style),
-            "job_id": job.job_id,
-            "cluster": job.cluster,
-            "user": job.user,
-            "account": job.account,
+            "record": json.dumps(record),
+            "comment": comment_text(record, self.comment_style),
             "ended": job.end or now,
-            "verdict": verdict.verdict,
-            "score": verdict.score,
-            "reason": verdict.reason,
+            **{key: record[key] for key in ("job_id", "cluster", "user", "account", "verdict", "score", "reason")},
         }
         if is_outside(job.job_id):
             row |= {"comment_state": "skipped", "comment_note": NO_JOB}
-        insert = f"INSERT OR IGNORE INTO verdicts ({', '.join(row)}) VALUES (:{', :'.join(row)})"
-        if connection.execute(insert, row).rowcount:
-            file_verdict(connection, verdict)
-            note_programs(connection, verdict)
         connection.execute("DELETE FROM attempts WHERE run = ?", (job.key,))
+        insert = f"INSERT OR IGNORE INTO verdicts ({', '.join(row)}) VALUES (:{', :'.join(row)})"
+        return bool(connection.execute(insert, row).rowcount)
 
 
 def _reason_to_keep(stored: Stored, new: Verdict) -> str | None:
@@ -188,6 +200,8 @@ def _reason_to_keep(stored: Stored, new: Verdict) -> str | None:
         return None
     if stored.record["reviewer"]:
         return f"{stored.record['reviewer']} judged it"
+    if stored.record["reason"] == "signature" and stored.record["program"] and not new.program and new.model:
+        return "a signature matched what it ran, which is not known now"
     if stored.record["score"] is not None and new.reason in ("no-data", "partial-data", "mismatch", "failed"):
         return "that was scored on telemetry which is missing or altered now"
     if stored.record["score"] is not None and stored.record["probed"] and not new.probed and new.reason != "exempt":

@@ -96,11 +96,12 @@ def label_runs(labels: dict[str, Label], jobs: Sequence[Job]) -> Labelled:
 
 
 def with_judgements(runs: Labelled, jobs: Sequence[Job], judgements: Sequence[Record]) -> Labelled:
-    """A person's judgement overrides a file's label. The tasks of an array that was judged stay together."""
-    judged, labelled = {_run_of_record(record): record["label"] for record in judgements}, dict(runs)
+    """A person's judgement overrides a file's label. The jobs of one case, or of one array, stay together."""
+    judged, labelled = {_run_of_record(record): record for record in judgements}, dict(runs)
     for job in jobs:
-        if label := judged.get(_run_of_job(job)):
-            labelled[job] = Label(label, labelled[job].group if job in labelled else _array_of(job))
+        if record := judged.get(_run_of_job(job)):
+            group = f"case {record['case']}" if record.get("case") else _array_of(job)
+            labelled[job] = Label(record["label"], labelled[job].group if job in labelled else group)
     return list(labelled.items())
 
 

@@ -15,10 +15,11 @@ Quote = Callable[[str], str]
 
 _LONGEST_NAME = 80
 _CLOSING: dict[Kind, str] = {
-    "finished-job": "A score is a lead, not proof. `aad explain JOB` says why.",
+    "finished-job": "A score is a lead, not proof. `aad cases show CASE` has the evidence.",
     "running-job": "A score is a lead, not proof. The verdict comes when the job ends.",
     "outside-work": "A score is a lead, not proof. It may still be running. `aad explain uid-N` says why.",
     "sick-node": "The model knows only the anomalies that it was trained on. `aad diagnose run` shows each window.",
+    "digest": "A case is a lead, not proof. `aad cases show CASE` has the evidence.",
     "test": "No job is concerned.",
 }
 
@@ -51,6 +52,8 @@ class Message:
     def title(self, quote: Quote) -> str:
         if self.kind == "test":
             return "a test of this alert channel"
+        if self.kind == "digest":
+            return f"{len(self.alerts)} open case{'s' * (len(self.alerts) > 1)}"
         count, running = len(self.alerts), "running " * (self.kind == "running-job")
         whose = (f" of {quote(self.user)}" if self.user else "") + (
             f" on {quote(self.cluster)}" if self.cluster else ""
@@ -65,10 +68,10 @@ class Message:
         return f"{count} suspect {running}job{'s' * (count > 1)}{whose}: {ids}"
 
     def lines(self, quote: Quote, most: int) -> list[str]:
-        """The highest scores first."""
-        ranked = sorted(self.alerts, key=lambda alert: -(alert.get("score") or 0))
+        """Signatures and the highest scores first. A digest is in order already."""
+        ranked = self.alerts if self.kind == "digest" else sorted(self.alerts, key=_weight, reverse=True)
         more = [f"and {len(ranked) - most} more"] * (len(ranked) > most)
-        describe = _describe_node if self.kind == "sick-node" else _describe_job
+        describe = {"sick-node": _describe_node, "digest": _describe_case}.get(self.kind, _describe_job)
         return [describe(alert, quote) for alert in ranked[:most]] + more
 
     def text(self, quote: Quote, most: int) -> str:
@@ -98,4 +101,30 @@ def _describe_job(alert: Record, quote: Quote) -> str:
     if alert["score"] is not None:
         words.append(f"score {alert['score']:.2f}")
     words += [f"{key} {quote(alert[key])}" for key in ("node", "account", "name") if alert.get(key)]
+    if program := alert.get("program"):
+        words.append(f"program {quote(_file_name(program['path']))}")
+    words += [f"matches {quote(name)}" for name in _signatures(alert)[:2]]
+    if case := alert.get("case"):
+        words.append(f"case {case}")
     return ", ".join(words)
+
+
+def _describe_case(case: Record, quote: Quote) -> str:
+    jobs, program = case["jobs"], quote(_file_name(case["program"]["name"]))
+    size = [f"{jobs} job{'s' * (jobs > 1)}", f"{case['core_hours']:.0f} core-hours"]
+    size += [f"{case['gpu_hours']:.0f} GPU-hours"] * bool(case["gpu_hours"])
+    return ", ".join([f"case {case['case']} of {quote(case['user'])}", f"program {program}", *size, *case["evidence"]])
+
+
+def _weight(alert: Record) -> tuple[bool, float]:
+    return bool(_signatures(alert)), alert.get("score") or 0
+
+
+def _signatures(alert: Record) -> list[str]:
+    """Each finding's text begins with the name of what it knows."""
+    texts = (one["text"] for one in alert.get("findings", ()) if one["kind"] == "signature")
+    return list(dict.fromkeys(re.split("[,:]", text)[0] for text in texts))
+
+
+def _file_name(path: str) -> str:
+    return path.rpartition("/")[2] or path

@@ -11,10 +11,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from aadhpc.core.config import AlertsConfig, Config
+from aadhpc.core.config import Config
 from aadhpc.core.errors import AadError, if_unexpected
 from aadhpc.core.files import locked
+from aadhpc.core.times import zone_named
 from aadhpc.service.alerts.channels import deliver
+from aadhpc.service.alerts.digest import raise_digest
 from aadhpc.service.alerts.message import Message, escaped
 from aadhpc.store.database import Database
 from aadhpc.store.journal import Journal
@@ -37,8 +39,7 @@ def sending_alerts(config: Config) -> Iterator[None]:
         yield
         return
     alerts = replace(config.alerts, written_at=config.alerts.written_at or time.time())
-    store = Path(config.verdicts.store)
-    senders = [_Sender(store, channel, alerts) for channel in alerts.channels]
+    senders = [_Sender(replace(config, alerts=alerts), channel) for channel in alerts.channels]
     for sender in senders:
         sender.start()
     try:
@@ -53,15 +54,16 @@ def sending_alerts(config: Config) -> Iterator[None]:
 
 def send_now(config: Config) -> bool:
     """Try all that waits, with no regard for grouping or back-off. Returns whether every channel took it."""
-    senders = [_Sender(Path(config.verdicts.store), channel, config.alerts) for channel in config.alerts.channels]
+    senders = [_Sender(config, channel) for channel in config.alerts.channels]
     with ThreadPoolExecutor(len(senders)) as threads:
         return all(list(threads.map(_Sender.send, senders)))
 
 
 class _Sender(threading.Thread):
-    def __init__(self, store: Path, channel: str, config: AlertsConfig) -> None:
+    def __init__(self, config: Config, channel: str) -> None:
         super().__init__(name=f"alerts by {channel}", daemon=True)
-        self._store, self._channel, self._config = store, channel, config
+        self._store, self._channel, self._config = Path(config.verdicts.store), channel, config.alerts
+        self._zone = zone_named(config.timezone)
         self._finishing, self._deadline = threading.Event(), math.inf
 
     def finish(self, by: float) -> None:
@@ -104,6 +106,8 @@ class _Sender(threading.Thread):
             if not held:
                 return False
             outbox.collect()
+            if self._config.digest_hour is not None:
+                raise_digest(database, outbox, self._config.digest_hour, self._zone)
             while time.monotonic() < self._deadline and (group := outbox.next_group(patient=patient)):
                 message = Message(*group)
                 try:

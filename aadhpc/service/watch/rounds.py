@@ -16,7 +16,7 @@ from aadhpc.jobs.sources import is_running, runs_lately
 from aadhpc.scoring.coverage import MIN_SAMPLES
 from aadhpc.scoring.judging import judge, series_of
 from aadhpc.scoring.model import Model
-from aadhpc.scoring.neighbours import Neighbours
+from aadhpc.scoring.neighbours import NO_NEIGHBOURS, Neighbours
 from aadhpc.scoring.scorer import Decision, Scorer, best_of
 from aadhpc.service.watch.feeds import Feed, Fetched, stretch_seconds
 from aadhpc.service.watch.nodes import NodeWatch
@@ -27,6 +27,9 @@ from aadhpc.store.outside import note_suspect
 from aadhpc.store.verdicts import VerdictStore
 
 Round = list[dict[str, Any]]
+
+# Of the period.
+_EXAMINING_SHARE = 0.25
 
 log = logging.getLogger(__name__)
 
@@ -99,14 +102,26 @@ class Watch:
             undecided = [run for run in undecided if not (tried[run][-1].is_final or run.key in fetched.early)]
             if model.settings.series.is_probes:
                 probed |= {key: stretch.job for key, stretch in fetched.stretches.items()}
-        verdicts = [verdict or best_of(tried[run]).verdict for run, verdict in exempt.items()]
+        examined = self._examined({run: best_of(its) for run, its in tried.items()})
+        verdicts = [verdict or examined[run] for run, verdict in exempt.items()]
         spans = {key: stretch.span for key, stretch in probed.items() if stretch.span}
         records = count_round(self.database, verdicts, spans, self.config, now)
         for verdict, record in zip(verdicts, records, strict=True):
-            if is_outside(verdict.job.job_id) and record["checks"] >= self.config.watch.checks:
+            is_seen_outside = is_outside(verdict.job.job_id) and verdict.job.key in probed
+            if is_seen_outside and record["checks"] >= self.config.watch.checks:
                 with VerdictStore.of(self.config.verdicts) as store:
                     note_suspect(store, dataclasses.replace(verdict, job=probed[verdict.job.key]))
         return records
+
+    def _examined(self, decisions: dict[Job, Decision]) -> dict[Job, Verdict]:
+        """A job's script is slow to get the first time, so those that are not suspect may wait for a later round."""
+        deadline = time.monotonic() + _EXAMINING_SHARE * self.config.watch.period
+        return {
+            run: self.scorer.examine(decision, NO_NEIGHBOURS)
+            if decision.verdict.verdict == "suspect" or time.monotonic() < deadline
+            else decision.verdict
+            for run, decision in decisions.items()
+        }
 
 
 def _check(job: Job, fetched: Fetched, model: Model, neighbours: Neighbours) -> Verdict:

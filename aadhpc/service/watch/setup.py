@@ -24,6 +24,7 @@ from aadhpc.service.watch.sstat_feed import SstatFeed
 from aadhpc.service.watch.sstat_samples import SstatSamples
 from aadhpc.site import Site
 from aadhpc.store.database import Database
+from aadhpc.store.programs import StoredKnowledge
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +32,11 @@ log = logging.getLogger(__name__)
 @contextmanager
 def watching(config: Config, *, once: bool) -> Iterator[Watch]:
     """Alerts are sent for as long as it is open."""
+    knowledge = StoredKnowledge(config.verdicts)  # the site's rules hold even if the watch gets a store of its own
     with _with_own_store(config, once=once) as config, Database(Path(config.verdicts.store)) as database:
-        watch = open_watch(Site(config, follow_models=True), database, once=once)
+        site = Site(config, follow_models=True)
+        site.knowledge = knowledge
+        watch = open_watch(site, database, once=once)
         with sending_alerts(config):
             yield watch
 
@@ -66,7 +70,8 @@ def open_watch(site: Site, database: Database, *, once: bool) -> Watch:
             log.info("jobs are not scored, because no starter model reads the metrics of %s", pair.source.location)
         else:
             feeds[pair] = feed
-    return Watch(site.config, Scorer(list(feeds), exempt=site.config.exempt), list(feeds.values()), database, nodes)
+    scorer = Scorer(list(feeds), site.what_ran, site.config.exempt, site.knowledge.rule_for)
+    return Watch(site.config, scorer, list(feeds.values()), database, nodes)
 
 
 def _while_running(site: Site, pair: Pair, *, once: bool) -> tuple[Pair, Feed]:
