@@ -3,7 +3,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -96,7 +96,8 @@ def _labelled_runs(site: "Site", of_file: dict[str, "Label"], history: list[Job]
     from aadhpc.store.verdicts import VerdictStore
     from aadhpc.training.labels import label_runs, with_judgements, with_unlabelled_normal
 
-    noted, store_path = [], site.config.verdicts.store
+    noted: list[dict[str, Any]] = []
+    store_path = site.config.verdicts.store
     for_detector = all(label.name in DETECTOR_LABELS for label in of_file.values())
     if for_detector and (os.access(store_path, os.R_OK) or options.was_given("store")):
         with VerdictStore.of(site.config.verdicts, "read") as store:
