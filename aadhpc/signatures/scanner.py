@@ -94,7 +94,7 @@ class _Scan:
             return
         self._seconds_left -= time.monotonic() - started
         self.matches += [
-            Match(one.rule, cut(str(one.meta.get("description") or f"the rule {one.rule}"), _LONGEST_DESCRIPTION))
+            Match(one.rule, cut(str(one.meta.get("description") or "a site's own signature"), _LONGEST_DESCRIPTION))
             for one in found
             if one.meta.get("applies_to", self._place) == self._place
         ]

@@ -18,6 +18,8 @@ _STATEMENT = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _LINE_AND_CAUSE = re.compile(r"line (\d+): (.*)")
+# YARA reports these as the end of the file.
+_UNREADABLE = "a string is not closed or has a bad escape, or there is a character such as a curly quote outside one"
 
 
 def read_site_rules(location: Path) -> tuple[yara.Rules | None, list[str]]:
@@ -29,7 +31,7 @@ def read_site_rules(location: Path) -> tuple[yara.Rules | None, list[str]]:
         return None, [f"{location}: cannot read the site's rules: {error.strerror}"]
     if not paths:
         return None, [f"{location} holds no file named *.yar or *.yara"]
-    sources = {}
+    sources: dict[str, str] = {}
     for path in paths:
         try:
             sources[f"file{len(sources)}"] = _good_part(path, path.read_text("utf-8-sig"), problems)
@@ -55,7 +57,9 @@ def _good_part(path: Path, source: str, problems: list[str]) -> str:
             if located := _LINE_AND_CAUSE.fullmatch(fault):
                 # For a rule that is unfinished, YARA names no line, or one past its end.
                 line += max(0, min(int(located[1]) - 1 - good.count("\n"), statement.rstrip().count("\n")))
-                fault = located[2].replace("end of file", "end of the rule")
+                fault = located[2]
+                if "unexpected end of file" in fault:
+                    fault = _UNREADABLE if int(located[1]) else "it is not finished; look for a missing } or */"
             problems.append(f"{path}, line {line}: {f'the rule {name}' if name else 'this'} is left out: {fault}")
         else:
             good += statement + "\n"

@@ -96,7 +96,7 @@ def test_endless_memory_is_read_only_to_the_limit(signatures, monkeypatch):
 @pytest.mark.parametrize(
     "program", ["john", *(pytest.param(name, marks=pytest.mark.full) for name in SEARCHES if name != "john")]
 )
-def test_a_renamed_cracker_is_known_while_it_searches(signatures, tmp_path, monkeypatch, program):
+def test_a_renamed_cracker_is_known_while_it_runs(signatures, tmp_path, monkeypatch, program):
     require_programs(["john"], "john")
     setup, arguments = SEARCHES[program]
     for tool in {"zip", "qpdf"} & set(setup.split()):

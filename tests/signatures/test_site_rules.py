@@ -25,7 +25,7 @@ def test_a_rule_applies_where_it_says_and_else_everywhere(tmp_path):
     text = b"# in_memory-text in_script-text anywhere-text"
     assert names(signatures.in_memory([text])) == {"in_memory", "anywhere"}
     assert names(signatures.in_script(text)) == {"in_script", "anywhere"}
-    assert signatures.in_script(b"anywhere-text") == (Match("anywhere", "the rule anywhere"),)
+    assert signatures.in_script(b"anywhere-text") == (Match("anywhere", "a site's own signature"),)
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
@@ -41,10 +41,10 @@ def test_a_file_is_read_as_people_save_it(tmp_path, encoding, newline):
     ("bad", "problem"),
     [
         ("rule bad {\n condition: $b\n}\n", 'line 8: the rule bad is left out: undefined string "$b"'),
-        ("rule bad {\n condition: true\n\n", "line 6: the rule bad is left out: syntax error"),
-        ('rule bad {\n strings: $a = "open\n condition: $a }\n', "line 8: the rule bad is left out: "),
+        ("rule bad {\n condition: true\n\n", "line 6: the rule bad is left out: it is not finished"),
+        ('rule bad {\n strings: $a = "open\n condition: $a }\n', "line 8: the rule bad is left out: a string is"),
         ("rule bad {\n strings: $a = /(/\n condition: $a }\n", "line 7: the rule bad is left out: invalid regular"),
-        ("rule bad {\n strings: $a = “x”\n condition: $a }\n", "line 7: the rule bad is left out: "),
+        ("rule bad {\n strings: $a = “x”\n condition: $a }\n", "line 7: the rule bad is left out: a string is"),
         ("rule bad { condition: \0 }\n", "line 6: the rule bad is left out: embedded null"),
         ("rule first { condition: true }\n", 'line 6: the rule first is left out: duplicated identifier "first"'),
         (rule("bad", 'meta: applies_to = "scripts"'), 'line 6: the rule bad is left out: applies_to is "scripts"'),
