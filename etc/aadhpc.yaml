@@ -22,6 +22,13 @@ probe:
   # keep_days: 31  # in the shared folder; longer until they are archived; null keeps them for ever
   # archive: /archive/aadhpc-probe  # for the nightly copy of the counts; default: backup.archive with -probe added
 
+# What is kept of what jobs ran. After a change, run `aad init --force` and install the probes again.
+evidence:
+  # folder: /shared/aad-identities  # private; default: `identities` in the probe's folder; needed with a server
+  # command_lines: true
+  # rules: /etc/aadhpc/rules  # your own YARA rules: a file, or a folder of *.yar
+  # cluster_networks: [192.0.2.0/24]  # your public addresses, which are then not noted as peers
+
 # The site's own monitoring, for jobs of which the probe has no counts.
 source:
   location: /shared/profile

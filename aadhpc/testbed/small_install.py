@@ -9,11 +9,13 @@ from pathlib import Path
 
 from aadhpc.probe import folder
 from aadhpc.probe.counters import JOB_TAG, SAMPLES
+from aadhpc.probe.identities import SUBFOLDER, identities_of
 from aadhpc.testbed.cgroups import own_cgroup, start_in
 from aadhpc.testbed.servers.launch import wait_for
 
 _ONLY_WHAT_IT_NEEDS = """
-import importlib.util, aadhpc.probe.exporter, aadhpc.probe.kairos
+import importlib.util, aadhpc.probe.exporter, aadhpc.probe.kairos, aadhpc.signatures.scanner
+aadhpc.signatures.scanner.Signatures()
 assert not any(map(importlib.util.find_spec, ("numpy", "pyarrow"))), "NumPy or PyArrow is installed"
 """
 
@@ -40,9 +42,11 @@ def check(environment: Path) -> None:
             started.callback(process.wait)
             started.callback(process.kill)
         wait_for(lambda: probe.poll() is not None or has_decoded(Path(name)), "the probe's counts", 120)
+        wait_for(lambda: probe.poll() is not None or any(Path(name, SUBFOLDER).rglob("*.json")), "what ran", 120)
         probe.terminate()
         assert probe.wait(60) == 0
         assert has_decoded(Path(name))
+        assert any(one["sha256"] for one in identities_of(Path(name, SUBFOLDER), os.getuid()))
 
 
 if __name__ == "__main__":

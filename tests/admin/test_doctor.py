@@ -366,8 +366,22 @@ def test_nodes_period_and_clock_on_kairosdb(site, starter, kairosdb):
 
 
 def test_a_sound_site_with_only_the_probe(site, counts):
-    counts()
+    (counts() / "identities").mkdir(0o700)
     assert not_ok(site.doctor()) == {"comment-privacy": "warn"}
+
+
+def test_what_jobs_ran_is_private_and_bad_rules_are_named(site, counts):
+    folder = counts() / "identities"
+    site.finds("identities", "warn", "no probe has made")
+    folder.mkdir()
+    folder.chmod(0o755)
+    site.finds("identities", "fail", f"chmod go-rwx {folder}")
+    (rules := site.prefix / "rules.yar").write_text("rule good { condition: false }\nrule bad { condition: $x }")
+    site.configure(evidence={"rules": str(rules)})
+    site.finds("signatures", "warn", "line 2: the rule bad")
+    for flags, words in [("job_comment", "add job_script"), ("job_comment,job_script", "Slurm stores")]:
+        site.edit(scontrol=setting("AccountingStoreFlags", flags))
+        site.finds("batch-scripts", "ok", words)
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 from aadhpc.admin.init import hook
 from aadhpc.admin.init.settings import config_of, with_keys
-from aadhpc.core.config import ProbeConfig, SourceConfig, load_config
+from aadhpc.core.config import EvidenceConfig, ProbeConfig, SourceConfig, load_config
 from aadhpc.core.files import bundled
 from aadhpc.core.verdict import Verdict
 from aadhpc.store.verdict_log import flush_to_log
@@ -301,6 +301,27 @@ def test_the_nodes_get_the_probes_settings_and_no_others(tmp_path):
     assert load_config(tmp_path / CONFIG).probe.source == SourceConfig(PROMETHEUS[1])
     init(tmp_path, "--force", "--probe", tmp_path / "counts")
     assert load_config(on_nodes).probe == ProbeConfig(SourceConfig(str(tmp_path / "counts")), rate=19)
+
+
+def test_the_nodes_get_the_sites_rules_and_a_private_folder_for_what_jobs_ran(tmp_path):
+    assert "set evidence.folder" in " ".join(init(tmp_path / "bare", "--probe", PROMETHEUS[1]).out.split())
+    (rules := tmp_path / "rules").mkdir()
+    for name in ("a b.yar", "old.yar", "notes.txt"):
+        (rules / name).write_text(f"// {name}")
+    evidence = {"folder": str(tmp_path / "ran"), "command_lines": False, "cluster_networks": ("192.0.2.0/24",)}
+    (start := tmp_path / "start.yaml").write_text(json.dumps({"evidence": evidence | {"rules": str(rules)}}))
+    init(tmp_path, "--config", start, "--probe", PROMETHEUS[1])
+    (rules / "old.yar").unlink()
+    init(tmp_path, "--force")
+    kit = tmp_path / NODE
+    assert load_config(kit / "probe.yaml").evidence == EvidenceConfig(**evidence, rules="/etc/aadhpc/probe-rules")
+    assert [(kit / "rules" / name).read_text() for name in (kit / "rules.txt").read_text().split()] == ["// a b.yar"]
+    assert mode(tmp_path / "ran") == 0o700
+    for unit in (kit / "aadhpc-probe.service", tmp_path / UNITS / "aadhpc-sweep.service"):
+        assert f"ReadWritePaths=-{tmp_path}/ran\n" in unit.read_text()
+    shutil.rmtree(rules)
+    refused = aad("init", "--prefix", tmp_path, "--slurm-bin", "/nonexistent", "--force")
+    assert (refused.status, "check evidence.rules" in refused.err) == (2, True)
 
 
 def test_the_counts_get_a_folder_that_only_the_services_can_write_and_an_archive(tmp_path):

@@ -194,6 +194,9 @@ def test_the_probe_on_a_node_under_its_own_unit(host, newcomer, wheels):
     package, page = f"{CLONE}/wheels/{wheel.name}", Newcomer(host, (host.home / "aadhpc/docs/probe.md").read_text())
     install, (init, gather), unit = newcomer.blocks("1. Install")[0], page.blocks("Installing")[:2], "aadhpc-probe"
     newcomer.type(install, online=True, PACKAGE=package)
+    rule = 'rule ours { strings: $ = "/none" condition: all of them }'
+    host.run(f"mkdir /etc/aadhpc; echo '{rule}' >/etc/aadhpc/ours.yar")
+    host.run("echo 'evidence: {rules: /etc/aadhpc/ours.yar}' >/etc/aadhpc/aadhpc.yaml")
     told = page.type(init, COUNTS="/srv/counts")
     assert all(line.removeprefix("sudo ") in told for line in gather.splitlines())
     page.type(gather, online=True, PACKAGE=package)
@@ -225,9 +228,13 @@ def test_the_probe_on_a_node_under_its_own_unit(host, newcomer, wheels):
     job_id = host.run("cd /; srun --nodelist=n1 sh -c 'echo $SLURM_JOB_ID; timeout 20 /srv/search /none; :'", "nobody")
     wait_for(lambda: "RUNNING" not in host.run("sacct -aXn -o State"), "accounting")
     assert host.run(f"systemctl show --value -p NRestarts {unit}") == "0\n"
+    assert "cannot" not in host.run(f"journalctl -u {unit}")
     host.run(f"systemctl stop {unit}; rm -r /opt/aadhpc; mv /opt/aadhpc.old /opt/aadhpc")
     host.run("systemctl start aadhpc-sweep.service")
     assert host.run(f"sacct -XnP -j {job_id.strip()} -o AdminComment").startswith("aad:suspect ")
+    ran = host.run(f"cat /srv/counts/identities/*/n1/{job_id.strip()}.json")
+    assert host.run("sha256sum /srv/search").split()[0] in ran
+    assert '"rule":"ours"' in ran
 
     newcomer.type(newcomer.blocks("Uninstalling")[1])
     assert not host.run("find /etc /opt -maxdepth 4 -name 'aad*'")

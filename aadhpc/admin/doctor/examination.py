@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from aadhpc.admin.doctor import probe_checks, service_checks, slurm_checks, telemetry_checks
+from aadhpc.admin.doctor import evidence_checks, probe_checks, service_checks, slurm_checks, telemetry_checks
 from aadhpc.admin.doctor.facts import BlockedError, Facts, Result
 from aadhpc.core.config import Config
 from aadhpc.core.errors import AadError, first_line
@@ -23,6 +23,9 @@ _CHECKS: tuple[tuple[Callable[[Facts], Result], str], ...] = (
     (probe_checks.probe_nodes, "check probe.source"),
     (probe_checks.probe_jobs, "try `aad series --preset probe` on a recent job"),
     (probe_checks.probe_clock, "compare the hosts' clocks by hand"),
+    (evidence_checks.identities, "check evidence.folder"),
+    (evidence_checks.signatures, "check evidence.rules"),
+    (evidence_checks.batch_scripts, "see that `scontrol show config` works on this host"),
     (telemetry_checks.source, "check source.location"),
     (telemetry_checks.model, "set `model` to one that was trained on this source"),
     (telemetry_checks.starter, "check `model`"),

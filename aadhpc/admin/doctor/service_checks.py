@@ -71,12 +71,12 @@ def permissions(facts: Facts) -> Result:
     archives = (str(archive.folder) for archive in nightly_archives(config))
     named = config.verdicts.store, config.worker.spool, config.verdicts.log, *archives
     paths = [Path(name).resolve() for name in named if name and os.access(name, os.F_OK)]
-    if exposed := [str(path) for path in paths if _is_open(path)]:
+    if exposed := [str(path) for path in paths if is_open(path)]:
         return Result("warn", f"ordinary users can get at {listing(exposed)}", f"chmod go-rwx {' '.join(exposed)}")
     return Result("ok", "ordinary users cannot get at the store, the spool, the log or the archive")
 
 
-def _is_open(path: Path) -> bool:
+def is_open(path: Path) -> bool:
     """By modes alone. Entering a folder is enough, since the names in it can be guessed."""
     return grants(path, 0o7) and all(grants(folder, 0o1) for folder in path.parents)
 

@@ -12,6 +12,7 @@ from aadhpc.admin.init.rights import OPEN_INSTALLATION, closed_part_of_aadhpc
 from aadhpc.admin.init.templates import Folder
 from aadhpc.admin.init.writing import Outcome
 from aadhpc.core.files import bundled
+from aadhpc.probe.identities import identities_folder
 
 # What to do, and the lines to type or paste.
 Step = tuple[str, Sequence[str]]
@@ -83,6 +84,12 @@ def _probe(site: Installation) -> Iterator[Step]:
             f"clush -ab sh /root/aadhpc-node/{nodes.SCRIPT}",
         ],
     )
+    if not identities_folder(site.config):
+        yield (
+            "The probe sends only counts to a server. To learn which programs jobs ran, set evidence.folder to a new "
+            "folder that the nodes share, and run this again with --force.",
+            [],
+        )
     if site.user == "root":
         yield "The probe will run as root. To run it and the services as another user, give --user.", []
     if probe.listen:

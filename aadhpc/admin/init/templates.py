@@ -9,6 +9,7 @@ from aadhpc.admin.init import hook, nodes
 from aadhpc.admin.init.layout import Installation, full_path
 from aadhpc.backup.archives import nightly_archives
 from aadhpc.core.files import bundled
+from aadhpc.probe.identities import identities_folder
 
 _SCORING_UNITS = ("worker.service", "sweep.service")
 _SWITCH_USER = """\
@@ -16,7 +17,7 @@ _SWITCH_USER = """\
 AmbientCapabilities=CAP_SETUID CAP_SETGID
 CapabilityBoundingSet=CAP_SETUID CAP_SETGID
 """
-_MAY_REMOVE_COUNTS = "# It removes the probe's old days, and runs also while that folder is away.\nReadWritePaths=-{}\n"
+_MAY_REMOVE_COUNTS = "# It removes the probe's old days, and runs also while that folder is away.\nReadWritePaths={}\n"
 _FOR_EVER_DAYS = 36_500
 
 
@@ -40,7 +41,7 @@ class Folder(NamedTuple):
 
 
 def folders(site: Installation) -> list[Folder]:
-    """Nothing is made outside the prefix, but for the archives and the probe's folder."""
+    """Nothing is made outside the prefix, but for the archives and the probe's folders."""
     config, user, group = site.config, site.user, site.group
     wanted = [
         Folder(full_path(config.verdicts.store).parent, 0o700, user, group),
@@ -57,6 +58,8 @@ def folders(site: Installation) -> list[Folder]:
     if config.probe.folder:
         # Open to reading, because the backup may run as root, which NFS turns into nobody.
         wanted.append(Folder(full_path(config.probe.folder), 0o755, user, group, is_shared=True))
+    if config.evidence.folder and (identities := identities_folder(config)):
+        wanted.append(Folder(full_path(identities), 0o700, user, group, is_shared=True))
     return wanted
 
 
@@ -77,7 +80,13 @@ def files(site: Installation) -> Iterator[File]:
     if site.config.probe.source.location:
         folder = layout.final(nodes.FOLDER)
         yield File(folder / nodes.UNIT, _probe_unit(site))
-        yield File(folder / nodes.SETTINGS, nodes.settings_text(site.config.probe))
+        yield File(folder / nodes.SETTINGS, nodes.settings_text(site.config))
+        rules = [
+            File(folder / nodes.RULES / name, text, mode)
+            for name, text, mode in nodes.site_rules(site.config.evidence.rules)
+        ]
+        yield from rules
+        yield File(folder / nodes.RULES_LIST, "".join(f"{rule.path.name}\n" for rule in rules))
         for name, mode in ((nodes.REQUIREMENTS, 0o644), (nodes.SCRIPT, 0o755)):
             yield File(folder / name, (bundled("etc") / "node" / name).read_text(), mode)
 
@@ -102,8 +111,9 @@ def _unit(site: Installation, ending: str, template: str) -> str:
     }
     if site.reads_profiles and ending in _SCORING_UNITS:
         changes |= {"CapabilityBoundingSet=\n": _SWITCH_USER, "SystemCallFilter=~@setuid\n": ""}
-    if config.probe.folder and ending == "sweep.service":
-        changes["ProtectHome="] = _MAY_REMOVE_COUNTS.format(full_path(config.probe.folder)) + "ProtectHome="
+    shared = [f"-{full_path(folder)}" for folder in (config.probe.folder, config.evidence.folder) if folder]
+    if shared and ending == "sweep.service":
+        changes["ProtectHome="] = _MAY_REMOVE_COUNTS.format(" ".join(shared)) + "ProtectHome="
     return _replaced(template, changes)
 
 
@@ -114,6 +124,8 @@ def _probe_unit(site: Installation) -> str:
         changes["/shared/aad-probe"] = str(full_path(folder))
     else:
         changes |= {"ReadWritePaths=/shared/aad-probe\n": "", "AF_UNIX": "AF_UNIX AF_INET AF_INET6"}
+    if identities := site.config.evidence.folder:
+        changes["InaccessiblePaths="] = f"ReadWritePaths=-{full_path(identities)}\nInaccessiblePaths="
     return _replaced((bundled("etc") / "node" / nodes.UNIT).read_text(), changes)
 
 
