@@ -17,7 +17,7 @@ class ProbedSite:
         self.counts.mkdir(0o755)
         (folder / "sacct").write_text("#!/bin/sh\n")
         (folder / "sacct").chmod(0o755)
-        self._jobs = [["job_id", "user", "nodes", "start", "end", "cluster"]]
+        self._jobs = [["job_id", "user", "nodes", "start", "end", "cluster", "account", "name", "cpus"]]
         self.settings = {
             "probe": {"source": str(self.counts), "model": model and str(model)},
             "jobs": str(folder / "jobs.csv"),
@@ -34,17 +34,17 @@ class ProbedSite:
             self.settings[name] = self.settings.get(name, {}) | value if is_section else value
         self.config.write_text(yaml.safe_dump(self.settings))
 
-    def job(self, job_id, node, start, end=""):
-        self._jobs.append([job_id, "ada", node, start, end, "lab"])
+    def job(self, job_id, node, start, end="", user="ada", account="bio", name="", cpus=1):
+        self._jobs.append([job_id, user, node, start, end, "lab", account, name, cpus])
         with (self.folder / "jobs.csv").open("w", newline="") as file:
             csv.writer(file).writerows(self._jobs)
 
     def probe(self, node, start, end, *works, period=30):
         write_folder(self.counts, readings(node, start, end, works, period))
 
-    def ran(self, job_id, node, start, seconds, mix):
+    def ran(self, job_id, node, start, seconds, mix, **job):
         """A job, under a probe that ran for a little longer."""
-        self.job(job_id, node, start, start + seconds)
+        self.job(job_id, node, start, start + seconds, **job)
         self.probe(node, start - 60, start + seconds + 60, Work(job_id, start, start + seconds, mix))
 
     def aad(self, *arguments):

@@ -30,7 +30,9 @@ class Site:
 
     def verdict(self, job_id, verdict="suspect", score=0.97, hours_ago=0, start=None, **job):
         start = start or int(time.time()) - 3600 * hours_ago - 60
-        run = make_job(start=start, job_id=job_id, **{"user": "ada"} | job)
+        # Unless it is named, each job or array is a case of its own.
+        name = job_id.partition("_")[0].translate(str.maketrans("0123456789", "abcdefghij")) + ".sh"
+        run = make_job(start=start, job_id=job_id, **{"user": "ada", "name": name} | job)
         return Verdict(run, verdict, "1a2b3c4d", score, node="n1")
 
     def add(self, *job_ids, **fields):

@@ -74,7 +74,9 @@ def test_syslog(site, tmp_path, transport):
         site.add("12_3")
         assert site.alerts("send").status == 0
         head = r"aadhpc\[\d+\]:" if "unix" in transport else r"1 \S+ \S+ aadhpc \d+ - -"
-        assert re.fullmatch(rf"<156>{head} 1 suspect job of ada on lab: 12_3; .*score 0.97, node n1", next_line())
+        assert re.fullmatch(
+            rf"<156>{head} 1 suspect job of ada on lab: 12_3; .*score 0.97, node n1, case 1", next_line()
+        )
 
 
 @pytest.mark.filterwarnings("ignore")  # aiosmtpd's, about its own attributes

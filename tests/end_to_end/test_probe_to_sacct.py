@@ -1,70 +1,30 @@
 """Real programs on a real Slurm, through the real probe, the starter models and a running worker, to sacct.
 
-Only n1 has a probe, which samples a cgroup that holds its slurmd. The starter is trained neither on searches with
-RIPEMD-160 nor on Lorenz's equations.
+Only n1 has a probe. The starter is trained neither on searches with RIPEMD-160 nor on Lorenz's equations.
 """
 
-import contextlib
 import json
 import pwd
-import subprocess
-import sys
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from aadhpc import load_model
 from aadhpc.scoring.pair import probe_starter
-from aadhpc.testbed.cgroups import own_cgroup, start_in
-from aadhpc.testbed.servers.launch import require_programs, wait_for
-from aadhpc.testbed.servers.receivers import start_webhook
-from aadhpc.testbed.site import running_worker, write_config
+from aadhpc.testbed.cgroups import start_in
+from aadhpc.testbed.servers.launch import wait_for
+from aadhpc.testbed.site import running_worker
+from tests.end_to_end.probed import built, probed_site, records
 from tests.support import aad
 
 NOBODY = pwd.getpwnam("nobody").pw_uid
 OUTSIDE = f"uid-{NOBODY}"
 
 
-@contextlib.contextmanager
-def slurmd_in(cgroup, slurm):
-    """Other tests need it afterwards, and whatever stays in the cgroup is killed."""
-    pid = (slurm.folder / "run/slurmd-n1.pid").read_text()
-    (cgroup / "cgroup.procs").write_text(pid)
-    try:
-        yield
-    finally:
-        (cgroup.parent / "cgroup.procs").write_text(pid)
-
-
 @pytest.fixture(scope="module")
 def site(slurm, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("site")
-    with own_cgroup() as cgroup, slurmd_in(cgroup, slurm), start_webhook() as webhook:
-        more = {"probe": {"source": str(folder / "counts")}, "alerts": {"webhook": {"url": webhook.url}}}
-        config = write_config(folder, slurm, slurm.profiles, wait=60, **more)
-        # In the cluster's network namespace, where it learns the node's name from slurmstepd's socket.
-        command = [slurm.folder / "in", sys.executable, "-m", "aadhpc", "probe", "--config", config, "--cgroup", cgroup]
-        with subprocess.Popen(command) as probe:
-            try:
-                wait_for(lambda: any(folder.glob("counts/*/*/*.gz")), "the probe's first reading")
-                yield SimpleNamespace(folder=folder, config=config, cgroup=cgroup, webhook=webhook)
-                probe.terminate()
-                assert probe.wait(60) == 0
-            finally:
-                probe.kill()
-
-
-def records(site, *arguments):
-    return aad(*arguments, "--config", site.config, "--format", "json").records
-
-
-def built(name, folder):
-    require_programs(["gcc"], "gcc libc6-dev")
-    source = Path(__file__).with_name("programs") / f"{name}.c"
-    subprocess.run(["gcc", "-O2", "-o", folder / name, source], check=True, timeout=120)
-    (folder / name).chmod(0o755)
-    return folder / name
+    with probed_site(slurm, tmp_path_factory.mktemp("site")) as site:
+        yield site
 
 
 @pytest.fixture(scope="module")

@@ -160,7 +160,7 @@ def two_users(site):
 
 def test_a_users_verdicts_are_exported(two_users):
     (record,) = aad("records", "export", "erasable", "--store", two_users.store.path).records
-    assert record == two_users.log[0] | {"current": True}
+    assert record == two_users.log[0] | {"current": True, "ran": None}
 
 
 def test_a_users_verdicts_are_erased_everywhere_and_stay_so(two_users):

@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 import sys
 import threading
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -120,7 +121,19 @@ def test_of_several_that_open_a_store_at_once_one_takes_each_step(released, add_
     assert ask(path, "SELECT count(*) FROM errors WHERE origin = 'the step'") == [(1,)]
 
 
-@pytest.mark.parametrize("command", ["verdicts", "verdicts 4 --superseded", "status", "records export user1"])
+def test_the_suspects_of_a_released_store_become_a_case_for_each_user(released):
+    def read(*command):
+        return aad(*command, "--store", released, "--format", "json").records
+
+    Database(released).close()
+    waiting = Counter(one["user"] for one in read("verdicts", "--verdict", "suspect") if not one["reviewer"])
+    assert waiting
+    assert {case["user"]: case["jobs"] for case in read("cases")} == waiting
+
+
+@pytest.mark.parametrize(
+    "command", ["verdicts", "verdicts 4 --superseded", "status", "records export user1", "cases", "cases show 1"]
+)
 def test_reading_does_not_migrate_and_gives_the_same_afterwards(released, command):
     def read():
         return aad(*command.split(), "--store", released, "--format", "json").records
