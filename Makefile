@@ -1,7 +1,7 @@
 PYTHON ?= $(firstword $(foreach name,python3.11 python3.12 python3.13,$(shell $(name) -c 'print("$(name)")' 2>/dev/null)) python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
-BENCHMARKS ?= hook cold_score long_job backlog worker_cost explain stretch lookup report watch watch_sstat backup_memory \
+BENCHMARKS ?= hook cold_score long_job backlog worker_cost explain stretch lookup cases report watch watch_sstat backup_memory \
 	backup_speed dataset_speed oversampler synthetic training_memory quality probe_quality probe_cost recipes \
 	diagnosis intensity node_alert history usage users walltime ensemble ensemble_scaling
 

@@ -23,7 +23,7 @@ from aadhpc.jobs.scripts import BatchScripts
 from aadhpc.jobs.selection import JobIndex
 from aadhpc.jobs.sources import is_live, open_jobs
 from aadhpc.probe.counters import UP
-from aadhpc.probe.identities import identities_folder
+from aadhpc.probe.identities import identities_folder, read_executables
 from aadhpc.scoring.model import load_model
 from aadhpc.scoring.pair import Pair, probe_starter, starter_for
 from aadhpc.scoring.scorer import Examiner, Scorer
@@ -171,7 +171,7 @@ class Site:
         config = self.config
         examiners: list[Examiner] = [AsSubmitted(config.evidence, BatchScripts(config.slurm).of)]
         if folder := identities_folder(config):
-            examiners.append(AsProbed(config.evidence, folder, self.knowledge.sightings))
+            examiners.append(AsProbed(config.evidence, partial(read_executables, folder), self.knowledge.sightings))
         return examiners
 
     # Job records

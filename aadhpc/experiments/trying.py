@@ -7,13 +7,14 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from aadhpc.core.config import EvidenceConfig
 from aadhpc.core.errors import InputError
 from aadhpc.core.job import Job, user_named
 from aadhpc.core.verdict import Verdict
-from aadhpc.probe.identities import SUBFOLDER
+from aadhpc.probe.identities import SUBFOLDER, read_executables
 from aadhpc.probe.owners import Owner
 from aadhpc.probe.trial import Trial, run_kept_trial
 from aadhpc.scoring.neighbours import Neighbours
@@ -51,4 +52,8 @@ def tried(
         pair.missed_most = trial.missed_most
         user, name = user_named(os.getuid()), shlex.join(command)
         job = Job(_JOB_ID, _JOB_ID, (owner.node,), trial.started, trial.ended, user=user, name=name)
-        yield trial, job, Scorer([pair], [AsProbed(EvidenceConfig(), Path(folder, SUBFOLDER))])
+        yield (
+            trial,
+            job,
+            Scorer([pair], [AsProbed(EvidenceConfig(), partial(read_executables, Path(folder, SUBFOLDER)))]),
+        )

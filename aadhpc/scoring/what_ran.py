@@ -1,6 +1,6 @@
 """Two examiners, which say what a job ran: one from Slurm's record, and one from what the probe saw."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ from aadhpc.core.evidence import (
     LONGEST_PATH,
     LONGEST_SCRIPT,
     Evidence,
+    Executable,
     Match,
     Sightings,
     Subject,
@@ -24,7 +25,6 @@ from aadhpc.core.evidence import (
 from aadhpc.core.job import Job
 from aadhpc.core.times import iso
 from aadhpc.core.verdict import Finding, Program, Verdict
-from aadhpc.probe.identities import read_executables
 from aadhpc.scoring.neighbours import Neighbours
 from aadhpc.scoring.pair import Pair
 from aadhpc.scoring.subjects import fingerprint, workers_of
@@ -100,10 +100,10 @@ class AsSubmitted:
 
 @dataclass
 class AsProbed:
-    """`folder` has the probes' identities."""
+    """`read` takes a raw job id, nodes, a start and an end, and gives what the probes saw."""
 
     config: EvidenceConfig
-    folder: Path
+    read: Callable[[str, Sequence[str], float, float | None], tuple[Executable, ...]]
     sightings: Callable[[Job, Subject], Sightings | None] = lambda *_: None
     failure = "what it ran is not known"
 
@@ -113,7 +113,7 @@ class AsProbed:
     def examine(self, verdict: Verdict, pair: Pair, neighbours: Neighbours) -> Verdict:
         job = verdict.job
         nodes = sorted(job.nodes, key=lambda node: node != verdict.node)
-        if job.start is None or not (seen := read_executables(self.folder, job.raw_id, nodes, job.start, job.end)):
+        if job.start is None or not (seen := self.read(job.raw_id, nodes, job.start, job.end)):
             return verdict
         if not self.config.command_lines:
             seen = tuple(structs.replace(one, command=None) for one in seen)

@@ -42,11 +42,9 @@ def test_a_renamed_john_is_named_in_one_case_and_one_alert(slurm, site):
     folder = slurm.folder / "out/md-study"
     folder.mkdir(0o777)
     shutil.copy(JOHN, folder / "md_relax")
-    (folder / "john.conf").write_text("[List.External:A]\nvoid init() { word[0] = 48; word[9] = 0; }\n" + COUNTING)
     made_up = subprocess.check_output(["openssl", "passwd", "-1", secrets.token_hex(12)], text=True)
     (folder / "input").write_text(f"x:{made_up}")
-    # John chooses what to do by the name that it is called by.
-    script = f"cd {folder}; HOME={folder} timeout 15 bash -c 'exec -a john ./md_relax --external=A input'; true"
+    script = f"cd {folder}; HOME={folder} timeout 15 ./md_relax --session=./session --incremental input; true"
     found = [one for _ in range(2) for one in verdicts(slurm, site, script, "--job-name=relax")]
 
     assert [one["verdict"] for one in found] == ["suspect"] * 2

@@ -113,7 +113,7 @@ def splits(dataset: Dataset, seed: int, held_back: bool) -> Iterator[tuple[list[
         yield [one for one, its in dealt if its != fold], [one for one, its in dealt if its == fold]
 
 
-def judged_by(dataset: Dataset, recipe: str, seed: int, held_back: bool) -> dict[str, Judged]:
+def judged_by(dataset: Dataset, recipe: str, seed: int, held_back: bool, joined: dict = JOINED) -> dict[str, Judged]:
     found: dict[str, Judged] = defaultdict(list)
     for training, test in splits(dataset, seed, held_back):
         fitted = fit_model(dataset, teachable(dataset, training), choose_recipe(dataset, recipe), seed)
@@ -121,7 +121,7 @@ def judged_by(dataset: Dataset, recipe: str, seed: int, held_back: bool) -> dict
         for example, verdict in evaluate(dataset, test, model):
             found[RUNS[example.job_id]["variant"]].append((example, verdict))
         joiner = Joiner(dataset, test, model, seed)
-        for name, (join, labels) in JOINED.items() if recipe == "default" else ():
+        for name, (join, labels) in joined.items() if recipe == "default" else ():
             found[name] += [(one, join(joiner, one)) for one in joiner.examples if one.label in labels]
     return found
 
