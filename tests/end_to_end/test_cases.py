@@ -12,6 +12,7 @@ import pytest
 from aadhpc.testbed.servers.launch import require_programs, wait_for
 from aadhpc.testbed.site import running_worker
 from tests.end_to_end.probed import built, probed_site, records
+from tests.support import aad
 
 pytestmark = pytest.mark.full
 
@@ -33,7 +34,7 @@ def verdicts(slurm, site, script, *flags):
 
 
 def alerts(site, case):
-    records(site, "alerts", "send")
+    assert aad("alerts", "send", "--config", site.config).status == 0
     return [post.body for post in site.webhook.taken if any(one["case"] == case for one in post.body["alerts"])]
 
 
