@@ -25,7 +25,7 @@ probe:
 # What is kept of what jobs ran. After a change, run `aad init --force` and install the probes again.
 evidence:
   # folder: /shared/aad-identities  # private; default: `identities` in the probe's folder; needed with a server
-  # command_lines: true
+  # command_lines: true  # false keeps no command line, submit line or batch script
   # rules: /etc/aadhpc/rules  # your own YARA rules: a file, or a folder of *.yar
   # cluster_networks: [192.0.2.0/24]  # your public addresses, which are then not noted as peers
 
@@ -99,6 +99,7 @@ status:
 
 # Who is told of suspect jobs. No channel is on by default. Try them with `aad alerts test`.
 alerts:
+  # digest_hour: 7  # also send the list of open cases each day, from this hour in `timezone`
   # syslog: {address: /dev/log, facility: daemon}  # or udp://host:514, tcp://host:514
   # mail:
   #   host: smtp.example.org

@@ -45,7 +45,7 @@ def command(
     """
     from aadhpc.experiments.trying import tried
 
-    trying = tried(words, seconds, model or config.probe.model, shows_output=show_output)
+    trying = tried(words, seconds, model or config.probe.model, config.evidence, shows_output=show_output)
     with on_stop(click.get_current_context().abort), trying as (trial, job, scorer):
         if trial.status:
             log.warning("the command %s%s", describe_exit(trial.status), "; see --show-output" * (not show_output))

@@ -40,7 +40,7 @@ class _TrialPair(Pair):
 
 @contextmanager
 def tried(
-    command: Sequence[str], seconds: float, model: str | Path | None, *, shows_output: bool
+    command: Sequence[str], seconds: float, model: str | Path | None, evidence: EvidenceConfig, *, shows_output: bool
 ) -> Iterator[tuple[Trial, Job, Scorer]]:
     """The counts are kept only until the block ends."""
     with tempfile.TemporaryDirectory(prefix="aad-try-") as folder:
@@ -48,12 +48,9 @@ def tried(
         if not pair.model.settings.series.is_probes:
             raise InputError(f"model {pair.model.id} does not read the probe's counts; train one with --preset probe")
         owner = Owner(socket.gethostname(), _JOB_ID)
-        trial = run_kept_trial(command, seconds, Path(folder), owner, shows_output=shows_output)
+        trial = run_kept_trial(command, seconds, Path(folder), owner, shows_output=shows_output, evidence=evidence)
         pair.missed_most = trial.missed_most
         user, name = user_named(os.getuid()), shlex.join(command)
         job = Job(_JOB_ID, _JOB_ID, (owner.node,), trial.started, trial.ended, user=user, name=name)
-        yield (
-            trial,
-            job,
-            Scorer([pair], [AsProbed(EvidenceConfig(), partial(read_executables, Path(folder, SUBFOLDER)))]),
-        )
+        examiner = AsProbed(evidence, partial(read_executables, Path(folder, SUBFOLDER)))
+        yield trial, job, Scorer([pair], [examiner])

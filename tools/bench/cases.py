@@ -154,13 +154,9 @@ def month(folder: Path, outcomes: Outcomes, seed: int, change: float, *, whole: 
         days = list(Month(store, config, outcomes, seed, change).days(whole=whole))
         stored = sum(count for *_, count in store.counts(0))
     if whole:
-        cases, status = (
-            min(cost_of(AAD, command, "--store", store.path).seconds for _ in range(7))
-            for command in ("cases", "status")
-        )
-        print(
-            f"{stored:,} verdicts: aad cases takes {cases:.2f} s and aad status {status:.2f} s, {cases / status:.2f}×"
-        )
+        runs = [[cost_of(AAD, name, "--store", store.path).seconds for name in ("cases", "status")] for _ in range(9)]
+        cases, status = np.median(runs, axis=0)
+        print(f"{stored:,} verdicts: aad cases {cases:.2f} s, aad status {status:.2f} s, {cases / status:.2f}×")
     return days
 
 
@@ -175,7 +171,7 @@ def main() -> None:
             later += days[FIRST_WEEK:]
         counts, places = [count for count, _ in later], [place for _, place in later if place]
         print(
-            f"a change on {change:.0%} of a user's days: {mean(first_week):.0f} cases of ordinary work in the first week, "
+            f"a change on {change:.0%} of days: {mean(first_week):.0f} cases of ordinary work in the first week, "
             f"then {mean(counts):.1f} a day, at most {max(counts)}, and over 5 on {sum(n > 5 for n in counts)} of "
             f"{len(later)} days; {len(places)} of {len(later)} planted searches made a case, and "
             f"{sum(place <= 5 for place in places)} of those were among the first 5",
