@@ -19,12 +19,13 @@ from aadhpc.probe.reach import Reach
 if TYPE_CHECKING:
     from aadhpc.signatures.scanner import Signatures
 
-# In bytes: the largest files that are hashed, and how much is scanned.
-LARGEST_PROGRAM, LARGEST_SCRIPT = 1 << 30, 256 << 20
+# In bytes: the largest file that is hashed, and how much is scanned.
+LARGEST_FILE = 1 << 30
 _OF_PROGRAM, _OF_LIBRARY, _OF_ANONYMOUS, _OF_MEMFD, _OF_SCRIPT = 32 << 20, 4 << 20, 16 << 20, 4 << 20, 64 << 10
 # At one time, so that other jobs get their turn and the probe stays small.
 _HASHED_AT_ONCE, _SCANNED_AT_ONCE, _PIECE = 64 << 20, 2 << 20, 1 << 18
-_MARKS_WITHIN = 3 << 20
+# Most programs are no larger than the first, and an interpreter's marks are within the second.
+HASHED_AT_FIRST, _MARKS_WITHIN = 8 << 20, 3 << 20
 _MOST_FILES, _MOST_LIBRARIES = 2048, 128
 
 
@@ -42,14 +43,14 @@ class Content:
     _hashed: int = 0
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def hash_more(self, descriptor: int, process: Process, *, is_program: bool) -> None:
+    def hash_more(self, descriptor: int, process: Process, *, is_program: bool, most: int = _HASHED_AT_ONCE) -> None:
         """It stops when the process ends, as a file that is held open could keep the job from clearing up."""
-        if self.sha256 is not None or not self._lock.acquire(blocking=False):
+        if self.sha256 is not None or not self._lock.acquire(timeout=1):
             return
         try:
-            is_too_large = self.size > (LARGEST_PROGRAM if is_program else LARGEST_SCRIPT)
+            is_too_large = self.size > LARGEST_FILE
             digest = self._hash = self._hash or hashlib.sha256()
-            until = min(self.size, self._hashed + _HASHED_AT_ONCE) if is_program else self.size
+            until = min(self.size, self._hashed + most)
             while self._hashed < until and not is_too_large and process.exists:
                 if not (piece := os.pread(descriptor, min(_PIECE, until - self._hashed), self._hashed)):
                     return

@@ -69,7 +69,7 @@ class _TurnOverError(Exception):
 
 
 class Dossier:
-    """`look` can block for ever, and holds the lock only while it cannot. Nothing else here waits for a process."""
+    """`look` and `study` can block for ever, but not while they hold the lock. Nothing else here can."""
 
     def __init__(self, owner: Owner, means: Means, budget: Budget) -> None:
         self.owner, self._means, self.budget = owner, means, budget
@@ -100,7 +100,8 @@ class Dossier:
         return self.budget.left > 0 and self._means.budget.left > 0
 
     def look(self) -> None:
-        now, began, self._has_more = self._means.time(), time.thread_time(), False
+        """The quick part: which processes there are, and what they run."""
+        now = self._means.time()
         age = now - self._began
         if is_survey := now >= self._survey_at:
             self._survey_at = now + min(max(age, _FIRST_SURVEY), _LONGEST_SURVEY)
@@ -117,7 +118,11 @@ class Dossier:
         for pid, met in random.sample(living, min(len(living), _ASKED_FOR_PEERS)) if is_survey else ():
             with contextlib.suppress(OSError):
                 self._ask_for_peers(self._again(pid, met), met.program, min(age, _LONGEST_SURVEY) / 4)
-        for program, (pid, met) in {met.program: (pid, met) for pid, met in living if met.program}.items():
+
+    def study(self) -> None:
+        """The slow part: hashing large programs, and scanning. One process stands for all that run its program."""
+        now, began, self._has_more = self._means.time(), time.thread_time(), False
+        for program, (pid, met) in {met.program: (pid, met) for pid, met in self._met.items() if met.program}.items():
             if program.content.sha256 is None or now >= program.scan_at:
                 try:
                     self._study(self._again(pid, met), program, began + _SCAN_SECONDS_A_TURN)

@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -143,15 +144,37 @@ class AfterIdentities:
         self._sink.write(readings)
 
 
+class _Complainer:
+    def __init__(self, message: str) -> None:
+        self._message, self._said = message, float("-inf")
+
+    def __call__(self, subject: object, error: Exception) -> None:
+        if time.monotonic() - self._said > _COMPLAINT_SECONDS:
+            self._said = time.monotonic()
+            log.error(self._message, subject, first_line(error), exc_info=if_unexpected(error))
+
+
+def _started(target: Callable[[], None], name: str) -> threading.Thread:
+    """One that could not start, because there are too many, is not alive."""
+    thread = threading.Thread(target=target, name=name, daemon=True)
+    with contextlib.suppress(RuntimeError):
+        thread.start()
+    return thread
+
+
 class _Lookers:
-    """One thread goes through the jobs, which bounds the memory. Each job can tie up one more, and no other."""
+    """One thread goes through the jobs, which bounds the memory. Each job can tie up one more, and no other.
+
+    A job that waits for a look comes before any that waits to be studied, as its processes may end soon.
+    """
 
     def __init__(self, budget: Budget) -> None:
-        self._budget = budget
-        self._waiting: deque[Dossier] = deque()
+        self._budget, self._complain = budget, _Complainer("cannot tell what job %s runs: %s")
+        self._to_look_at: deque[Dossier] = deque()
+        self._to_study: deque[Dossier] = deque()
         self._taken: set[Owner] = set()
         self._threads: list[threading.Thread] = []
-        self._moved = self._complained = float("-inf")
+        self._turn, self._moved = 0, float("-inf")
 
     @property
     def are_busy(self) -> bool:
@@ -161,30 +184,32 @@ class _Lookers:
         for dossier in dossiers:
             if dossier.owner not in self._taken:
                 self._taken.add(dossier.owner)
-                self._waiting.append(dossier)
-        if self._waiting:
-            is_moving = (
-                self._threads and self._threads[-1].is_alive() and time.monotonic() < self._moved + _BLOCKED_SECONDS
-            )
-            self._threads = [thread for thread in self._threads if thread.is_alive()]
-            if not is_moving and len(self._threads) < _MOST_THREADS:
-                self._moved = time.monotonic()
-                self._threads.append(threading.Thread(target=self._serve, name="looker", daemon=True))
-                with contextlib.suppress(RuntimeError):  # out of threads
-                    self._threads[-1].start()
+                self._to_look_at.append(dossier)
+        if self._to_look_at or self._to_study:
+            is_moving = time.monotonic() < self._moved + _BLOCKED_SECONDS
+            if not (is_moving and self._threads[-1].is_alive()):
+                self._threads = [thread for thread in self._threads if thread.is_alive()]
+                if len(self._threads) < _MOST_THREADS:
+                    self._turn, self._moved = self._turn + 1, time.monotonic()
+                    self._threads.append(_started(partial(self._serve, self._turn), "looker"))
 
-    def _serve(self) -> None:
-        with contextlib.suppress(IndexError):
-            while self._threads[-1] is threading.current_thread():
-                dossier, began, self._moved = self._waiting.popleft(), time.thread_time(), time.monotonic()
-                try:
-                    dossier.look()
-                except Exception as error:
-                    if time.monotonic() - self._complained > _COMPLAINT_SECONDS:
-                        self._complained, message = time.monotonic(), "cannot tell what job %s runs: %s"
-                        log.error(message, dossier.owner.job, first_line(error), exc_info=if_unexpected(error))
-                for budget in (dossier.budget, self._budget):
-                    budget.add(began - time.thread_time())
+    def _serve(self, turn: int) -> None:
+        while turn == self._turn:
+            is_look = bool(self._to_look_at)
+            try:
+                dossier = (self._to_look_at if is_look else self._to_study).popleft()
+            except IndexError:
+                return
+            began, self._moved = time.thread_time(), time.monotonic()
+            try:
+                (dossier.look if is_look else dossier.study)()
+            except Exception as error:  # noqa: BLE001 - it is logged, and the other jobs go on
+                self._complain(dossier.owner.job, error)
+            for budget in (dossier.budget, self._budget):
+                budget.add(began - time.thread_time())
+            if is_look:
+                self._to_study.append(dossier)
+            else:
                 self._taken.discard(dossier.owner)
 
 
@@ -196,7 +221,7 @@ class _Writer:
         self._waiting: dict[tuple[Owner, float], Span] = {}
         self._lock = threading.Lock()
         self._thread: threading.Thread | None = None
-        self._moved, self._complained = 0.0, float("-inf")
+        self._moved, self._complain = 0.0, _Complainer("cannot write what jobs ran to %s: %s")
 
     def put(self, owner: Owner, span: Span) -> None:
         if span.sightings:
@@ -208,21 +233,17 @@ class _Writer:
     def wait(self, patience: float) -> None:
         """Has all written that is waiting, unless the folder is slow or hung."""
         deadline = time.monotonic() + patience
-        while self._waiting and time.monotonic() < deadline:
-            if is_new := not (self._thread and self._thread.is_alive()):
-                self._thread = threading.Thread(target=self._serve, name="identities", daemon=True)
-                self._moved = time.monotonic()
-                try:
-                    self._thread.start()
-                except RuntimeError:  # out of threads
-                    return
-            assert self._thread
-            while (
-                self._thread.is_alive() and (left := min(self._moved + _FILE_PATIENCE, deadline) - time.monotonic()) > 0
-            ):
-                self._thread.join(left)
-            if is_new or self._thread.is_alive():
-                return
+        if self._has_finished(deadline) and self._waiting:
+            self._moved = time.monotonic()
+            self._thread = _started(self._serve, "identities")
+            self._has_finished(deadline)
+
+    def _has_finished(self, deadline: float) -> bool:
+        while self._thread and self._thread.is_alive():
+            if (left := min(self._moved + _FILE_PATIENCE, deadline) - time.monotonic()) <= 0:
+                return False
+            self._thread.join(left)
+        return True
 
     def _serve(self) -> None:
         with self._lock:
@@ -231,10 +252,8 @@ class _Writer:
             self._moved = time.monotonic()
             try:
                 write_span(self._folder, key[0].job, key[0].node, span)
-            except Exception as error:
-                if time.monotonic() - self._complained > _COMPLAINT_SECONDS:
-                    self._complained, message = time.monotonic(), "cannot write what jobs ran to %s: %s"
-                    log.error(message, self._folder, first_line(error), exc_info=if_unexpected(error))
+            except Exception as error:  # noqa: BLE001 - it is logged, and tried again
+                self._complain(self._folder, error)
                 continue
             with self._lock:
                 if self._waiting.get(key) is span:

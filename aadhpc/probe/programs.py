@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from aadhpc.core.evidence import LONGEST_COMMAND, LONGEST_PATH, Executable, Library, Match, Script, cut
-from aadhpc.probe.contents import Content, Contents
+from aadhpc.probe.contents import HASHED_AT_FIRST, LARGEST_FILE, Content, Contents
 from aadhpc.probe.identities import MOST_LIBRARIES, bounded
 from aadhpc.probe.interpreters import Invocation, Language, Named, is_worker, language_named, script_of
 from aadhpc.probe.mappings import DELETED, MEMFD
@@ -97,7 +97,7 @@ class Inquiry:
         with contextlib.suppress(PermissionError), self._process.opened("exe") as descriptor:
             content, is_deleted = self._contents.of(descriptor, uid), not os.fstat(descriptor).st_nlink
             if may_hash:
-                content.hash_more(descriptor, self._process, is_program=True)
+                content.hash_more(descriptor, self._process, is_program=True, most=HASHED_AT_FIRST)
         origin: Literal["file", "deleted", "memory"] = "file"
         if path.endswith(DELETED) and is_deleted is not False:
             path, origin = path.removesuffix(DELETED), "memory" if path.startswith(MEMFD) else "deleted"
@@ -129,7 +129,7 @@ class Inquiry:
             content = self._contents.of(descriptor, self._reach.uid)
             if content.changed > self._read_at + _CHANGE_SLACK_SECONDS or not content.size:
                 return Named(path, "")
-            content.hash_more(descriptor, self._process, is_program=is_program)
+            content.hash_more(descriptor, self._process, is_program=is_program, most=LARGEST_FILE)
             self._matches += self._contents.in_script(content, descriptor)
             return Named(as_text(os.path.normpath(path)), content.sha256 or "", content.language)
         return None

@@ -85,7 +85,7 @@ def configured(folder, **evidence):
 def test_waiting_programs_are_known_by_their_content_however_they_are_hidden(cgroup, built):
     shutil.copy(built / "plain", built / "doomed")
     with (built / "doomed").open("ab") as file:
-        file.write(b"other")
+        file.write(bytes(9 << 20))  # too large to be hashed at one go
     doomed = hashlib.sha256((built / "doomed").read_bytes()).hexdigest()
     built.chmod(0o777)
     as_owner = f"setpriv --reuid {NOBODY} --regid {NOBODY} --clear-groups"
