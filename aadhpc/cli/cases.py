@@ -8,6 +8,7 @@ import click
 from click.core import ParameterSource
 
 from aadhpc.cli import options
+from aadhpc.cli.case_export import export
 from aadhpc.cli.label import checked_grounds, judged_by, reviewer_named
 from aadhpc.cli.output import Record, print_records
 from aadhpc.cli.verdicts import any_of, ended_between, period
@@ -238,6 +239,9 @@ def withdraw(config: Config, rule_id: int | None, job_id: str | None, form: str)
             print_records(desk.withdraw_label(job_id), form, ("job_id", "user", "verdict", "score", "reason"))
         elif rule_id is not None:
             print_records([rule_record(desk.withdraw_rule(rule_id))], form, _RULE_TABLE)
+
+
+command.add_command(export)
 
 
 def case_numbered(cases: "Cases", number: int) -> "Case":

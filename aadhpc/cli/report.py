@@ -63,7 +63,8 @@ def command(
     Example:
       aad report --out /root/review --since 2026-01-01
     """
-    from aadhpc.report.folder import MANIFEST, OVERVIEW, count_job_pages, write_report
+    from aadhpc.report.case_pages import CasePages
+    from aadhpc.report.folder import MANIFEST, OVERVIEW, count_job_pages, last_look, write_report
     from aadhpc.report.history_pages import history_alone, history_pages
     from aadhpc.report.job_pages import JobPages, explainer_of, stored_job_pages
     from aadhpc.site import Site
@@ -87,16 +88,24 @@ def command(
         else:
             jobs, store = None, stack.enter_context(_empty_store())
         snapshot = Snapshot(store, search)
+        cases = CasePages(store, last_look(out) if is_stored else None, _same_store(config))
         if jobs:
             history = history_pages(site, store if is_stored else None, search.until, history_days)
         else:
             history = history_alone(site, search.until, history_days)
         with progress_bar("Writing pages", count_job_pages(snapshot)) as bar:
-            written = write_report(out, snapshot, jobs, history, plots=plots, is_stored=is_stored, advance=bar.advance)
+            written = write_report(out, snapshot, cases, jobs, history, plots=plots, advance=bar.advance)
     if jobs and not written.verdicts:
         log.warning("the report is empty of verdicts: no job with one ended in that time")
     counts = {name: getattr(written, name) for name in ("verdicts", "job_pages", "plotted")}
     print_records([{"overview": str(out / OVERVIEW), **counts}], form)
+
+
+def _same_store(config: Config) -> list[str]:
+    """The flags that the pages' commands need, if they are to reach the cases that the pages show."""
+    given = {"--config": click.get_current_context().params["config_file"]}
+    given["--store"] = config.verdicts.store if options.was_given("store") else None
+    return [word for flag, path in given.items() if path for word in (flag, str(Path(path).absolute()))]
 
 
 @contextlib.contextmanager

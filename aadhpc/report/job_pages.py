@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from aadhpc.core.errors import AadError, InputError, UnavailableError
+from aadhpc.core.evidence import LONGEST_PATH, Evidence, Submission, cut
 from aadhpc.core.job import Job
 from aadhpc.report.pages import file_stem
 from aadhpc.report.wording import difference
@@ -30,6 +31,16 @@ class JobPage:
     job: Job | None
     explanation: Explanation | None = None
     notes: tuple[str, ...] = ()
+
+    @property
+    def evidence(self) -> Evidence | None:
+        """For a job whose evidence is not stored: what scoring it again has found, or else what its record says."""
+        if self.explanation and self.explanation.verdict.evidence:
+            return self.explanation.verdict.evidence
+        if not (job := self.job) or not job.span:
+            return None
+        folder, seconds = cut(job.work_dir, LONGEST_PATH), job.span[1] - job.span[0]
+        return Evidence(Submission(work_dir=folder, cpus=job.cpus, gpus=job.gpus, seconds=seconds))
 
     @property
     def file_name(self) -> str:

@@ -2,16 +2,21 @@
 
 import json
 import math
-from collections.abc import Callable, Sequence
-from pathlib import PurePosixPath
+from collections.abc import Callable, Iterable, Sequence
+from html import escape
 from typing import Any, NamedTuple
 
+from markupsafe import Markup
+
 from aadhpc.core.errors import listing
-from aadhpc.core.evidence import cut
+from aadhpc.core.evidence import LONGEST_PATH, cut
 from aadhpc.core.text import printable
+from aadhpc.report.case_pages import program_of
 from aadhpc.report.job_pages import JobPage
 from aadhpc.report.pages import Pages, share, user_page
-from aadhpc.report.wording import moment, score_text
+from aadhpc.report.wording import figure, moment, score_text
+from aadhpc.review.cases import kinds_of_evidence
+from aadhpc.store.cases import Case
 
 _ROWS_A_PAGE = 1000
 _LONGEST_NAME, _LONGEST_GROUNDS = 60, 120
@@ -27,7 +32,7 @@ class Cell(NamedTuple):
 
 
 class Column(NamedTuple):
-    """`kind` is `number` or `time`, neither of which is searched."""
+    """`kind` is its class in the stylesheet. Those of the kinds `number`, `time` and `new` are not searched."""
 
     title: str
     cell: Callable[[Any], Cell]
@@ -53,6 +58,20 @@ class Listing(NamedTuple):
     pages: int
     rows: Sequence[Sequence[Cell]]
 
+    def body(self, folder: str) -> Markup:
+        """The rows as report.js also draws them. A template takes several times as long over a large report."""
+        openings = [f'<td class="{column.kind}"' if column.kind else "<td" for column in self.kind.columns]
+        parts = []
+        for row in self.rows:
+            parts.append("<tr>")
+            for opening, (text, link, value, hint) in zip(openings, row, strict=True):
+                content = f'<a href="{folder}{link}">{escape(text)}</a>' if link else escape(text)
+                sorted_by = "" if value is None else f' data-value="{value}"'
+                title = f' title="{escape(hint)}"' if hint else ""
+                parts.append(f"{opening}{sorted_by}{title}>{content}</td>")
+            parts.append("</tr>\n")
+        return Markup("".join(parts))
+
 
 class JobLine(NamedTuple):
     """As much of a job's page as the lists need, so that those of all jobs fit in memory."""
@@ -69,9 +88,10 @@ class JobLine(NamedTuple):
     node: str
     reviewer: str
     grounds: str
+    case: Case | None
 
     @classmethod
-    def of(cls, page: JobPage, which: str) -> "JobLine":
+    def of(cls, page: JobPage, which: str, case: Case | None) -> "JobLine":
         record = page.record
         node, grounds = record["node"], record["reason"]
         if which == "sick":
@@ -81,20 +101,21 @@ class JobLine(NamedTuple):
         return cls(
             page.file_name,
             record["job_id"],
-            page.job.name if page.job else "",
+            cut(page.job.name, LONGEST_PATH) if page.job else "",
             record["user"],
             record["account"],
-            record["program"]["path"] if record["program"] else "",
+            (case and case.subject.path) or (record["program"]["path"] if record["program"] else ""),
             moment(record["end"]),
             {"judged": "abuse", "cleared": "cleared"}.get(which, record["verdict"]),
             record["score"],
             node or "",
             record["reviewer"] or "",
             grounds or "",
+            case,
         )
 
 
-def _distinct(names: Any) -> str:
+def _distinct(names: Iterable[str]) -> str:
     return listing(dict.fromkeys(names))
 
 
@@ -102,19 +123,33 @@ def _text(text: str, link: str = "") -> Cell:
     return Cell(printable(text), link)
 
 
-def _name(text: str, link: str = "", whole: str = "") -> Cell:
+def _name(text: str, whole: str = "") -> Cell:
     shown, whole = cut(text, _LONGEST_NAME), whole or text
-    return Cell(printable(shown), link, hint=printable(whole) if whole != shown else "")
+    return Cell(printable(shown), hint=printable(whole) if whole != shown else "")
 
 
 def _count(count: int) -> Cell:
     return Cell(f"{count:,}", value=count)
 
 
+def _case(case: Case | None) -> Cell:
+    return Cell(str(case.id), f"case-{case.id}.html", case.id) if case else Cell("")
+
+
+def _hours(hours: float) -> Cell:
+    return Cell(figure(hours) if hours else "-", value=hours)
+
+
+def _program(job: JobLine) -> Cell:
+    """A search for an interpreter's script finds the job too."""
+    whole = job.case.subject.name if job.case and job.case.subject.path else job.path
+    return _name(job.path.rpartition("/")[2], whole)
+
+
 _USER = Column("User", lambda row: _text(row.user, user_page(row.user) if row.user else ""))
 _JOB = (
-    Column("Job", lambda job: _text(job.job_id, job.page)),
-    Column("Program", lambda job: _name(PurePosixPath(job.path).name if job.path else "", whole=job.path)),
+    Column("Job", lambda job: _text(job.job_id, job.page), "brief"),
+    Column("Program", _program),
     Column("Name", lambda job: _name(job.name)),
     _USER,
     Column("Account", lambda job: _text(job.account)),
@@ -123,8 +158,33 @@ _JOB = (
 _SCORE = Column("Score", lambda job: Cell(score_text(job.score), value=job.score), "number")
 _NODE = Column("Node", lambda job: _text(job.node))
 _REVIEWER = Column("Judged by", lambda job: _text(job.reviewer))
-_GROUNDS = Column("Grounds", lambda job: _text(job.grounds))
+_GROUNDS = Column("Grounds", lambda job: _text(job.grounds), "wide")
 _STANDING = Column("Verdict", lambda job: Cell(job.standing))
+_IN_CASE = Column("Case", lambda job: _case(job.case), "number")
+_CASE = (
+    Column("Case", lambda line: _case(line.case), "number"),
+    _USER,
+    Column("Program", lambda line: _name(program_of(line.case)), "wide"),
+    Column("Jobs", lambda line: _count(line.case.jobs), "number"),
+)
+_OPEN_CASE = (
+    _CASE[0],
+    Column("New", lambda line: Cell("new" * line.is_new, value=int(not line.is_new)), "new"),
+    *_CASE[1:3],
+    Column("Evidence", lambda line: Cell(", ".join(kinds_of_evidence(line.case))), "wide"),
+    _CASE[3],
+    Column("Core-hours", lambda line: _hours(line.case.core_hours), "number"),
+    Column("GPU-hours", lambda line: _hours(line.case.gpu_hours), "number"),
+    Column("Score", lambda line: Cell(score_text(line.case.score), value=line.case.score), "number"),
+    Column("Last ended", lambda line: Cell(moment(line.case.last_end)), "time"),
+)
+_CLOSED_CASE = (
+    *_CASE,
+    Column("State", lambda line: Cell(line.case.state)),
+    Column("Closed", lambda line: Cell(moment(line.case.closed_at)), "time"),
+    Column("By", lambda line: _text(line.case.closed_by or "")),
+    Column("Grounds", lambda line: _text(cut(line.case.closed_why or "", _LONGEST_GROUNDS)), "wide"),
+)
 
 
 def _repeaters(title: str, about: str, trouble: str) -> Kind:
@@ -139,8 +199,12 @@ def _repeaters(title: str, about: str, trouble: str) -> Kind:
 
 
 KINDS = {
+    "cases": Kind(
+        "Open cases", "Each is one user's suspect runs of one program. The most urgent is first.", _OPEN_CASE, shown=25
+    ),
+    "closed": Kind("Closed cases", "A person has allowed or confirmed these.", _CLOSED_CASE, "Closed", 10),
     "suspect": Kind(
-        "Review queue", "Jobs that look like abuse, with the highest score first.", (*_JOB, _NODE, _SCORE), "Score"
+        "Review queue", "Jobs that look like abuse, with the highest score first.", (*_JOB, _IN_CASE, _SCORE), "Score"
     ),
     "unsure": Kind(
         "Unsure",
@@ -163,7 +227,9 @@ KINDS = {
         "A user can switch profiling off, but an outage has the same effect.",
         "Missing",
     ),
-    "jobs": Kind("Jobs", "", (*(column for column in _JOB if column is not _USER), _STANDING, _SCORE), shown=100),
+    "jobs": Kind(
+        "Jobs", "", (*(column for column in _JOB if column is not _USER), _STANDING, _IN_CASE, _SCORE), shown=100
+    ),
 }
 
 

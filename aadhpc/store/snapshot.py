@@ -2,6 +2,7 @@
 
 import json
 import math
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -62,11 +63,12 @@ class Snapshot:
     """A copy made in one step: its totals and lists agree while the worker goes on, and it holds no lock."""
 
     def __init__(self, store: Database, search: Search) -> None:
-        self._store = store
+        self._store, self.taken_at = store, time.time()
         condition, values = search.as_sql()
         with store.transaction() as connection:
             connection.execute(_COPY + condition, values)
         self.verdicts, self.lists = self._count("verdict"), self._count("list")
+        self.allowed = self._count("reason", "reason = 'allowed'").total()
         self.models = self._count("model", "model != ''")
         ((self.first, self.last),) = self._store.select_all("SELECT min(ended), max(ended) FROM chosen")
 

@@ -1,5 +1,6 @@
 import pytest
 
+from aadhpc.testbed.browser import chromium
 from tests.report.generated import CHANNELS, generated_work
 from tests.report.stitched import write_jobs
 from tests.support import aad
@@ -12,6 +13,12 @@ def site(tmp_path, monkeypatch):
     path.write_text(f"verdicts: {{store: {tmp_path}/verdicts.db}}\nslurm: {{bin_dir: {tmp_path}}}\n")
     monkeypatch.setenv("AADHPC_CONFIG", str(path))
     return path
+
+
+@pytest.fixture(scope="package")
+def browser(tmp_path_factory):
+    with chromium(tmp_path_factory.mktemp("chromium")) as browser:
+        yield browser
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,8 @@ from aadhpc.testbed.browser import chromium
 from aadhpc.testbed.checkout import RECORDINGS
 from aadhpc.testbed.samples import T0, make_job
 from aadhpc.usage.profiles.grading import GRADES
-from tests.report.test_report import AS_TEXT, HOSTILE, cells, fill, page_of
+from tests.report.browsing import AS_TEXT, HOSTILE, cells, is_sound
+from tests.report.test_report import fill, page_of
 from tests.support import aad
 from tests.usage.generated_users import HOUR, jobs_of, stolen, write_sacct
 
@@ -67,10 +68,9 @@ def test_both_pages_open_and_what_users_wrote_stays_text(report, tmp_path):
         links = browser.run("Array.from(document.querySelectorAll('#history a'), link => link.getAttribute('href'))")
         assert links == ["pages/usage.html", "pages/users.html"]
         for link in links:
-            browser.open(out / link, width=1024)
-            assert browser.run("[window.owned, document.images.length, document.scripts.length]") == [None, 0, 1]
-            assert browser.run("document.documentElement.scrollWidth") <= 1024
-            assert not browser.reported("Log.entryAdded") + browser.reported("Runtime.exceptionThrown")
+            for width in (390, 1130):
+                browser.open(out / link, width)
+                assert is_sound(browser, width)
         assert {row[0] for row in cells(browser, "#changed")} == {"dan", AS_TEXT}
         grades = {row[0]: row for row in cells(browser, "#grades")}
     assert grades["ann"][2] in GRADES

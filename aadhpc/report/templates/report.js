@@ -56,7 +56,7 @@ class Table {
 
   // Job 35 must not be lost among 135 and 3500, so a whole cell that matches comes first.
   matching(rows, words) {
-    const searched = this.headings.filter((one) => !one.matches(".number, .time")).map((one) => one.cellIndex);
+    const searched = this.headings.filter((one) => !one.matches(".number, .time, .new")).map((one) => one.cellIndex);
     const whole = [], partial = [];
     for (const row of rows) {
       row.text ??= `\n${searched.map((at) => `${row.cells[at][0]}\n${row.cells[at][3] ?? ""}`).join("\n")}\n`.toLowerCase();
