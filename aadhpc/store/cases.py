@@ -98,6 +98,10 @@ class Cases:
     def get(self, case_id: int) -> Case | None:
         return next(iter(self._select("cases.id = ?", case_id)), None)
 
+    def open_subjects(self) -> set[tuple[str, str]]:
+        """The user and the subject's key of each open case."""
+        return set(self._database.select_all("SELECT user, subject FROM cases WHERE state = 'open'"))
+
     def leads(self, case_id: int) -> list[Lead]:
         """The one with most against it is first."""
         order = "signature DESC, remote_peer DESC, score DESC, ended DESC"

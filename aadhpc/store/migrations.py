@@ -139,6 +139,8 @@ CASES: Step = (
     """CREATE TABLE evidence (
         run TEXT PRIMARY KEY, user TEXT NOT NULL, at REAL NOT NULL, script INTEGER, evidence TEXT NOT NULL
     )""",
+    "CREATE INDEX leads_by_age ON leads (at)",
+    "CREATE INDEX evidence_by_age ON evidence (at)",
     """CREATE TABLE scripts (
         id INTEGER PRIMARY KEY AUTOINCREMENT, user TEXT NOT NULL, at REAL NOT NULL, text TEXT NOT NULL,
         UNIQUE (user, text)

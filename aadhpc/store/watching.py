@@ -37,13 +37,19 @@ class WatchMemory:
         rows = self._database.select_all("SELECT run, checks, flagged, alerted, at FROM watched")
         return {run: Streak(*streak) for run, *streak in rows}
 
-    def note_streaks(self, streaks: Mapping[Job, Streak], alerts: Sequence[Record], since: float) -> None:
-        """Of the other jobs, only the flagged ones that were seen `since` are kept."""
+    def note_streaks(
+        self, streaks: Mapping[Job, Streak], alerts: Sequence[Record], repeats: Sequence[Record], since: float
+    ) -> None:
+        """Of the other jobs, only the flagged ones that were seen `since` are kept.
+
+        `repeats` are no news to a person. Only the command gets them, because it may act on each job.
+        """
         rows = [(job.key, job.user, one.at, *one[:-1]) for job, one in streaks.items() if one.checks or one.flagged]
         with self._database.transaction() as connection:
             connection.execute("DELETE FROM watched WHERE NOT flagged OR at < ?", (since,))
             connection.executemany("REPLACE INTO watched VALUES (?, ?, ?, ?, ?, ?)", rows)
             insert_alerts(connection, self._channels, "running-job", alerts)
+            insert_alerts(connection, [one for one in self._channels if one == "command"], "running-job", repeats)
 
     def anomalies(self, since: float) -> dict[Anomaly, bool]:
         """Whether each has had its alert."""

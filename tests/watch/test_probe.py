@@ -1,13 +1,16 @@
 """The watch and the sweep on the probe's counts, which are generated: running jobs, and work outside any job."""
 
 import pwd
+import re
 import time
 
 import numpy as np
 import pytest
 
 from aadhpc.core.config import load_config
+from aadhpc.core.evidence import Executable, Match
 from aadhpc.core.times import HOUR
+from aadhpc.probe.identities import identities_folder, write_executables
 from aadhpc.service.watch.setup import watching
 from aadhpc.telemetry.presets import PROFILE_METRICS
 from aadhpc.telemetry.source import Stream
@@ -54,6 +57,38 @@ def test_a_job_that_turns_to_a_search_is_flagged_once_and_its_neighbour_is_not(p
     assert {one["8"]["verdict"] for one in rounds[1:]} == {"normal"}
     assert (rounds[0]["7"]["reason"], rounds[-1]["9"]["reason"]) == ("too-short", "no-data")
     assert alerts(probed, webhook) == [("running-job", "7", "n1")]
+
+
+def run_program(site, job_id, start, mix, content, **more):
+    """A job on a node of its own, whose readings are returned."""
+    site.job(job_id, f"n{job_id}", start)
+    ran = Executable("/home/ada/a.out", content, cpu_seconds=10, **more)
+    write_executables(identities_folder(load_config(site.config)), job_id, f"n{job_id}", start, start + 10, [ran])
+    return readings(f"n{job_id}", start - 60, start + HOUR, [Work(job_id, start, start + HOUR, mix)])
+
+
+def test_running_jobs_of_one_program_are_told_once_but_the_command_gets_each(probed, webhook, tmp_path):
+    probed.configure(alerts={"command": ["tee", "-a", str(tmp_path / "got")]})
+    start = int(time.time()) - 1000
+    jobs = ("7", start, "search"), ("8", start + 300, "search"), ("9", start + 300, "another")
+    nodes = [run_program(probed, job_id, began, SEARCH, content) for job_id, began, content in jobs]
+    watch(probed, nodes, range(start + 10, start + 700, 60))
+    assert [job_id for _, job_id, _ in alerts(probed, webhook)] == ["7", "9"]
+    assert sorted(re.findall(r'"job_id": "(\d)"', (tmp_path / "got").read_text())) == ["7", "8", "9"]
+
+
+def test_the_watch_heeds_signatures_and_rules(probed):
+    start = int(time.time()) - 1000
+    probed.ran("6", "n6", start - 500, 60, SEARCH)
+    lattice = Executable("/home/ada/a.out", "lattice", cpu_seconds=60)
+    write_executables(identities_folder(load_config(probed.config)), "6", "n6", start - 500, start - 440, [lattice])
+    probed.records("score", "6", "--write")
+    probed.records("cases", "allow", 1, "--why", "a lattice code")
+    allowed = run_program(probed, "7", start, SEARCH, "lattice")
+    waiting = run_program(probed, "8", start, FLOAT_LOOP, "miner", matches=(Match("miner", "a miner"),))
+    last = watch(probed, [allowed, waiting], range(start + 10, start + 400, 60))[-1]
+    found = [(last[job_id]["reason"], last[job_id]["flagged"]) for job_id in "78"]
+    assert found == [("allowed", False), ("signature", True)]
 
 
 def test_only_a_job_without_counts_is_watched_through_the_other_source(probed, starter, tmp_path):

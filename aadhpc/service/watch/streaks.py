@@ -9,6 +9,8 @@ from aadhpc.core.job import Job
 from aadhpc.core.times import DAY, iso
 from aadhpc.core.verdict import Verdict
 from aadhpc.jobs.outside import is_outside
+from aadhpc.scoring.subjects import can_be_allowed
+from aadhpc.store.cases import Cases
 from aadhpc.store.database import Database
 from aadhpc.store.watching import Streak, WatchMemory
 
@@ -30,7 +32,10 @@ def count_round(
     """Each job's record. `spans` are of the probe's stretches, and one that is mostly not new counts as no check."""
     channels = config.alerts.channels
     memory = WatchMemory(database, channels)
-    earlier, streaks, records, alerts = memory.streaks(), {}, [], []
+    earlier, streaks, records = memory.streaks(), {}, []
+    alerts, repeats = list[dict[str, Any]](), list[dict[str, Any]]()
+    told = Cases(database).open_subjects()
+    told |= {_about(verdict) for verdict in verdicts if earlier.get(verdict.job.key, Streak()).alerted}
     for verdict in verdicts:
         job, before = verdict.job, earlier.get(verdict.job.key, Streak())
         start, end = spans.get(job.key, (now, now))
@@ -45,6 +50,12 @@ def count_round(
         if streak.flagged and not before.flagged:
             log.warning("job %s has been suspect for %d checks in a row", job.job_id, checks)
         if streak.alerted and not before.alerted:
-            alerts.append(record)
-    memory.note_streaks(streaks, alerts, since=now - _KEPT_SECONDS)
+            (repeats if _about(verdict) in told else alerts).append(record)
+    memory.note_streaks(streaks, alerts, repeats, since=now - _KEPT_SECONDS)
     return records
+
+
+def _about(verdict: Verdict) -> tuple[str, str]:
+    """What its case is about, or would be. A job whose program cannot be told stands for itself."""
+    subject = verdict.subject
+    return verdict.job.user, subject.key if subject and can_be_allowed(subject) else verdict.job.key
