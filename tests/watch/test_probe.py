@@ -162,7 +162,7 @@ def test_each_stretch_is_explained_judged_and_learnt_from_apart(twice, tmp_path)
 
 def test_it_is_in_the_report(twice, tmp_path):
     (written,) = twice.records("report", "--out", tmp_path / "report", "--history-days", 0)
-    assert (written["verdicts"], written["plotted"]) == (2, 1)
+    assert (written["verdicts"], written["plotted"]) == (2, 2)
 
 
 def test_an_erased_users_work_is_not_found_again(twice):
