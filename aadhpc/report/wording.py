@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 REMINDER = "A suspect verdict is a lead for a person, never proof."
 
 _UNITS = (("d", DAY), ("h", HOUR), ("min", 60), ("s", 1))
-_SAME_SCORE = 0.005
+_SAME_SCORE, _EVEN_ODDS = 0.005, 0.5
 _SICK_NODES_TOLD = 10
 
 _SIZES = ("B", "KiB", "MiB", "GiB", "TiB", "PiB")
@@ -244,17 +244,18 @@ def where(explanation: Explanation) -> list[str]:
     if verdict.label:
         role = f"looks most like {verdict.label}"
     else:
-        role = "came nearest to abuse" if verdict.verdict == "normal" else "drove the score"
+        role = "came nearest to abuse" if (verdict.score or 0) < _EVEN_ODDS else "drove the score"
     extent = (
         "the whole run"
         if (stretch.start, stretch.end) == (start, end)
-        else f"{duration(stretch.end - stretch.start)} of the run's {duration(end - start)}, "
-        f"found in steps of {duration(stretch.stride)}"
+        else f"{duration(stretch.end - stretch.start)} of the run's {duration(end - start)}"
     )
     sentences = [
         f"The stretch that {role} is on {explanation.node}, from {moment(stretch.start)} to {moment(stretch.end)} "
         f"UTC: {extent}. Its typical window scores {score_text(stretch.score)}."
     ]
+    if not verdict.label and (verdict.score or 0) < _EVEN_ODDS <= stretch.score:
+        sentences.append("The job's score is lower, because it also rests on the work around the stretch.")
     if explanation.nodes_scored > 1:
         sentences.append(
             f"A window reaches the threshold on {explanation.nodes_over_threshold:,} of the "

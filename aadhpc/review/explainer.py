@@ -1,4 +1,4 @@
-"""Scoring a job as `aad score` does, and channel out on the way what drove the score."""
+"""Scoring a job as `aad score` does, and finding out on the way what drove the score."""
 
 import functools
 from collections import defaultdict
@@ -14,13 +14,13 @@ from aadhpc.learning.quality import probability
 from aadhpc.review.attribution import swap_channels
 from aadhpc.review.explanation import Channel, Explanation, Stretch, Usual
 from aadhpc.review.sketch import draw_sketch
-from aadhpc.review.trace import Recorder, Trace
+from aadhpc.review.trace import Recorder, Trace, log_odds_of
 from aadhpc.scoring.model import Model
 from aadhpc.scoring.neighbours import NO_NEIGHBOURS, Neighbours
 from aadhpc.scoring.pair import Pair
 from aadhpc.scoring.reference import Reference, load_reference, summarise
 from aadhpc.scoring.scorer import Scorer
-from aadhpc.scoring.stretch import find_stretch
+from aadhpc.scoring.stretch import as_window, find_stretch
 
 _WINDOWS_STUDIED = 24
 _SIMILAR_JOBS = 5
@@ -67,18 +67,8 @@ class Explainer:
 
     def _study(self, explanation: Explanation, pair: Pair, trace: Trace, model: Model, label: int) -> Explanation:
         verdict, (whole,), step = explanation.verdict, explanation.sketches, model.settings.series.step
-        log_odds = trace.log_odds[:, label]
-        if verdict.verdict == "suspect" and model.settings.is_detector:
-            # An idle hour may score higher still, but it is not what the job is accused of.
-            log_odds = np.where(trace.can_accuse, log_odds, -np.inf)
-        high = find_stretch(trace.starts, trace.ends, log_odds)
-        chosen = high[np.linspace(0, len(high) - 1, min(len(high), _WINDOWS_STUDIED)).round().astype(int)]
-        start, end = float(trace.starts[high[0]]), min(float(trace.ends[high[-1]]), whole.end)
-        stride = float(np.median(trace.ends - trace.starts)) / 2
-        if model.settings.series.is_probes and verdict.window_start and verdict.window_end:
-            start, end, stride = verdict.window_start, verdict.window_end, 2 * stride / model.settings.window
-        stretch = Stretch(start, end, _score(log_odds[chosen].mean()), stride)
-        windows = list(trace.windows_at(chosen))
+        stretch, windows = _stretch_and_windows(verdict, trace, model, label, whole.end)
+        start, end = stretch.start, stretch.end
         summary = summarise(windows)
         metrics = tuple(
             replace(channel, level=float(level), change=float(change))
@@ -96,6 +86,29 @@ class Explainer:
         return _with_comparison(explanation, reference, reference.step if model.settings.series.is_probes else step)
 
 
+def _stretch_and_windows(
+    verdict: Verdict, trace: Trace, model: Model, label: int, ended: float
+) -> tuple[Stretch, list[Floats]]:
+    """The verdict's stretch, and some windows that hold nothing else. A classifier's verdict has none of its own."""
+    log_odds, ends = trace.log_odds[:, label], np.minimum(trace.ends, ended)
+    if verdict.window_start is None or verdict.window_end is None:
+        high = find_stretch(trace.starts, trace.ends, log_odds)
+        start, end = float(trace.starts[high[0]]), float(ends[high[-1]])
+    else:
+        start, end = verdict.window_start, verdict.window_end
+        counts = trace.can_accuse | (verdict.verdict != "suspect")
+        high = np.flatnonzero((trace.starts >= start) & (ends <= end) & counts)
+        if len(high):
+            high = high[find_stretch(trace.starts[high], trace.ends[high], log_odds[high])]
+    if len(high):
+        chosen = high[np.linspace(0, len(high) - 1, min(len(high), _WINDOWS_STUDIED)).round().astype(int)]
+        windows, typical = list(trace.windows_at(chosen)), log_odds[chosen].mean()
+    else:
+        windows = [as_window(trace.steps_between(start, end), model.settings.window)]
+        typical = log_odds_of(model.logits(np.array(windows)))[0, label]
+    return Stretch(start, end, _score(typical)), windows
+
+
 def _reference_of(pair: Pair) -> Reference | str:
     """The jobs that the model was trained on, or why they cannot be had."""
     try:
@@ -107,11 +120,9 @@ def _reference_of(pair: Pair) -> Reference | str:
 def _with_swaps(
     explanation: Explanation, reference: Reference, model: Model, windows: list[Floats], label: int
 ) -> Explanation:
-    """Normal values in a job that looks normal would show nothing, so such a job gets those of abuse."""
+    """Normal values in a stretch that looks normal would show nothing, so such a stretch gets those of abuse."""
     labels = model.settings.labels
-    looks_normal = model.settings.is_detector and (
-        explanation.verdict.verdict == "normal" or (explanation.stretch is not None and explanation.stretch.score < 0.5)
-    )
+    looks_normal = model.settings.is_detector and explanation.stretch is not None and explanation.stretch.score < 0.5
     lenders = ("abuse",) if looks_normal else labels[:label] + labels[label + 1 :]
     if not (donors := reference.excerpts(lenders)):
         return explanation

@@ -46,12 +46,11 @@ class Channel:
 
 @dataclass(frozen=True)
 class Stretch:
-    """`score` is that of its typical window. Its ends are known to about `stride` seconds."""
+    """`score` is that of its typical window."""
 
     start: float
     end: float
     score: float
-    stride: float
 
 
 @dataclass(frozen=True)

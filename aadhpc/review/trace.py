@@ -57,6 +57,11 @@ class Trace(NamedTuple):
         for outline, values in zip(self.outlines, self.series_values, strict=True):
             yield dataclasses.replace(outline, values=values)
 
+    def steps_between(self, start: float, end: float) -> Floats:
+        """Those that have every channel."""
+        inside = ((piece, piece.times + piece.step / 100) for piece in self.pieces())
+        return np.concatenate([one.values[(at >= start) & (at < end) & one.complete] for one, at in inside])
+
     def windows_at(self, chosen: NDArray[np.intp]) -> Iterator[Floats]:
         first = 0
         for values in self.window_values:
@@ -118,4 +123,5 @@ class Recorder(Observer):
             return self._leaders["gaps"][1]
         if verdict.label:
             return self._leaders[self.model.settings.labels.index(verdict.label)][1]
-        return self._leaders["accusing" if verdict.verdict == "suspect" else 1][1]
+        accusing = self._leaders["accusing"][1]
+        return accusing if accusing.coverage.node == verdict.node else self._leaders[1][1]

@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,23 +13,13 @@ from aadhpc.core.series import Floats, Series
 from aadhpc.core.verdict import Verdict
 from aadhpc.learning.quality import probability
 from aadhpc.learning.windows import Windows, cut_windows
+from aadhpc.scoring.course import Course
 from aadhpc.scoring.coverage import Coverage, Shortfall
 from aadhpc.scoring.model import EVEN_ODDS, Model
 from aadhpc.scoring.neighbours import Company, Neighbours
 from aadhpc.scoring.observer import Observer
 
 _GPU_METRIC = re.compile("gpu|dcgm|nvidia", re.IGNORECASE)
-
-
-class Peak(NamedTuple):
-    """The window with the highest odds."""
-
-    log_odds: float
-    start: float | None
-    end: float | None
-
-
-_NO_PEAK = Peak(-np.inf, None, None)
 
 
 @dataclass
@@ -49,11 +38,9 @@ class Evidence:
     logits: Floats = field(default_factory=lambda: np.zeros(1))
     odds: float = -np.inf
     accusing_odds: float = -np.inf
-    peak: Peak = _NO_PEAK
-    accusing_peak: Peak = _NO_PEAK
     unfamiliar_example: str = ""
 
-    def add(self, model: Model, windows: Windows, observer: Observer) -> None:
+    def add(self, model: Model, windows: Windows, course: Course, observer: Observer) -> None:
         settings = model.settings
         logits = model.logits(windows.values)
         log_odds = logits[:, 1] - logits[:, 0]
@@ -68,8 +55,7 @@ class Evidence:
         self.unfamiliar_windows += int(unfamiliar.sum())
         self.odds = float(np.logaddexp.reduce(log_odds, initial=self.odds))
         self.accusing_odds = float(np.logaddexp.reduce(log_odds[accusing], initial=self.accusing_odds))
-        self.peak = _higher(self.peak, log_odds, windows)
-        self.accusing_peak = _higher(self.accusing_peak, np.where(accusing, log_odds, -np.inf), windows)
+        course.add(windows, log_odds, accusing)
         if unfamiliar.any() and not self.unfamiliar_example:
             window, channel = np.argwhere(outside)[0]
             mean = windows.values[window, :, channel].mean()
@@ -77,12 +63,6 @@ class Evidence:
                 f"{settings.series.channel_names[channel]} on {self.node} averages {mean:.3g}, "
                 f"{'below' if mean < settings.familiar.low[channel] else 'above'} anything in the training data"
             )
-
-
-def _higher(peak: Peak, log_odds: Floats, windows: Windows) -> Peak:
-    if log_odds[worst := log_odds.argmax()] <= peak.log_odds:
-        return peak
-    return Peak(float(log_odds[worst]), float(windows.starts[worst]), float(windows.ends[worst]))
 
 
 def judge_by_steps(
@@ -93,17 +73,24 @@ def judge_by_steps(
     found: list[Evidence] = []
     shortfalls: list[Shortfall] = []
     least: Coverage | None = None
+    # The node with the highest window, and the one with the highest that can accuse.
+    leaders: dict[bool, Course] = {}
     for node, pieces in series.items():
         coverage = Coverage(node, settings.series.channel_names, settings.series.step)
         evidence = Evidence(node, neighbours.of(job, node))
-        for windows in cut_windows(observer.series(coverage.watch(pieces)), settings.window, settings.shortest_window):
-            evidence.add(model, windows, observer)
+        course = Course(node, evidence.company)
+        watched = observer.series(course.watch(coverage.watch(pieces)))
+        for windows in cut_windows(watched, settings.window, settings.shortest_window):
+            evidence.add(model, windows, course, observer)
         unusable = coverage.unusable(settings.periods)
         if not unusable and not evidence.windows:
             unusable = coverage.incomplete() or Shortfall("too-short", f"{node} has too few steps for one window")
         observer.end_node(coverage, counts=not unusable)
         if not unusable:
             found.append(evidence)
+            for accusing in (False, True):
+                if course.peak(accusing) > leaders.setdefault(accusing, course).peak(accusing):
+                    leaders[accusing] = course
         if shortfall := unusable or coverage.incomplete():
             shortfalls.append(shortfall)
         least = coverage if least is None or coverage.share < least.share else least
@@ -111,7 +98,7 @@ def judge_by_steps(
 
     share = round(least.share, 4)
     if found:
-        verdict = _weigh(job, found, model)
+        verdict = _weigh(job, found, leaders, model)
         if verdict.verdict == "suspect" or not shortfalls:
             return replace(verdict, coverage=share, detail=verdict.detail or least.describe_gaps())
     reason, detail = shortfalls[0]
@@ -120,7 +107,7 @@ def judge_by_steps(
     return Verdict(job, "unscored", model.id, reason=reason, detail=detail, coverage=share)
 
 
-def _weigh(job: Job, found: Sequence[Evidence], model: Model) -> Verdict:
+def _weigh(job: Job, found: Sequence[Evidence], leaders: Mapping[bool, Course], model: Model) -> Verdict:
     settings, verdict = model.settings, Verdict(job, "normal", model.id)
     windows = sum(evidence.windows for evidence in found)
     strangest = max(found, key=lambda evidence: evidence.unfamiliar_windows / evidence.windows)
@@ -129,9 +116,9 @@ def _weigh(job: Job, found: Sequence[Evidence], model: Model) -> Verdict:
     if settings.is_detector:
         score = _probability([evidence.odds for evidence in found], windows)
         accused = _probability([evidence.accusing_odds for evidence in found], windows) >= settings.threshold
-        peaks = {evidence.node: evidence.accusing_peak if accused else evidence.peak for evidence in found}
-        node = max(peaks, key=lambda node: peaks[node].log_odds)
-        verdict = replace(verdict, score=score, node=node, window_start=peaks[node].start, window_end=peaks[node].end)
+        start, end = leaders[accused].stretch(model, accused)
+        end = min(end, job.span[1]) if job.span else end  # the last step may reach beyond the run
+        verdict = replace(verdict, score=score, node=leaders[accused].node, window_start=start, window_end=end)
         doubtful |= score >= settings.threshold
     else:
         logits = np.sum([evidence.logits for evidence in found], axis=0) / windows

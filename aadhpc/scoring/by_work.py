@@ -13,7 +13,7 @@ import numpy as np
 from aadhpc.core.job import Job
 from aadhpc.core.series import Floats, Series
 from aadhpc.core.verdict import Verdict
-from aadhpc.learning.mix import WINDOW, Layout, Part, Steps, Work
+from aadhpc.learning.mix import Layout, Part, Steps, Work
 from aadhpc.learning.quality import probability
 from aadhpc.learning.windows import Windows
 from aadhpc.scoring.coverage import Coverage
@@ -21,7 +21,7 @@ from aadhpc.scoring.mix_words import what_ran
 from aadhpc.scoring.model import EVEN_ODDS, Model
 from aadhpc.scoring.neighbours import Neighbours
 from aadhpc.scoring.observer import Observer
-from aadhpc.scoring.stretch import find_stretch
+from aadhpc.scoring.stretch import find_stretch, sharpen, with_margins
 
 DECIDING_SHARE = 1 / 8
 # Less than that accuses nobody. But if it is this many seconds, and this share, the job is not called normal either.
@@ -30,6 +30,7 @@ _DOUBTFUL_SECONDS, _DOUBTFUL_SHARE = 120, 0.02
 _MOST_REFUSED, _MOST_UNSEEN = 0.15, 0.5
 # Most of a node's time may go to mixing bits in no way that the probe knows, with less than this share of floats.
 _FEW_FLOATS = 0.05
+_START_UP_SECONDS = 3
 
 
 class _Scored(NamedTuple):
@@ -123,7 +124,8 @@ def _judge_node(node: str, work: Work, layout: Layout, model: Model, observer: O
         first, stop = _stretch(lead, model)
         stretch = float(lead.steps.edges[first]), float(lead.steps.edges[stop])
         shares = dict(zip(layout.kinds, lead.steps.shares[first:stop].mean(axis=0).tolist(), strict=True))
-        judged = replace(judged, stretch=stretch, words=what_ran(shares, lead.part.share_of_cpu(*stretch)))
+        words, run = what_ran(shares, lead.part.share_of_cpu(*stretch)), (work.start, float(lead.part.edges[-1]))
+        judged = replace(judged, stretch=with_margins(stretch, run, _START_UP_SECONDS), words=words)
     observer.end_node(coverage, counts=bool(lead), rank=level)
     searching = seconds[probability(log_odds) >= model.settings.threshold].sum()
     if searching >= max(_DOUBTFUL_SECONDS, _DOUBTFUL_SHARE * work.seconds):
@@ -133,14 +135,10 @@ def _judge_node(node: str, work: Work, layout: Layout, model: Model, observer: O
 
 
 def _stretch(lead: _Scored, model: Model) -> tuple[int, int]:
-    """The [first, stop) steps of the windows that stand out, less those at its ends which alone look ordinary."""
+    """The [first, stop) steps that stand out."""
     high = find_stretch(lead.windows.starts, lead.windows.ends, lead.log_odds)
     first, stop = lead.steps.edges.searchsorted([lead.windows.starts[high[0]], lead.windows.ends[high[-1]]]).tolist()
-    ends = np.union1d(np.arange(first, min(first + WINDOW, stop)), np.arange(max(stop - WINDOW, first), stop))
-    logits = model.logits(np.repeat(lead.steps.shares[ends, None], WINDOW, axis=1))
-    if lead.log_odds.max() < 0 or not len(kept := ends[logits[:, 1] >= logits[:, 0]]):
-        return first, stop
-    return min(int(kept[0]), first + WINDOW), max(int(kept[-1]) + 1, stop - WINDOW)
+    return sharpen(model, lead.steps.shares, first, stop) if lead.log_odds.max() >= 0 else (first, stop)
 
 
 def _level_of_top(windows: Floats, wanted: float) -> float:

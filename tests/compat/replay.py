@@ -18,6 +18,7 @@ from tests.compat import stand_ins
 
 # Another CPU rounds a network's 32-bit sums differently, and some results are printed to four decimals.
 TOLERANCE = {"rel_tol": 1e-4, "abs_tol": 2e-4}
+_WINDOW = ("window_start", "window_end")
 ANY = "<any>"
 
 
@@ -82,6 +83,8 @@ def differences(old, new, place=""):
     if old == ANY:
         return
     if isinstance(old, dict) and isinstance(new, dict):
+        if _windows_overlap(old, new):
+            old = old | dict.fromkeys(_WINDOW, ANY)
         for key, value in old.items():
             yield from differences(value, new[key], f"{place}.{key}") if key in new else [f"{place}.{key} is gone"]
     elif isinstance(old, list) and isinstance(new, list):
@@ -91,6 +94,14 @@ def differences(old, new, place=""):
             yield from differences(*pair, f"{place}[{number}]")
     elif not _same(old, new):
         yield f"{place} was {old!r}, and is {new!r}"
+
+
+def _windows_overlap(old, new):
+    """A release gave the highest window, and today's stretch, which need not end where a window does, must meet it."""
+    ends = [record.get(key) for record in (old, new) for key in _WINDOW]
+    if None in ends or ANY in ends or len(set(map(type, ends))) > 1:
+        return False
+    return max(ends[::2]) < min(ends[1::2])
 
 
 def _same(old, new):

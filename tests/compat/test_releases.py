@@ -114,6 +114,8 @@ def test_what_was_stored_gives_the_same_results(release, name, old):
         ({"a": ANY}, {"renamed": 1}, 1),
         ({"a": [{"b": 0.5}]}, {"a": [{"b": 0.501}]}, 1),
         ([1], [1, 2], 1),
+        ({"window_start": 0.0, "window_end": 34.0}, {"window_start": 7.0, "window_end": 22.0}, 0),
+        ({"window_start": 0.0, "window_end": 34.0}, {"window_start": 34.0, "window_end": 68.0}, 2),
         ([1, "1", None, 1_797_768_000.0], [True, 1, 0.0, 1_797_768_001.0], 4),
     ],
 )

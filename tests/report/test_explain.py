@@ -3,6 +3,7 @@ import json
 import shutil
 import tracemalloc
 from collections import Counter
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
@@ -69,10 +70,10 @@ def test_abuse_stitched_into_the_middle_of_a_recording_is_found_whole(
     (record,) = aad("explain", 7, *inputs, *JSON).records
     assert (record["verdict"], record["node"]) == ("suspect", "n2")
     truth = spec.step * np.array([len(before), len(before) + len(hidden)])
-    np.testing.assert_allclose(stretch_of(record), truth, atol=window * spec.step)
+    np.testing.assert_allclose(stretch_of(record), truth, atol=2 * spec.step)
 
 
-def test_abuse_that_really_ran_in_the_middle_of_a_job_is_found(starter):
+def test_abuse_that_really_ran_in_the_middle_of_a_job_is_found():
     """The clear case: a decoy inside a program that keeps reading and writing."""
     long = RECORDINGS / "long"
     with (long / "labels.csv").open() as file:
@@ -80,8 +81,39 @@ def test_abuse_that_really_ran_in_the_middle_of_a_job_is_found(starter):
     inputs = ("--source", long / "profile", "--jobs", long / "sacct.txt", "--timezone", "UTC")
     (record,) = aad("explain", row["job_id"], *inputs, *JSON).records
     found = np.subtract(stretch_of(record), datetime.fromisoformat(record["job_start"]).timestamp() - T0)
-    window = starter.settings.window * starter.settings.series.step
-    assert found == pytest.approx([float(row["hidden_start"]), float(row["hidden_end"])], abs=window)
+    assert found == pytest.approx([float(row["hidden_start"]), float(row["hidden_end"])], abs=3)
+
+
+@pytest.mark.parametrize("ordinary", [LAMMPS, GROMACS])
+def test_the_stretch_is_finer_than_the_one_window_of_a_short_job(
+    tmp_path, starter, recorded_profiles, recorded_jobs, ordinary
+):
+    spec = starter.settings.series
+    values, hidden = (
+        recorded_work(recorded_profiles, recorded_jobs[one], spec, 30) for one in (ordinary, NONCE_SEARCH)
+    )
+    values[7:22] = hidden[7:22]
+    inputs = write_jobs(tmp_path, spec.channel_names, [{"nodes": {"n1": values}}], spec.step)
+    (record,), (scored,) = (aad(command, 7, *inputs, *JSON).records for command in ("explain", "score"))
+    assert stretch_of(record) == pytest.approx([7, 22], abs=1)
+    assert (scored["window_start"], scored["window_end"]) == (record["start"], record["end"])
+    (memory,) = (metric["level"] for metric in record["metrics"] if metric["name"] == "RSS")
+    assert memory == pytest.approx(hidden[7:22, 1].mean(), rel=0.05)
+
+
+@pytest.mark.parametrize("job_id", [NONCE_SEARCH, TWO_NODE_BCRYPT])
+def test_abuse_throughout_gives_the_whole_run(job_id):
+    (record,) = aad("explain", job_id, *RECORDED, *JSON).records
+    assert (record["verdict"], record["start"], record["end"]) == ("suspect", record["job_start"], record["job_end"])
+
+
+def test_the_stretch_grows_neither_across_a_gap_nor_into_time_on_a_shared_node(explain):
+    (record,) = explain({"n1": work(("abuse", 8), (None, 40), ("abuse", 200), ("normal", 100))}, *JSON).records
+    assert stretch_of(record) == pytest.approx([48, 248], abs=1)
+    neighbour = {"job_id": 8, "nodes": {"n1": work((None, 50))}}
+    (record,) = explain({"n1": work(("abuse", 300))}, *JSON, others=[neighbour]).records
+    assert (record["verdict"], stretch_of(record)[1]) == ("suspect", 300)
+    assert 48 <= stretch_of(record)[0] < 100
 
 
 @pytest.mark.parametrize("job_id", [TWO_NODE_BCRYPT, LAMMPS])
@@ -98,7 +130,7 @@ def test_the_metric_that_matters_comes_first_and_is_set_beside_normal_jobs(expla
     assert first["swapped_score"] < 0.5 < min(other["swapped_score"] for other in others)
     assert (first["level"], first["normal_level_median"]) == pytest.approx((10, 50), abs=1)
     assert [one["label"] for one in record["similar_jobs"]] == ["abuse"] * 5
-    assert stretch_of(record) == pytest.approx([100, 300], abs=30)
+    assert stretch_of(record) == pytest.approx([100, 300], abs=1)
 
 
 def test_a_normal_job_is_shown_what_keeps_it_from_looking_like_abuse(explain):
@@ -112,7 +144,7 @@ def test_a_suspect_is_not_shown_windows_that_could_not_accuse_it(explain):
     nodes = {"n1": strange, "n2": np.vstack([strange[:250], work(("normal", 50), ("abuse", 100))])}
     (record,) = explain(nodes, *JSON).records
     assert (record["verdict"], record["node"]) == ("suspect", "n2")
-    assert stretch_of(record) == pytest.approx([300, 400], abs=30)
+    assert stretch_of(record) == pytest.approx([300, 400], abs=1)
 
 
 def test_a_shared_node_is_unsure_and_still_explained(explain):
@@ -235,7 +267,7 @@ def test_what_the_source_knows_counts_as_it_does_in_scoring(forest, label, metho
     source, job = in_memory({"n1": work((label, 100))}), make_job(100)
     setattr(source, method, lambda *_: answer)
     explainer = Explainer(Scorer([Pair(source, forest)]))
-    assert explainer.explain(job).verdict == score_job(job, source, Pair(source, forest).model)
+    assert replace(explainer.explain(job).verdict, subject=None) == score_job(job, source, Pair(source, forest).model)
 
 
 @pytest.mark.full
@@ -260,7 +292,7 @@ def test_a_stretch_across_the_pieces_of_a_long_job_is_also_shown_from_close_by(f
     source = in_memory({"n1": work(("normal", 16_000), ("abuse", 1000), ("normal", 3000))})
     explanation = Explainer(Scorer([Pair(source, forest)])).explain(make_job(20_000))
     stretch, (_, close_up) = explanation.stretch, explanation.sketches
-    assert (stretch.start - T0, stretch.end - T0) == pytest.approx((16_000, 17_000), abs=30)
+    assert (stretch.start - T0, stretch.end - T0) == pytest.approx((16_000, 17_000), abs=1)
     thirds = close_up.mean[:, CHANNELS.index("cache")].reshape(3, -1).mean(axis=1)
     assert thirds == pytest.approx([50, 10, 50], abs=2)
 

@@ -124,6 +124,11 @@ def test_a_search_in_a_fifth_of_the_time_is_found_and_placed(judged, others, sec
     assert verdict.window_end - T0 == pytest.approx(0.5 * seconds, abs=0.025 * seconds)
 
 
+def test_a_search_throughout_spans_the_run_in_spite_of_its_start_up(judged):
+    verdict = judged([(2, PLAIN), (28, SEARCH)])
+    assert (verdict.window_start - T0, verdict.window_end - T0) == (0, 30)
+
+
 def test_a_search_on_a_fifth_of_the_cores_is_found_and_put_in_words(judged):
     verdict = judged([(60, (part(1, 0.9), part(4)))])
     assert verdict.verdict == "suspect"
