@@ -176,7 +176,7 @@ class _Export:
                 if isinstance(error, UnavailableError):
                     break
         self._lacking("The telemetry could not be read for", unread)
-        self._lacking("There is no telemetry any more for", empty)
+        self._lacking("There is no telemetry for", empty)
         self._lacking("A node's metrics are left out while other jobs were on it, which concerns", shared)
         self._lacking(f"The series ends after {_MOST_ROWS:,} rows for", cut_short)
 

@@ -120,7 +120,7 @@ def test_what_has_expired_is_said(tmp_path, export):
     (tmp_path / "samples.csv").write_text("".join(line for line in samples if ",n1," not in line))
     fill(tmp_path / "verdicts.db", [suspect(1, 0.9), suspect(0, 0.8), suspect(99, 0.7)])
     out, left_out = export(*inputs)
-    for words in ("the record of job 99.", "run by jobs 1, 0, 99.", "no telemetry any more for job 1.", "no plots"):
+    for words in ("the record of job 99.", "run by jobs 1, 0, 99.", "no telemetry for job 1.", "no plots"):
         assert words in left_out
     assert (len(list(out.glob("series/*"))), checks_out(out)) == (1, True)
 
