@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from aadhpc.core.errors import UnavailableError
-from aadhpc.core.verdict import judgement
+from aadhpc.core.verdict import Verdict, judgement
+from aadhpc.jobs.outside import OutsideWork
 from aadhpc.telemetry.files.table import TableSource
 from aadhpc.testbed.samples import T0
 from tests.report.browsing import AS_TEXT, HOSTILE, is_sound
@@ -160,6 +161,15 @@ def test_what_the_owner_wrote_stays_text_in_every_file(tmp_path, export, browser
     assert len(browser.reported("Network.requestWillBeSent")) == 1
     assert AS_TEXT in browser.run("document.body.innerText")
     assert browser.run("getComputedStyle(document.querySelector('.line')).fill") == "none"
+
+
+def test_work_outside_any_job_has_a_case_to_export_too(tmp_path):
+    fill(
+        tmp_path / "verdicts.db", [Verdict(OutsideWork.of("uid-1234", "n1", T0, T0 + 99, "ann"), "suspect", "0badc0de")]
+    )
+    assert aad("cases", "export", 1, "--out", tmp_path / "case").status == 0
+    assert [(job["job_id"], job["nodes"]) for job in lines(tmp_path / "case/jobs.jsonl")] == [("uid-1234", ["n1"])]
+    assert "work outside any job" in (tmp_path / "case/index.html").read_text()
 
 
 def test_bad_requests(tmp_path):
