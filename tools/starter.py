@@ -1,5 +1,6 @@
 """Rebuild the starter models from the recordings, and their figures in the cards: python -m tools.starter."""
 
+import csv
 import shutil
 import subprocess
 import sys
@@ -10,11 +11,12 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
+from aadhpc import read_jobs
 from aadhpc.core.manifest import read_manifest, write_manifest
 from aadhpc.core.series import Floats
 from aadhpc.learning.mix import Layout
 from aadhpc.scoring.model import MANIFEST, NETWORK, load_model
-from aadhpc.scoring.reference import REFERENCE
+from aadhpc.scoring.reference import RECORDED, REFERENCE
 from aadhpc.telemetry.presets import describe_exporter_metric
 from aadhpc.testbed.checkout import PROBE_RECORDINGS
 from aadhpc.training import dataset as datasets
@@ -127,6 +129,22 @@ def _copy_model(trained: Path, out: Path) -> None:
         shutil.copyfile(trained / name, out / name)
 
 
+def write_recorded(out: Path) -> None:
+    short, long = STARTER / "recordings", STARTER / "recordings/long"
+    lines = ["run,program\n"]
+    for jobs, labels, column in (
+        (short / "sacct.txt", short / "labels.csv", "program"),
+        (long / "sacct.txt", long / "labels.csv", "group"),
+        (PROBE_RECORDINGS / "jobs.csv", PROBE_RECORDINGS / "jobs.csv", "name"),
+    ):
+        with labels.open() as file:
+            rows = {row["job_id"]: row for row in csv.DictReader(file)}
+        for job in read_jobs(jobs, "UTC"):
+            if row := rows.get(job.job_id):
+                lines.append(f"{job.key},{' inside '.join(filter(None, [row[column], row.get('host')]))}\n")
+    out.write_text("".join(lines))
+
+
 def _write_facts(folder: Path) -> None:
     card = folder / "README.md"
     before, rest = card.read_text().split(BEGIN)
@@ -138,6 +156,7 @@ def main() -> None:
         build_for_probe(STARTER / "probe", Path(scratch))
         build("slurm-profile", STARTER, Path(scratch))
         build("jobstats", STARTER / "jobstats", Path(scratch))
+    write_recorded(STARTER / RECORDED)
     _write_facts(STARTER / "probe")
     _write_facts(STARTER)
 

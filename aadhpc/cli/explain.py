@@ -1,5 +1,5 @@
-import dataclasses
 import logging
+import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -16,6 +16,7 @@ from aadhpc.core.job import Job
 from aadhpc.core.text import printable
 
 if TYPE_CHECKING:
+    from aadhpc.report.filed import Filed
     from aadhpc.review.explanation import Explanation
 
 _IN_EVERY_CSV_ROW = ("job_id", "job_start", "verdict", "score", "reason", "model", "threshold", "node", "start", "end")
@@ -28,7 +29,7 @@ log = logging.getLogger(__name__)
 @options.configured("source", "jobs", *options.MODEL_FLAGS, "store", "timezone", "cluster")
 @options.output_format
 def command(config: Config, job_id: str, form: str) -> None:
-    """Show which node, stretch of time and metrics drove a job's score. Changes nothing.
+    """Show what a job ran, why it got its verdict, and which node, time and metrics drove its score. Changes nothing.
 
     The job is scored anew, and the result is compared with the stored verdict if there is one.
 
@@ -36,7 +37,7 @@ def command(config: Config, job_id: str, form: str) -> None:
     Example:
       aad explain 1234 --source /shared/profile
     """
-    from aadhpc.report.wording import difference
+    from aadhpc.report.filed import Filed
     from aadhpc.review.explainer import Explainer
     from aadhpc.scoring.neighbours import find_neighbours
     from aadhpc.site import Site
@@ -45,26 +46,40 @@ def command(config: Config, job_id: str, form: str) -> None:
     scorer = site.scorer()
     scorer.check()
     jobs = finished_jobs(site, [job_id])
-    stored = _stored_verdicts(config, jobs)
+    filed = _filed(config, jobs)
     explainer, neighbours = Explainer(scorer), find_neighbours(jobs, site.job_records())
 
-    def explanations() -> Iterator["Explanation"]:
-        for job in jobs:
-            explanation = explainer.explain(job, neighbours)
-            if job.key in stored and (note := difference(stored[job.key], explanation.verdict)):
-                explanation = dataclasses.replace(explanation, notes=(note, *explanation.notes))
-            yield explanation
+    explanations = (filed.get(job.key, Filed()).added_to(explainer.explain(job, neighbours)) for job in jobs)
+    # The commands that it suggests must reach the same store.
+    context = click.get_current_context()
+    given = {"--config": context.params["config_file"], "--store": context.params["store"]}
+    flags = "".join(f" {flag} {shlex.quote(value)}" for flag, value in given.items() if value)
+    print_explanations(
+        explanations,
+        form,
+        lambda job: filed.get(job.key, Filed()).as_record(),
+        lambda one: filed.get(one.verdict.job.key, Filed()).lines(one, flags),
+    )
 
-    print_explanations(explanations(), form, lambda job: {"stored": stored.get(job.key)})
 
+def print_explanations(
+    explanations: Iterable["Explanation"],
+    form: str,
+    more_keys: Callable[[Job], Record],
+    more_lines: Callable[["Explanation"], Iterable[str]] = lambda _: (),
+) -> None:
+    from aadhpc.report.wording import why
 
-def print_explanations(explanations: Iterable["Explanation"], form: str, more_keys: Callable[[Job], Record]) -> None:
     if form == "json":
-        print_records(({**one.as_record(), **more_keys(one.verdict.job)} for one in explanations), form)
+        records = (
+            {**one.as_record(), "why": why(one.verdict.as_record(), one), **more_keys(one.verdict.job)}
+            for one in explanations
+        )
+        print_records(records, form)
     elif form == "csv":
         print_records((row for one in explanations for row in _csv_rows(one)), form)
     else:
-        _print_text(explanations)
+        _print_text(explanations, more_lines)
 
 
 def expects_store(config: Config) -> bool:
@@ -75,14 +90,15 @@ def expects_store(config: Config) -> bool:
         return True
 
 
-def _stored_verdicts(config: Config, jobs: Sequence[Job]) -> dict[str, Record]:
+def _filed(config: Config, jobs: Sequence[Job]) -> dict[str, "Filed"]:
+    from aadhpc.report.filed import filed_in
     from aadhpc.store.verdicts import VerdictStore
 
     if not expects_store(config):
         return {}
     try:
         with VerdictStore.of(config.verdicts, "read") as store:
-            return {job.key: stored.record for job in jobs if (stored := store.current(job.key))}
+            return filed_in(store, [job.key for job in jobs])
     except AadError as error:
         if options.was_given("store"):
             raise
@@ -101,11 +117,11 @@ def _csv_rows(explanation: "Explanation") -> Iterator[Record]:
         yield {key: record[key] for key in _IN_EVERY_CSV_ROW} | {"metric": metric.pop("name")} | metric
 
 
-def _print_text(explanations: Iterable["Explanation"]) -> None:
+def _print_text(explanations: Iterable["Explanation"], more_lines: Callable[["Explanation"], Iterable[str]]) -> None:
     from aadhpc.report.terminal import ASCII_BLOCKS, BLOCKS, explanation_lines
 
     encoding = sys.stdout.encoding
     blocks = BLOCKS if BLOCKS.encode(encoding, "ignore").decode(encoding) == BLOCKS else ASCII_BLOCKS
     for number, explanation in enumerate(explanations):
-        text = "\n".join(map(printable, explanation_lines(explanation, blocks)))
+        text = "\n".join(map(printable, explanation_lines(explanation, blocks, list(more_lines(explanation)))))
         click.echo("\n" * bool(number) + text)

@@ -7,7 +7,7 @@ import numpy as np
 
 from aadhpc.core.series import Floats
 from aadhpc.report import wording
-from aadhpc.report.wording import against, figure, score_text, usual_range
+from aadhpc.report.wording import against, amount, fixed_unit, score_text, usual_range
 from aadhpc.review.explanation import Explanation
 from aadhpc.review.sketch import Sketch
 
@@ -17,21 +17,28 @@ _SPARK_COLUMNS = 60
 _TEXT_COLUMNS = 100
 
 
-def explanation_lines(explanation: Explanation, blocks: str) -> Iterator[str]:
-    verdict, job = explanation.verdict, explanation.verdict.job
-    facts = {
-        "name": job.name,
-        "user": job.user,
-        "account": job.account,
-        "started": job.start is not None and f"{wording.moment(job.start)} UTC",
-        "model": verdict.model and f"{verdict.model}, with a threshold of {explanation.threshold:g}",
-        "detail": verdict.detail,
-    }
-    yield f"Job {job.job_id}: {wording.outcome(verdict.as_record())}"
-    yield from _table([[name, text] for name, text in facts.items() if text])
-    if others := wording.other_models(verdict.as_record()):
-        yield from _paragraph(others)
-    yield from _paragraph(wording.where(explanation))
+def explanation_lines(explanation: Explanation, blocks: str, review: Sequence[str] = ()) -> Iterator[str]:
+    """`review` has lines on what the store holds about the job. They come before the model's figures."""
+    verdict, job, record = explanation.verdict, explanation.verdict.job, explanation.verdict.as_record()
+    why = wording.why(record, explanation)
+    yield f"Job {job.job_id}: {wording.outcome(record)}"
+    whose = [("Name", job.name), ("User", job.user), ("Account", job.account)]
+    whose.append(("Started", "" if job.start is None else f"{wording.moment(job.start)} UTC"))
+    yield from _table(
+        [row for row in (*whose, *(wording.what_ran(verdict.evidence) if verdict.evidence else ())) if row[1]]
+    )
+    yield from paragraph([why])
+    if findings := [(one.kind, one.text) for one in verdict.findings if one.text not in why]:
+        yield from ("", *_table(findings))
+    yield from review
+    if verdict.verdict == "suspect":
+        yield from paragraph([wording.REMINDER])
+    facts = [("Model", f"{verdict.model}, with a threshold of {explanation.threshold:g}")] * bool(verdict.model)
+    if facts := facts + [("Detail", verdict.detail)] * (verdict.detail.lower() not in why.lower()):
+        yield from ("", *_table(facts))
+    if others := wording.other_models(record):
+        yield from paragraph(others)
+    yield from paragraph(wording.where(explanation))
     for sketch in explanation.sketches:
         yield ""
         yield f"{explanation.node}, {wording.moment(sketch.start)} to {wording.moment(sketch.end)} UTC"
@@ -39,15 +46,15 @@ def explanation_lines(explanation: Explanation, blocks: str) -> Iterator[str]:
     if explanation.stretch:
         yield ""
         yield from _table(list(_metrics(explanation)))
-        yield from _paragraph(wording.legend(explanation))
+        yield from paragraph(wording.legend(explanation))
     if explanation.similar:
-        yield from _paragraph(["The labelled jobs that are most like the stretch:"])
-        rows = [[one.job_id, one.label, one.group, f"{one.distance:.2f}"] for one in explanation.similar]
-        yield from _table([["job", "label", "group", "distance"], *rows])
+        yield from paragraph(["The labelled jobs that are most like the stretch:"])
+        rows = [
+            [*wording.similar_job(one, job.cluster), one.label, f"{one.distance:.2f}"] for one in explanation.similar
+        ]
+        yield from _table([["what", "from", "label", "distance"], *rows])
     for note in explanation.notes:
-        yield from _paragraph([note])
-    if verdict.verdict == "suspect":
-        yield from _paragraph([wording.REMINDER])
+        yield from paragraph([note])
 
 
 def sparkline(values: Floats, low: float, high: float, blocks: str) -> str:
@@ -69,7 +76,7 @@ def _sparklines(explanation: Explanation, sketch: Sketch, blocks: str) -> Iterat
             yield [
                 finding.name,
                 sparkline(values, low, high, blocks),
-                f"{figure(low)} to {figure(high)} {finding.unit}",
+                f"{amount(low, finding.unit) if low else 0} to {amount(high, finding.unit)} {fixed_unit(finding.unit)}",
             ]
         else:
             yield [finding.name, "", "no samples"]
@@ -83,12 +90,13 @@ def _sparklines(explanation: Explanation, sketch: Sketch, blocks: str) -> Iterat
 def _metrics(explanation: Explanation) -> Iterator[list[str]]:
     yield ["metric", "level", "normal level", "change", "normal change", "swapped", "effect"]
     for finding in (explanation.metrics[channel] for channel in explanation.shown):
+        unit = finding.unit
         yield [
-            f"{finding.name} ({finding.unit})" if finding.unit else finding.name,
-            f"{figure(finding.level)} {against(finding.level, finding.normal_level)}".strip(),
-            usual_range(finding.normal_level),
-            f"{figure(finding.change)} {against(finding.change, finding.normal_change)}".strip(),
-            usual_range(finding.normal_change),
+            f"{finding.name} ({unit})" if fixed_unit(unit) else finding.name,
+            f"{amount(finding.level, unit)} {against(finding.level, finding.normal_level, unit)}".strip(),
+            usual_range(finding.normal_level, unit),
+            f"{amount(finding.change, unit)} {against(finding.change, finding.normal_change, unit)}".strip(),
+            usual_range(finding.normal_change, unit),
             score_text(finding.swapped_score),
             "-" if finding.effect is None else f"{finding.effect:+.2f}",
         ]
@@ -96,10 +104,10 @@ def _metrics(explanation: Explanation) -> Iterator[list[str]]:
 
 def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield f"  {'  '.join(map(str.ljust, row, widths))}".rstrip(" ")
+    for *cells, last in rows:
+        yield f"  {'  '.join([*map(str.ljust, cells, widths), last])}".rstrip(" ")
 
 
-def _paragraph(sentences: Sequence[str]) -> Iterator[str]:
+def paragraph(sentences: Sequence[str]) -> Iterator[str]:
     yield ""
     yield from textwrap.wrap(" ".join(sentences), _TEXT_COLUMNS, break_long_words=False, break_on_hyphens=False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,7 @@ from aadhpc.core.verdict import Verdict
 
 if TYPE_CHECKING:
     from aadhpc.review.explanation import Channel, Explanation, Usual
+    from aadhpc.scoring.reference import Similar
 
 REMINDER = "A suspect verdict is a lead for a person, never proof."
 
@@ -119,12 +121,13 @@ def why(record: Mapping[str, Any], explanation: Explanation | None = None) -> st
     reason, detail, reviewer = record["reason"], record["detail"], record["reviewer"]
     found = {finding["kind"]: finding["text"] for finding in reversed(record.get("findings", ()))}
     if reason == "allowed":
-        return _sentence(f"A rule{f' by {reviewer}' * bool(reviewer)} allows this program", detail)
+        rule = re.search(r"(?:^|; )(rule \d+ of .*)", detail, re.DOTALL)
+        return _sentence(f"It would be suspect, but {rule[1]}" if rule else "A rule allows its program")
     if reviewer:
         return _sentence(f"It was judged to be {record['label']} by {reviewer}", detail)
     if record["verdict"] == "suspect":
         signed = reason == "signature" or "signature" in found
-        sentences = [_sentence("A signature matched", found.get("signature", ""))] * signed
+        sentences = [_sentence(f"A signature found {found.get('signature', 'a known program')}")] * signed
         return " ".join(sentences if reason == "signature" else [*sentences, *_accusation(record, explanation)][:2])
     if reason == "disagreement":
         return _sentence("Two models disagree", found.get("second-opinion", detail))
@@ -278,6 +281,14 @@ def legend(explanation: Explanation) -> list[str]:
             "the job did, and metrics that say the same thing hide each other's effect."
         )
     return sentences
+
+
+def similar_job(similar: Similar, cluster: str) -> tuple[str, str]:
+    """What it was, and where it is from. `cluster` is the explained job's."""
+    if similar.program:
+        return similar.program, "a recording shipped with aadhpc"
+    home = "this cluster" if similar.cluster == cluster else f"cluster {similar.cluster}" if similar.cluster else ""
+    return f"job {similar.job_id}{f' ({similar.group})' * bool(similar.group)}", home or "the model's training data"
 
 
 def difference(stored: Mapping[str, Any], today: Verdict) -> str | None:

@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
+import msgspec
+
 from aadhpc.core.times import iso
 from aadhpc.core.verdict import Verdict
 from aadhpc.review.sketch import Sketch
@@ -103,4 +105,5 @@ class Explanation:
             "metrics": [self.metrics[channel].as_record() for channel in self.ranking],
             "similar_jobs": [similar._asdict() for similar in self.similar],
             "notes": list(self.notes),
+            "ran": msgspec.to_builtins(self.verdict.evidence),
         }

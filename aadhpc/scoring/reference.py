@@ -1,8 +1,10 @@
 """Summaries of the jobs that a model was trained on, kept beside it. Only explanations need them."""
 
+import csv
+import functools
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -14,10 +16,12 @@ from aadhpc.core.job import Job
 from aadhpc.core.manifest import read_manifest
 from aadhpc.core.metrics import Seconds
 from aadhpc.core.series import Floats
-from aadhpc.scoring.model import Model
+from aadhpc.scoring.model import Model, model_folder
 
 VERSION = 1
 REFERENCE = "reference.json"
+# In the starter's folder: the program of each recording that aadhpc ships, by its run.
+RECORDED = "recorded.csv"
 VALUE = np.dtype("<f4")
 
 _FIX = "train the model again with aad-train"
@@ -53,12 +57,18 @@ class ReferenceJob(Struct, frozen=True, omit_defaults=True):
 
 
 class Similar(NamedTuple):
-    """`distance` is a root mean square over the summary, in standard deviations of the training data."""
+    """`distance` is a root mean square over the summary, in standard deviations of the training data.
+
+    Only a recording that aadhpc ships has a `program`, since a model's folder holds no text of a site's users.
+    """
 
     job_id: str
     label: str
     group: str
     distance: float
+    origin: Literal["shipped", "site"]
+    program: str | None
+    cluster: str | None
 
 
 class Reference(Struct, frozen=True):
@@ -90,10 +100,21 @@ class Reference(Struct, frozen=True):
         if self.step != model.settings.series.step or model.settings.series.is_probes:
             scaled = scaled[:, : len(summary.level)]
         distances = np.sqrt(np.square(scaled[1:] - scaled[0]).mean(axis=1))
-        return [
-            Similar(others[index].job_id, others[index].label, others[index].group, round(float(distances[index]), 3))
-            for index in distances.argsort(kind="stable")[:count]
-        ]
+        return [_similar(others[index], float(distances[index])) for index in distances.argsort(kind="stable")[:count]]
+
+
+def _similar(job: ReferenceJob, distance: float) -> Similar:
+    known = job.job_id, job.label, job.group, round(distance, 3)
+    if program := _recorded_programs().get(job.run):
+        return Similar(*known, "shipped", program, None)
+    return Similar(*known, "site", None, job.run.partition("/")[0])
+
+
+@functools.cache
+def _recorded_programs() -> dict[str, str]:
+    """It is kept apart from any one model, as a site may train on the recordings beside its own jobs."""
+    with (model_folder(None) / RECORDED).open() as file:
+        return {row["run"]: row["program"] for row in csv.DictReader(file)}
 
 
 def save_reference(folder: Path, reference: Reference) -> None:

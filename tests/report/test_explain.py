@@ -1,5 +1,7 @@
 import csv
 import json
+import re
+import shlex
 import shutil
 import tracemalloc
 from collections import Counter
@@ -9,16 +11,18 @@ from datetime import datetime
 import numpy as np
 import pytest
 
-from aadhpc.core.verdict import Verdict, judgement
+from aadhpc.core.evidence import Evidence, Executable, Submission
+from aadhpc.core.verdict import Finding, Verdict, judgement
 from aadhpc.report.terminal import BLOCKS
 from aadhpc.review.explainer import Explainer
 from aadhpc.scoring.judging import score_job
+from aadhpc.scoring.model import model_folder
 from aadhpc.scoring.pair import Pair
 from aadhpc.scoring.scorer import Scorer
 from aadhpc.store.verdicts import VerdictStore
 from aadhpc.telemetry.presets import PROFILE_METRICS
 from aadhpc.telemetry.source import BlindSpot
-from aadhpc.testbed.checkout import GROMACS, LAMMPS, NONCE_SEARCH, RECORDED, RECORDINGS, TWO_NODE_BCRYPT
+from aadhpc.testbed.checkout import GROMACS, LAMMPS, NONCE_SEARCH, PROBED, RECORDED, RECORDINGS, TWO_NODE_BCRYPT
 from aadhpc.testbed.samples import T0, MemorySource, make_job, stream
 from tests.report.generated import CHANNELS, generated_work
 from tests.report.stitched import recorded_work, write_jobs
@@ -171,7 +175,7 @@ def test_a_classifier(explain, classifier):
 def test_an_unscored_job_has_no_stretch_and_shows_the_node_at_fault(explain, nodes, reason, node):
     (record,) = explain(nodes, *JSON).records
     assert [record[key] for key in ("reason", "node", "start", "end")] == [reason, node, None, None]
-    assert record["detail"] in explain(nodes).out
+    assert record["detail"] in " ".join(explain(nodes).out.split())
     assert next(csv.DictReader(explain(nodes, "--format", "csv").out.splitlines()))["reason"] == reason
 
 
@@ -184,7 +188,8 @@ def test_an_exempt_job_is_not_looked_at(explain, site):
 def test_the_terminal_gets_sparklines_and_plain_text(explain):
     nodes = {"n1": work(("normal", 60), (None, 20), ("normal", 120), ("abuse", 200), ("normal", 200))}
     text = explain(nodes, name="<script>\n\x1b[2Jx").out
-    rows = {line.split()[0]: line[len("  stretch  ") :][:60] for line in text.split("\n\n")[2].splitlines()[1:]}
+    (plot,) = (part for part in text.split("\n\n") if part.startswith("n1, "))
+    rows = {line.split()[0]: line[len("  stretch  ") :][:60] for line in plot.splitlines()[1:]}
     assert (rows["cache"][6:8], rows["cache"][25], rows["cache"][50]) == ("  ", BLOCKS[1], BLOCKS[-1])
     assert (rows["stretch"].index("^"), rows["stretch"].rindex("^")) == pytest.approx((20, 39), abs=2)
     assert r"<script>\n\x1b[2Jx" in text
@@ -245,6 +250,61 @@ def test_the_summaries_are_of_the_training_jobs_alone_and_name_nobody(forest):
     (record,) = aad("explain", jobs[0]["job_id"], *inputs, *JSON).records
     assert "trained on this very job" in record["notes"][0]
     assert jobs[0]["job_id"] not in [one["job_id"] for one in record["similar_jobs"]]
+
+
+def test_it_opens_with_what_ran_and_why_and_gives_sizes_their_units():
+    text = aad("explain", NONCE_SEARCH, *RECORDED).out
+    order = ["1 CPU for 20 s", "It kept 1 core busy at a steady rate, held a steady 12 MiB of memory", "log odds"]
+    assert sorted(order, key=" ".join(text.split()).index) == order
+    assert re.search(r"RSS +12 MiB low +13 MiB to 235 MiB", text)
+    assert re.search(r"WriteMB +13 B/s +0 B/s to 8.2 MiB/s", text)
+    (record,) = aad("explain", NONCE_SEARCH, *RECORDED, *JSON).records
+    assert (record["ran"]["submission"]["cpus"], record["ran"]["executables"], record["case"]) == (1, [], None)
+    assert record["why"].startswith(order[1])
+    assert [round(one["level"], -3) for one in record["metrics"] if one["name"] == "RSS"] == [12_000]
+
+
+def test_a_case_lends_what_ran_and_its_commands_work_as_printed(explain, tmp_path):
+    ran = Evidence(Submission("x", "sbatch a.sh"), (Executable("/tmp/a\n\x1b[2J", "ab" * 32),))
+    found = (Finding("signature", "John the Ripper: the rule john matches /tmp/a"),)
+    with VerdictStore(path := tmp_path / "my store.db") as store:
+        job = make_job(100, job_id="7", user="ann")
+        store.add(Verdict(job, "suspect", "0badc0de", 0.1, "signature", findings=found, evidence=ran))
+    nodes = {"n1": work(("normal", 100))}
+    (record,) = explain(nodes, "--store", path, *JSON).records
+    assert (record["verdict"], record["case"]) == ("normal", 1)
+    assert record["ran"]["executables"][0]["sha256"] == "ab" * 32
+    text = explain(nodes, "--store", path).out
+    assert r"/tmp/a\n\x1b[2J" in text
+    assert "Its stored verdict is suspect. A signature found John the Ripper" in text
+    show, allow, confirm = (shlex.split(line)[1:] for line in text.splitlines() if line.startswith("  aad cases"))
+    assert (aad(*show).status, confirm[1]) == (0, "confirm")
+    assert aad(*allow[:-1], "a class", *JSON).records[0]["state"] == "allowed"
+    text = explain(nodes, "--store", path).out
+    assert ("case 1, which is allowed" in text, "aad cases allow" in text) == (True, False)
+
+
+def test_similar_jobs_say_what_they_were_and_where_they_are_from(explain):
+    for job_id, inputs, program in ((NONCE_SEARCH, RECORDED, "nonce"), (1, PROBED, "md5sum")):
+        (record,) = aad("explain", job_id, *inputs, *JSON).records
+        assert {one["origin"] for one in record["similar_jobs"]} == {"shipped"}
+        assert program in [one["program"] for one in record["similar_jobs"]]
+        assert re.search(rf"\n  {program} +a recording shipped with aadhpc", aad("explain", job_id, *inputs).out)
+    nodes = {"n1": work(("abuse", 100))}
+    (record,) = explain(nodes, *JSON).records
+    assert {(one["origin"], one["program"], one["cluster"]) for one in record["similar_jobs"]} == {
+        ("site", None, "lab")
+    }
+    assert re.search(r"\n  job 1\d\d +this cluster +abuse", explain(nodes).out)
+    assert re.search(r"\n  job 1\d\d +cluster lab +abuse", explain(nodes, cluster="other").out)
+
+
+@pytest.mark.parametrize("starter_folder", [".", "jobstats", "probe"])
+def test_every_job_that_a_starter_knows_is_a_named_recording(starter_folder):
+    with (model_folder(None) / "recorded.csv").open() as file:
+        named = {row["run"] for row in csv.DictReader(file) if row["program"]}
+    jobs = json.loads((model_folder(None) / starter_folder / "reference.json").read_text())["jobs"]
+    assert {job["run"] for job in jobs} <= named
 
 
 def test_bad_requests(explain, tmp_path):

@@ -5,14 +5,14 @@ from dataclasses import replace
 import pytest
 
 from aadhpc.core.evidence import Evidence, Executable, Library, Match, Script, Submission
-from aadhpc.core.verdict import Finding, Verdict, judgement
+from aadhpc.core.verdict import Finding, Rule, Verdict, conclude, judgement
 from aadhpc.report.wording import amount, size, what_ran, why
 from aadhpc.review.explanation import Channel, Explanation
 from aadhpc.testbed.samples import make_job
 
 JOB = make_job(100)
 SUSPECT = Verdict(JOB, "suspect", "0badc0de", 0.9)
-SIGNATURE = Finding("signature", "/tmp/a.out is John the Ripper")
+SIGNATURE = Finding("signature", "John the Ripper: the rule john matches /tmp/a.out")
 LIKE = "like the abuse that the model was trained on."
 NO_PROOF = "These metrics do not show what it computed."
 
@@ -61,16 +61,18 @@ def test_only_a_known_unit_of_bytes_is_converted(value, unit, text):
         ),
         (
             replace(SUSPECT, reason="signature", score=0.01, findings=(SIGNATURE,)),
-            "A signature matched: /tmp/a.out is John the Ripper.",
+            f"A signature found {SIGNATURE.text}.",
         ),
         (
             replace(SUSPECT, findings=(SIGNATURE,)),
-            f"A signature matched: {SIGNATURE.text}. Its use of resources is {LIKE}",
+            f"A signature found {SIGNATURE.text}. Its use of resources is {LIKE}",
         ),
         (judgement(JOB, "normal", "root", "a lattice code."), "It was judged to be normal by root: a lattice code."),
         (
-            Verdict(JOB, "normal", "", reason="allowed", reviewer="root", detail="a class", findings=(SIGNATURE,)),
-            "A rule by root allows this program: a class.",
+            conclude(
+                replace(SUSPECT, detail="it hashed", findings=(SIGNATURE,)), rule=Rule(3, "root", "a class; see mail")
+            ),
+            "It would be suspect, but rule 3 of root allows its program: a class; see mail.",
         ),
         (Verdict(JOB, "unsure", "", 0.9, "gpu-job", "no GPU metrics"), "The model cannot tell: no GPU metrics."),
         (Verdict(JOB, "unscored", "", reason="no-data"), "It has no score: no-data."),
