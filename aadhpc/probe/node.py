@@ -1,6 +1,7 @@
 """Starting and stopping the probe on a node."""
 
 import contextlib
+import ctypes
 import logging
 import stat
 import threading
@@ -22,6 +23,7 @@ from aadhpc.probe.service import Pace, Probe, decoder
 
 _SCHEMES = ("kairosdb", "kairosdb+https", "prometheus")
 _WRITING_PATIENCE = 3
+_M_MMAP_THRESHOLD, _LARGE_BLOCK = -3, 128 << 10
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +37,7 @@ def serve(site: Config, to: str | None, cgroup: Path | None, stop: threading.Eve
     identities = identities_folder(replace(site, probe=ProbeConfig(SourceConfig(location))))
     pace, decode = Pace(rate=config.rate), decoder()
     allow_descriptors()
+    _give_back_large_blocks()
     with Sampler(Scope(cgroup), pace.rate) as sampler, contextlib.ExitStack() as opened:
         # First, as it may listen on a port that only root can take.
         sink = FolderSink(folder) if folder else _store(location, config.source, opened)
@@ -51,6 +54,12 @@ def serve(site: Config, to: str | None, cgroup: Path | None, stop: threading.Eve
                 log.error("%d readings were never written to %s, and will show as a gap", lost, where)
             if identifier:
                 identifier.wait(_WRITING_PATIENCE)
+
+
+def _give_back_large_blocks() -> None:
+    """Otherwise glibc keeps the buffers of a scan, once for each thread that has made one."""
+    with contextlib.suppress(AttributeError):
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, _LARGE_BLOCK)
 
 
 def _configured_location(config: ProbeConfig) -> str:
