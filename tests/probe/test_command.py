@@ -127,7 +127,7 @@ def test_a_write_that_hangs_does_not_keep_the_probe_from_stopping(cgroup, tmp_pa
     wait_for(lambda: time.time() % 3600 < 3540, "an hour that is not about to end, and its file with it", 120)
     with probing(cgroup, counts := tmp_path / "counts") as probe:
         start_job(cgroup, 7, BUSY)
-        path = wait_for(lambda: next(counts.glob("*/*/*"), None), "a file")
+        path = wait_for(lambda: next(counts.glob("*/*/*.gz"), None), "a file")
         os.mkfifo(fifo := tmp_path / "fifo")
         fifo.replace(path)
         time.sleep(5)
