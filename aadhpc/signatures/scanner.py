@@ -11,7 +11,7 @@ import yara
 from aadhpc.core.errors import first_line
 from aadhpc.core.evidence import Match, cut
 from aadhpc.signatures.commands import commands_in
-from aadhpc.signatures.site_rules import read_site_rules
+from aadhpc.signatures.site_rules import compiled, read_site_rules
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ class Signatures:
     """Threads may share one. A scan never raises for its input: at its time limit it logs, and gives what it found."""
 
     def __init__(self, site_rules: Path | None = None) -> None:
-        self._ours = {path.stem: yara.compile(source=path.read_text("utf-8")) for path in OUR_RULES.glob("*.yar")}
+        self._ours = {path.stem: compiled({"ours": path.read_text("utf-8")}) for path in OUR_RULES.glob("*.yar")}
         self._sites, self.problems = read_site_rules(site_rules) if site_rules else (None, [])
         for problem in self.problems:
             log.warning("%s", problem)

@@ -1,5 +1,6 @@
 """Reads a site's own YARA rules. YARA refuses a whole file for one bad rule, so the bad ones are found and left out."""
 
+import io
 import re
 from collections.abc import Iterator
 from itertools import pairwise
@@ -22,6 +23,13 @@ _LINE_AND_CAUSE = re.compile(r"line (\d+): (.*)")
 _UNREADABLE = "a string is not closed or has a bad escape, or there is a character such as a curly quote outside one"
 
 
+def compiled(sources: dict[str, str]) -> yara.Rules:
+    """Rules keep 8 MB of the compiler's memory, unless they are saved and loaded again."""
+    saved = io.BytesIO()
+    yara.compile(sources=sources).save(file=saved)
+    return yara.load(file=io.BytesIO(saved.getvalue()))
+
+
 def read_site_rules(location: Path) -> tuple[yara.Rules | None, list[str]]:
     """The rules that work, and a sentence on each that does not."""
     problems: list[str] = []
@@ -40,7 +48,7 @@ def read_site_rules(location: Path) -> tuple[yara.Rules | None, list[str]]:
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
             problems.append(f"{path}, line {line}: this is not UTF-8, so the file is left out; save it as UTF-8")
-    return (yara.compile(sources=sources) if sources else None), problems
+    return (compiled(sources) if sources else None), problems
 
 
 def _is_rule_file(path: Path) -> bool:
