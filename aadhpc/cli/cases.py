@@ -267,7 +267,10 @@ def _expiry(config: Config, days: float | None, expires: str | None) -> float:
     if days is not None and expires is not None:
         raise InputError("give either --days or --expires")
     now = time.time()
-    end = time_flag("--expires", expires, config) or now + DAY * (_RULE_DAYS if days is None else days)
+    if expires is None:
+        end = now + DAY * (_RULE_DAYS if days is None else days)
+    else:
+        end = time_flag("--expires", expires, config, ahead=True) or 0
     if not now < end <= now + _MOST_RULE_DAYS * DAY:
         raise InputError(f"a rule must end in the future, and within {_MOST_RULE_DAYS} days")
     return end

@@ -1,5 +1,6 @@
 import getpass
 import os
+import re
 from typing import Literal
 
 import click
@@ -20,7 +21,7 @@ def judged_by(command: options.Command) -> options.Command:
 
 
 def checked_grounds(why: str) -> str:
-    if not why.strip():
+    if not re.search(r"\w", why):  # such as the dots of a command that was pasted
         raise InputError("--why is blank; say what the judgement rests on")
     return why
 

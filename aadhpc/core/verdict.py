@@ -46,11 +46,10 @@ class Judgement(NamedTuple):
 
 
 class Rule(NamedTuple):
-    """A person has allowed what the job ran."""
+    """A person has allowed what the job ran. Their grounds may concern another user, so no verdict has them."""
 
     id: int
     reviewer: str
-    why: str
 
 
 class Opinion(NamedTuple):
@@ -177,7 +176,7 @@ def conclude(verdict: Verdict, judgement: Judgement | None = None, rule: Rule | 
         return replace(judged, findings=verdict.findings, program=verdict.program)
     kinds = {finding.kind for finding in verdict.findings}
     if rule:
-        allowed = verdict.remarking(f"rule {rule.id} of {rule.reviewer} allows its program: {rule.why}")
+        allowed = verdict.remarking(f"rule {rule.id} of {rule.reviewer} allows its program")
         # A rule sets aside what spoke against the job. It does not make up for missing telemetry.
         return replace(allowed, verdict="normal", reason="allowed") if verdict.verdict == "suspect" else allowed
     if "signature" in kinds:

@@ -43,11 +43,8 @@ CsvWriter = Callable[[Path, Iterable[Mapping[str, Any]]], None]
 _MOST_JOBS, _MOST_SCRIPTS, _MOST_ROWS, _JOBS_ON_PAGE = 1000, 100, 100_000, 100
 # Slurm's times for a neighbour can be a little off, and so can a node's clock.
 _MARGIN_SECONDS = 5
-# The remarks in a verdict's detail that can speak of other people. A rule may have been made for another's case.
-_OF_OTHERS = (
-    (re.compile(r"(?<=also show the work of )job [^;]*"), "other jobs"),
-    (re.compile(r"(?<= allows its program): .*", re.DOTALL), ""),
-)
+# The one remark in a verdict's detail that can speak of other people.
+_NEIGHBOURS = re.compile(r"(?<=also show the work of )job [^;]*")
 
 log = logging.getLogger(__name__)
 
@@ -235,10 +232,7 @@ class _Export:
 
 
 def _own(record: dict[str, Any]) -> dict[str, Any]:
-    detail = record["detail"]
-    for pattern, instead in _OF_OTHERS:
-        detail = pattern.sub(instead, detail)
-    return record | {"detail": detail}
+    return record | {"detail": _NEIGHBOURS.sub("other jobs", record["detail"])}
 
 
 def _accounting_record(job: Job) -> dict[str, Any]:

@@ -42,7 +42,7 @@ class CaseFile(NamedTuple):
 
 def file_of(store: VerdictStore, case: Case) -> CaseFile:
     cases = Cases(store)
-    leads, its_rules = cases.leads(case.id), [rule for rule in rules(store) if rule.case_id == case.id]
+    leads, its_rules = cases.leads(case.id), rules(store, case.id)
     stored = store.current(leads[0].run)
     stored = stored and before_judgement(store, stored)
     return CaseFile(case, leads, stored.record if stored else None, cases.evidence(leads[0].run), its_rules)

@@ -45,6 +45,7 @@ class Desk:
 
     def confirm(self, case: Case, why: str) -> None:
         _refuse_if(case, "allowed")
+        _refuse_if(case, "confirmed")
         self._judge(case, Judgement("abuse", self._reviewer, why))
 
     def reopen(self, case: Case) -> None:
@@ -76,7 +77,7 @@ class Desk:
         self._publish(runs)
 
     def _withdraw_rules_of(self, case: Case) -> None:
-        its = [rule.id for rule in rules(self._store) if rule.case_id == case.id and rule.state == "active"]
+        its = [rule.id for rule in rules(self._store, case.id) if rule.state == "active"]
         withdraw_rules(self._store, its, self._reviewer)
 
     def _withdraw_labels(self, judged: Sequence[Stored]) -> None:
@@ -95,7 +96,7 @@ class Desk:
 
     def _publish(self, runs: Sequence[Job]) -> None:
         try:
-            Publisher(self._store, self._site.accounting, self._site.config).publish(runs)
+            Publisher(self._store, self._site.accounting, self._site.config).publish(runs, quietly=True)
         except AadError as error:
             log.warning("that is stored, and the next sweep will write the comments: %s", error)
 

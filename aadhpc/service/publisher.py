@@ -41,7 +41,7 @@ class Publisher:
         self._store, self._accounting, self._writers = store, accounting, config.slurm.writers
         self._field, self._log = config.verdicts.comment_field, Path(config.verdicts.log)
 
-    def publish(self, runs: Sequence[Job]) -> None:
+    def publish(self, runs: Sequence[Job], *, quietly: bool = False) -> None:
         """On return each run's verdict is in the log, and its comment is written or recorded as skipped.
 
         The log is written even when Slurm fails.
@@ -60,7 +60,8 @@ class Publisher:
             finally:
                 for stored in flush_to_log(self._store, self._log):
                     note = f" (comment skipped: {stored.comment_note})" if stored.comment_note else ""
-                    log.info("job %s: %s%s", stored.record["job_id"], stored.comment, note)
+                    level = logging.DEBUG if quietly else logging.INFO
+                    log.log(level, "job %s: %s%s", stored.record["job_id"], stored.comment, note)
 
     def _comment(self, cluster: str, pending: dict[Job, Stored]) -> None:
         if self._field == "none":

@@ -41,9 +41,9 @@ class StoredRule(NamedTuple):
         return "withdrawn" if self.withdrawn_at else "expired" if self.expires <= time.time() else "active"
 
 
-def rules(database: Database) -> list[StoredRule]:
-    query = f"SELECT {', '.join(StoredRule._fields)} FROM rules ORDER BY id"
-    return list(map(StoredRule._make, database.select_all(query))) if database.has_table("rules") else []
+def rules(database: Database, case_id: int | None = None) -> list[StoredRule]:
+    query = f"SELECT {', '.join(StoredRule._fields)} FROM rules WHERE case_id = ifnull(?, case_id) ORDER BY id"
+    return list(map(StoredRule._make, database.select_all(query, (case_id,)))) if database.has_table("rules") else []
 
 
 def add_rule(database: Database, rule: StoredRule) -> StoredRule:
@@ -89,7 +89,7 @@ class StoredKnowledge:
     def rule_for(self, job: Job, subject: Subject) -> Rule | None:
         """It goes by the job's end, so that scoring the job again gives the same."""
         rows = self._rows(
-            "SELECT id, reviewer, why FROM rules WHERE subject = :subject AND withdrawn_at IS NULL AND expires > :end "
+            "SELECT id, reviewer FROM rules WHERE subject = :subject AND withdrawn_at IS NULL AND expires > :end "
             "AND CASE WHEN account IS NULL THEN user = :user ELSE account = :account END ORDER BY id DESC LIMIT 1",
             subject=subject.key,
             end=job.end or time.time(),

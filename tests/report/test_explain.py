@@ -279,7 +279,10 @@ def test_a_case_lends_what_ran_and_its_commands_work_as_printed(explain, tmp_pat
     assert "Its stored verdict is suspect. A signature found John the Ripper" in text
     show, allow, confirm = (shlex.split(line)[1:] for line in text.splitlines() if line.startswith("  aad cases"))
     assert (aad(*show).status, confirm[1]) == (0, "confirm")
-    assert aad(*allow[:-1], "a class", *JSON).records[0]["state"] == "allowed"
+    assert (
+        aad(*allow[:-1], "a class", "--log", tmp_path / "log", "--field", "none", *JSON).records[0]["state"]
+        == "allowed"
+    )
     text = explain(nodes, "--store", path).out
     assert ("case 1, which is allowed" in text, "aad cases allow" in text) == (True, False)
 

@@ -91,11 +91,10 @@ def test_a_shared_node_gives_away_neither_the_neighbour_nor_its_work(tmp_path, e
     (doubted,) = aad("score", 7, *inputs, "--model", forest, *JSON).records
     assert "424242" in doubted["detail"]
     verdict = suspect(7, user="ann")
-    ruled = replace(verdict, verdict="normal", reason="allowed", detail="rule 3 of rita allows its program: stranger's")
-    fill(tmp_path / "verdicts.db", [ruled, replace(verdict, reason="signature", detail=doubted["detail"])])
+    fill(tmp_path / "verdicts.db", [replace(verdict, reason="signature", detail=doubted["detail"])])
     out, left_out = export(*inputs)
     assert [word for word in ("of job 424242", "stranger", "<svg") if word in everything(out)] == []
-    assert "the work of other jobs" in lines(out / "verdicts.jsonl")[1]["detail"]
+    assert "the work of other jobs" in lines(out / "verdicts.jsonl")[0]["detail"]
     assert "while other jobs were on it" in left_out
     (series,) = out.glob("series/*")
     times = [datetime.fromisoformat(row["time"]).timestamp() for row in csv.DictReader(series.read_text().splitlines())]

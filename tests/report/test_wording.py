@@ -69,10 +69,8 @@ def test_only_a_known_unit_of_bytes_is_converted(value, unit, text):
         ),
         (judgement(JOB, "normal", "root", "a lattice code."), "It was judged to be normal by root: a lattice code."),
         (
-            conclude(
-                replace(SUSPECT, detail="it hashed", findings=(SIGNATURE,)), rule=Rule(3, "root", "a class; see mail")
-            ),
-            "It would be suspect, but rule 3 of root allows its program: a class; see mail.",
+            conclude(replace(SUSPECT, detail="it hashed", findings=(SIGNATURE,)), rule=Rule(3, "root")),
+            "It would be suspect, but rule 3 of root allows its program.",
         ),
         (Verdict(JOB, "unsure", "", 0.9, "gpu-job", "no GPU metrics"), "The model cannot tell: no GPU metrics."),
         (Verdict(JOB, "unscored", "", reason="no-data"), "It has no score: no-data."),

@@ -109,7 +109,7 @@ def test_an_allowed_program_is_quiet_for_that_user_until_the_rule_expires(desk):
     assert (closed["state"], closed["closed_by"], closed["closed_why"]) == ("allowed", "grace", WHY[1])
     rerun = desk.run(path="/tmp/moved")
     assert (rerun["verdict"], rerun["reason"], rerun["score"] > 0.8) == ("normal", "allowed", True)
-    assert f"rule 1 of grace allows its program: {WHY[1]}" in rerun["detail"]
+    assert rerun["detail"].endswith("rule 1 of grace allows its program")
     assert (desk.cases(), desk.outcomes()) == ([], [("normal", "reviewed"), ("normal", "allowed")])
     assert desk.run("impostor")["verdict"] == desk.run(job={"user": "bob"})["verdict"] == "suspect"
     desk.now += 3 * DAY
@@ -130,8 +130,8 @@ def test_a_rule_for_an_account_covers_its_other_users_and_can_be_withdrawn(desk)
 
 def test_allowing_again_renews_the_rule(desk):
     desk.run()
-    for days in (1, 30):
-        desk.cases("allow", 1, *WHY, "--days", days)
+    for length in ("1d", "30d"):
+        desk.cases("allow", 1, *WHY, "--expires", length)
     desk.now += 10 * DAY
     assert (len(desk.cases("rules")), desk.run()["reason"]) == (1, "allowed")
 
@@ -151,7 +151,8 @@ def test_a_confirmed_program_ranks_higher_whoever_runs_it_next(desk):
         ("bob", True),
         ("ada", False),
     ]
-    desk.site.aad("cases", "allow", 1, *WHY).fails_with(2, "has confirmed case 1", "reopen")
+    for verb in ("allow", "confirm"):
+        desk.site.aad("cases", verb, 1, *WHY).fails_with(2, "has confirmed case 1", "reopen")
 
 
 def test_closed_cases_are_trained_on_and_each_stays_on_one_side_of_a_split(desk, tmp_path):
@@ -272,6 +273,8 @@ def test_all_of_it_expires_with_the_verdicts_except_a_rule_that_still_holds(desk
     [
         (["show", 9], "there is no case 9"),
         (["allow", 1, "--why", " "], "--why is blank"),
+        (["confirm", 1, "--why", "..."], "--why is blank"),
+        (["allow", 1, *WHY, "--expires", ""], "must end in the future"),
         (["allow", 1, *WHY, "--days", "nan"], "must end in the future"),
         (["allow", 1, *WHY, "--expires", "yesterday"], "must end in the future"),
         (["allow", 1, *WHY, "--expires", "2030-01-01", "--days", 3], "either --days or --expires"),

@@ -6,7 +6,7 @@ from aadhpc.scoring.subjects import accused, fingerprint, subjects_of
 from aadhpc.testbed.samples import make_job
 
 JOHN = (Match("john", "John the Ripper"),)
-RULE = Rule(1, "root", "known")
+RULE = Rule(1, "root")
 
 
 def program(name, cpu=100, searching=90, sha256=None, **more):

@@ -37,7 +37,7 @@ USERS, JOBS_A_DAY, DAYS, FIRST_WEEK = 900, 60_000, 30, 7
 # The chance that a user works on a day, and that a program is the user's own build and not the site's.
 AT_WORK, OWN_BUILD = 0.6, 0.5
 # The chances, on a day at work, that a user takes up another program or rebuilds one.
-CHANGES = (0.1, 0.3, 1.0)
+CHANGES = (0.1, 0.3)
 SEEDS = (1, 2, 3)
 HELD_OUT = CHECKOUT / "build/held-out-verdicts.json"
 
