@@ -41,7 +41,8 @@ class Course:
         high = find_stretch(starts, ends, np.where(can_accuse | (not accusing), log_odds, -np.inf))
         whole, settings = (float(starts[high[0]]), float(ends[high[-1]])), model.settings
         is_likely, step = log_odds[high].max() >= 0, settings.series.step
-        if not self._pieces or (not is_likely and whole[1] - whole[0] > LONG * settings.window * step):
+        # Most jobs are long and look ordinary throughout. A finer stretch would cost them a third more.
+        if not self._pieces or (not is_likely and ends[-1] - starts[0] > LONG * settings.window * step):
             return whole
         start, end = self._sharpened(model, *whole, accusing)
         # Windows that look ordinary can hold abuse too, but a few quiet steps alone are no sign of it.

@@ -132,7 +132,7 @@ def test_a_normal_job_on_a_sick_node_has_a_page(lab, tmp_path):
     (tmp_path / "jobs.csv").write_text(f"job_id,nodes,start,end\n1,n1,{T0},{T0 + 300}")
     flags = "--store", tmp_path / "v.db", "--jobs", tmp_path / "jobs.csv", "--history-days", 0
     assert aad("report", *flags, "--out", tmp_path / "report").status == 0
-    assert "<td>n1</td><td>hog</td>" in (tmp_path / "report/index.html").read_text()
+    assert '<td>n1</td><td class="wide">hog</td>' in (tmp_path / "report/index.html").read_text()
     (page,) = (tmp_path / "report").rglob("job-*.html")
     assert "n1 was sick with hog" in page.read_text()
 
