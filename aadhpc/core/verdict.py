@@ -46,10 +46,14 @@ class Judgement(NamedTuple):
 
 
 class Rule(NamedTuple):
-    """A person has allowed what the job ran. Their grounds may concern another user, so no verdict has them."""
+    """A person has allowed what the job ran. Their grounds may concern another user, so no verdict has them.
+
+    `despite_signature` says that they did so knowing that one matched.
+    """
 
     id: int
     reviewer: str
+    despite_signature: bool = False
 
 
 class Opinion(NamedTuple):

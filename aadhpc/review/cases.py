@@ -102,6 +102,7 @@ def rule_record(rule: StoredRule) -> dict[str, Any]:
         "account": rule.account,
         "program": rule.name,
         "known_by": rule.known_by,
+        "despite_signature": bool(rule.despite_signature),
         "case": rule.case_id,
         "made_at": _moment(rule.at),
         "reviewer": rule.reviewer,

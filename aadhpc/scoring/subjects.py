@@ -25,7 +25,12 @@ _TELLS_NOTHING = re.compile(
 
 def accused(verdict: Verdict, rule_for: RuleFinder) -> tuple[Subject | None, Rule | None]:
     """The first subject that no rule allows. A rule is given only if every one of them has one."""
-    ruled = [(one, rule_for(verdict.job, one) if can_be_allowed(one) else None) for one in subjects_of(verdict)]
+
+    def allowing(subject: Subject, is_signed: bool) -> Rule | None:
+        rule = rule_for(verdict.job, subject) if can_be_allowed(subject) else None
+        return rule if rule and (rule.despite_signature or not is_signed) else None
+
+    ruled = [(subject, allowing(subject, is_signed)) for subject, is_signed in subjects_of(verdict).items()]
     return next((pair for pair in ruled if not pair[1]), ruled[0] if ruled else (None, None))
 
 
@@ -33,16 +38,19 @@ def can_be_allowed(subject: Subject) -> bool:
     return subject.known_by != "nothing"
 
 
-def subjects_of(verdict: Verdict) -> list[Subject]:
-    """Whatever matched a signature, and whatever made the model suspicious."""
+def subjects_of(verdict: Verdict) -> dict[Subject, bool]:
+    """Whatever matched a signature, with True, and whatever else made the model suspicious."""
     evidence = verdict.evidence or Evidence(Submission(verdict.job.name))
     signed = [one for one in evidence.executables if one.matches]
     blamed = _blamed(evidence.executables) if verdict.verdict == "suspect" else []
-    subjects = [subject_of(one, evidence.submission) for one in (*signed, *blamed)]
+    subjects = {subject_of(one, evidence.submission): True for one in signed}
+    for one in blamed:
+        subjects.setdefault(subject_of(one, evidence.submission), False)
     # Where the probe has named a program, the script's signature is only the command that started it.
-    if (evidence.submission.matches and not signed) or (verdict.verdict == "suspect" and not blamed):
-        subjects.append(_submitted(verdict.job, evidence.submission))
-    return list(dict.fromkeys(subjects))
+    is_signed = bool(evidence.submission.matches and not signed)
+    if is_signed or (verdict.verdict == "suspect" and not blamed):
+        subjects[_submitted(verdict.job, evidence.submission)] = is_signed
+    return subjects
 
 
 def workers_of(evidence: Evidence | None) -> list[Subject]:

@@ -39,7 +39,7 @@ class Desk:
             self._withdraw_rules_of(case)
             for account in accounts:
                 said = subject.known_by, subject.key, subject.name, time.time(), self._reviewer, why, expires
-                added.append(add_rule(self._store, StoredRule(0, case.id, case.user, account, *said)))
+                added.append(add_rule(self._store, StoredRule(0, case.id, case.user, account, *said, case.signature)))
         self._judge(case, Judgement("normal", self._reviewer, why))
         return added
 

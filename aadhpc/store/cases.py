@@ -168,7 +168,7 @@ def _open_case(connection: sqlite3.Connection, user: str, subject: str) -> int |
 
 
 def _file_lead(connection: sqlite3.Connection, verdict: Verdict) -> None:
-    job, now, subject = verdict.job, time.time(), verdict.subject or subjects_of(verdict)[0]
+    job, now, subject = verdict.job, time.time(), verdict.subject or next(iter(subjects_of(verdict)))
     case_id = _open_case(connection, job.user, subject.key) or (
         connection.execute(
             "INSERT INTO cases (user, known_by, subject, name, path, sha256, opened_at) VALUES (?, ?, ?, ?, ?, ?, ?)",

@@ -167,6 +167,7 @@ _RULES_AND_PROGRAMS: Step = (
         reviewer TEXT NOT NULL,
         why TEXT NOT NULL,
         expires REAL NOT NULL,
+        despite_signature INTEGER NOT NULL,
         withdrawn_at REAL,
         withdrawn_by TEXT
     )""",

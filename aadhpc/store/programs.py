@@ -33,6 +33,7 @@ class StoredRule(NamedTuple):
     reviewer: str
     why: str
     expires: float
+    despite_signature: bool
     withdrawn_at: float | None = None
     withdrawn_by: str | None = None
 
@@ -89,8 +90,10 @@ class StoredKnowledge:
     def rule_for(self, job: Job, subject: Subject) -> Rule | None:
         """It goes by the job's end, so that scoring the job again gives the same."""
         rows = self._rows(
-            "SELECT id, reviewer FROM rules WHERE subject = :subject AND withdrawn_at IS NULL AND expires > :end "
-            "AND CASE WHEN account IS NULL THEN user = :user ELSE account = :account END ORDER BY id DESC LIMIT 1",
+            "SELECT id, reviewer, despite_signature FROM rules "
+            "WHERE subject = :subject AND withdrawn_at IS NULL AND expires > :end "
+            "AND CASE WHEN account IS NULL THEN user = :user ELSE account = :account END "
+            "ORDER BY despite_signature DESC, id DESC LIMIT 1",
             subject=subject.key,
             end=job.end or time.time(),
             user=job.user,

@@ -128,6 +128,14 @@ def test_a_rule_for_an_account_covers_its_other_users_and_can_be_withdrawn(desk)
     assert (desk.cases("rules"), desk.cases("rules", "--all")[0]["state"]) == ([], "withdrawn")
 
 
+def test_a_rule_covers_a_signature_only_if_its_case_had_one(desk):
+    desk.run()
+    desk.cases("allow", 1, *WHY)
+    assert desk.run(matches=JOHN)["verdict"] == "suspect"
+    desk.cases("allow", 2, "--why", "a password audit")
+    assert [desk.run(matches=JOHN)["reason"], desk.run()["reason"]] == ["allowed"] * 2
+
+
 def test_allowing_again_renews_the_rule(desk):
     desk.run()
     for length in ("1d", "30d"):

@@ -22,7 +22,7 @@ def verdict(*executables, outcome="suspect", name="fit", **submission):
 
 
 def key(*executables, **more):
-    return subjects_of(verdict(*executables, **more))[0].key
+    return next(iter(subjects_of(verdict(*executables, **more)))).key
 
 
 def test_a_program_is_known_by_its_content_and_not_by_its_name():
