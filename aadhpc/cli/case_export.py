@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 @options.configured("store", "source", "probe", "jobs", "model", "timezone", "cluster")
 @options.output_format
 def export(config: Config, case_id: int, out: Path, message: bool, series: int, form: str) -> None:
-    """Write one case's evidence into a folder, with nobody else's data.
+    """Write one case's evidence into a folder. It holds nobody else's data.
 
     \b
     Example:

@@ -80,7 +80,7 @@ def command(
 @options.configured("store")
 @options.output_format
 def show(config: Config, number: int, form: str) -> None:
-    """Show what a case's jobs ran, why they were flagged, and how to close it.
+    """Show what a case's jobs ran, and why they were flagged.
 
     \b
     Example:
@@ -117,10 +117,10 @@ def allow(
     for_account: bool,
     form: str,
 ) -> None:
-    """Close a case as benign, and keep that user's runs of that program from alarming for a time.
+    """Close a case as benign, and keep its reruns quiet.
 
-    Its jobs are labelled normal, and aad-dataset trains on them. For a case that is allowed already, this renews
-    the rule.
+    Its jobs are labelled normal, and aad-dataset trains on them. A rule keeps that user's runs of that program from
+    alarming for a time. For a case that is allowed already, this renews the rule.
 
     \b
     Example:
@@ -203,7 +203,7 @@ def rules(config: Config, every: bool, form: str) -> None:
 @options.configured("store")
 @options.output_format
 def labels(config: Config, form: str) -> None:
-    """List the jobs that people have judged, in a case or with `aad label`.
+    """List the jobs that people have judged.
 
     \b
     Example:

@@ -56,4 +56,7 @@ def command(
 
             print_explanations([Explainer(scorer).explain(job)], form, lambda _: times)
         else:
-            print_records([scorer.score(job).as_record() | times], form, _TABLE)
+            verdict = scorer.score(job)
+            print_records([verdict.as_record() | times], form, _TABLE)
+            for finding in verdict.findings if form == "table" else ():
+                log.info("%s: %s", *finding)

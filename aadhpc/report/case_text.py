@@ -34,7 +34,8 @@ def case_lines(file: CaseFile) -> Iterator[str]:
     yield from ("", f"Job {job_id} has the most against it, with the score {score_text(file.leads[0].score)}.")
     if file.verdict:
         yield why(file.verdict)
-        yield from (f"  {one['kind']}: {one['text']}" for one in file.verdict["findings"])
+        others = (one for one in file.verdict["findings"] if one["kind"] != "signature")
+        yield from (f"  {one['kind']}: {one['text']}" for one in others)
     if file.ran:
         facts = what_ran(file.ran)
         width = max((len(label) for label, _ in facts), default=0)
