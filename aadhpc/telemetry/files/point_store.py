@@ -52,6 +52,9 @@ class PointStore:
     def nodes(self, metric: str) -> list[str]:
         return list(self._shelves.get(metric, {}))
 
+    def all_keys(self) -> Iterable[StreamKey]:
+        return self._blocks.keys()
+
     def keys(self, node: str, metric: str, start: float, end: float) -> list[StreamKey]:
         """Those with a block in [start, end). Per-job metrics give a node a stream for every job that it ever ran."""
         keys, spans = self._shelves.get(metric, {}).get(node, _Shelf([], array("d")))

@@ -25,7 +25,7 @@ _COLUMNS = {
     "node": ("node", "hostname", "host", "node_name"),
     "name": ("name", "metric", "metric_name"),
     "value": ("value",),
-    "job_id": ("job_id",),
+    "job_id": ("job_id", "slurm_job_id", "JobIDRaw"),
 }
 # How `aad series` names a channel that is split by tags.
 _TAGGED_NAME = re.compile(r"(.+)\{(\w+=[^,]*(?:,\w+=[^,]*)*)\}")
@@ -43,6 +43,8 @@ class TableSource(Store):
         self._site_filters = tag_filters(config.tags)
         self._loaded: tuple[object, PointStore] | None = None
         self._short_names: dict[str, str] = {}
+        self._per_job: set[str] = set()
+        self._tags: set[str] = set()
 
     def metric_names(self) -> Sequence[str]:
         return self._store().metric_names()
@@ -59,11 +61,18 @@ class TableSource(Store):
     def read(self, job: Job, node: str, metrics: Sequence[Metric], start: float, end: float) -> Iterator[Stream]:
         store = self._store()
         for metric in metrics:
-            filters = metric.filters(job) | {"job_id": ("", job.job_id, job.raw_id)}
+            if self._job_column_serves(metric):
+                filters = metric.filters() | {"job_id": (job.job_id, job.raw_id)}
+            else:
+                filters = metric.filters(job) | {"job_id": ("", job.job_id, job.raw_id)}
             for key in self._keys(store, metric, node, filters, start, end):
                 times, values = store.read(key, start, end)
                 if len(times):
                     yield Stream(metric.name, dict(key.tags), times, values)
+
+    def is_per_job(self, metric: Metric) -> bool:
+        self._store()
+        return metric.name in self._per_job or super().is_per_job(metric)
 
     def nodes_with(self, metric: Metric, start: float, end: float) -> Sequence[str]:
         return self._store().nodes(self._short_names.get(metric.name, metric.name))
@@ -72,8 +81,15 @@ class TableSource(Store):
         store = self._store()
         for one_node in self.nodes_with(metric, start, end) if node is None else [node]:
             for key in self._keys(store, metric, one_node, metric.filters(), start, end):
+                tags = dict(key.tags)
+                if metric.job_tag and self._job_column_serves(metric) and "job_id" in tags:
+                    tags[metric.job_tag] = tags.pop("job_id")
                 for times, values in (part.T for part in store.parts(key, start, end)):
-                    yield Points(key.node, dict(key.tags), np.rint(times * 1e6).astype(np.int64), values.astype(float))
+                    yield Points(key.node, tags, np.rint(times * 1e6).astype(np.int64), values.astype(float))
+
+    def _job_column_serves(self, metric: Metric) -> bool:
+        """It stands for a metric's job tag, whatever either is called, unless that tag has a column of its own."""
+        return metric.job_tag is not None and metric.job_tag not in self._tags - {"job_id"}
 
     def _keys(
         self, store: PointStore, metric: Metric, node: str, filters: Filters, start: float, end: float
@@ -96,6 +112,9 @@ class TableSource(Store):
                 table = open_table(self._path, self._aliases, required=["timestamp", "node"])
                 (_load_long if {"name", "value"} <= table.found.keys() else _load_wide)(table, self._zone, store)
                 _warn_of_near_namesakes(table, store)
+            self._tags = {tag for key in store.all_keys() for tag, _ in key.tags}
+            of_nodes = {key.metric for key in store.all_keys() if "job_id" not in dict(key.tags)}
+            self._per_job = set(store.metric_names()) - of_nodes
             self._loaded = version, store
         return self._loaded[1]
 

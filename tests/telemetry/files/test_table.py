@@ -74,6 +74,24 @@ def test_times_without_a_zone_are_in_the_given_one(tmp_path):
     assert power(tmp_path / "p", "Europe/Rome") == [(0, 3)]
 
 
+@pytest.mark.parametrize("column", ["jobid", "job_id", "JobID", "slurm_job_id"])
+def test_a_column_of_job_ids_serves_a_job_tag_under_any_name(tmp_path, column):
+    rows = f"{T0},n1,1,10\n{T0},n1,2,20\n{T0},n1,,30\n"
+    source, metric = (
+        open_source(saved(tmp_path, f"timestamp,node,{column},power\n{rows}")),
+        Metric("power", job_tag="jobid"),
+    )
+    (own,) = source.read(make_job(job_id="2"), "n1", [metric], T0, T0 + 1)
+    assert own.values.tolist() == [20]
+    assert [points.tags for points in source.scan(metric, T0, T0 + 1)] == [{"jobid": "1"}, {"jobid": "2"}, {}]
+
+
+def test_a_metric_is_per_job_only_if_every_row_of_it_names_a_job(tmp_path):
+    source = open_source(saved(tmp_path, f"timestamp,node,job_id,cpu,power\n{T0},n1,1,1,10\n{T0},n1,,,30\n"))
+    assert source.is_per_job(Metric("cpu"))
+    assert not source.is_per_job(Metric("power"))
+
+
 def test_rows_with_a_job_id_are_that_jobs_alone(tmp_path):
     path = saved(tmp_path, f"timestamp,node,job_id,power\n{T0},n1,1,10\n{T0},n1,2,20\n")
     assert power(path, job=make_job(job_id="2")) == [(0, 20)]
