@@ -7,27 +7,45 @@ from typing import Any, Literal, NamedTuple
 from aadhpc.core.evidence import Evidence, Subject
 from aadhpc.core.job import Job
 from aadhpc.core.times import iso
+from aadhpc.core.use import CardUse, HostUse
 
 COMMENT_PREFIX = "aad:"
 # The newer fields come last in a record, where they move none of its columns.
-_SET_APART = ("job", "findings", "program", "probed", "evidence", "subject", "novelty")
+_SET_APART = ("job", "findings", "program", "probed", "evidence", "subject", "novelty", "host", "host_use", "card_use")
+# A host that waits for a card keeps a core busy, and its driver a part of another.
+_WAITING_CORES_A_GPU = 1.25
 
 CommentStyle = Literal["full", "no-score", "checked"]
 Outcome = Literal["normal", "suspect", "unsure", "unscored"]
 Reason = Literal[
     "too-short", "no-data", "partial-data", "too-coarse", "mismatch", "exempt", "never-ran", "failed",  # unscored
     "unfamiliar", "inconclusive", "shared-node", "gpu-job", "disagreement", "indistinct",  # unsure
-    "signature",  # suspect, whatever the model made of it
+    "signature", "gpu-integer",  # suspect, whatever the model made of it
     "reviewed", "allowed",  # a person has judged it, or its program
 ]  # fmt: skip
-FindingKind = Literal["second-opinion", "sick-node", "signature", "new-program", "remote-peer"]
+WasteKind = Literal["idle", "idle-gpu", "memory-unused"]
+FindingKind = Literal[
+    "second-opinion", "sick-node", "signature", "new-program", "remote-peer", "gpu-integer", WasteKind
+]
 
 
 class Finding(NamedTuple):
-    """What an examiner found, with a sentence for a person."""
+    """What an examiner found, with a sentence for a person. Waste has its `hours`: of a core, a GPU or a GiB."""
 
     kind: FindingKind
     text: str
+    hours: float | None = None
+
+    def as_record(self) -> dict[str, Any]:
+        return {key: value for key, value in self._asdict().items() if value is not None}
+
+
+class Host(NamedTuple):
+    """What a model that reads no GPU metric would have said of a job, had it held no GPU."""
+
+    verdict: Outcome
+    reason: Reason | None
+    detail: str
 
 
 class Program(NamedTuple):
@@ -87,8 +105,8 @@ class Verdict:
     sentence for a person. A classifier gives `confidences` by label, the likeliest `label`, and the confidence in
     that as `score`. A `reviewer` gives a `label` too. `nodes_diagnosed` is None if no diagnosis was made.
     `probed` says that it was judged by the probe's counts. `subject` is what a suspect job is accused of running.
-    `novelty` is 1 if a program was new for the user, and 2 if it was new for the site. These two and the `evidence`
-    are not in the record, which goes to the log and into alerts.
+    `novelty` is 1 if a program was new for the user, and 2 if it was new for the site. A `gpu-job` has its `host`.
+    The fields from `evidence` on are not in the record, which goes to the log and into alerts.
     """
 
     job: Job
@@ -113,6 +131,12 @@ class Verdict:
     evidence: Evidence | None = None
     subject: Subject | None = None
     novelty: int = 0
+    host: Host | None = None
+    host_use: HostUse | None = None
+    card_use: CardUse | None = None
+
+    def has(self, kind: FindingKind) -> bool:
+        return any(finding.kind == kind for finding in self.findings)
 
     def remarking(self, remark: str) -> "Verdict":
         return replace(self, detail=f"{self.detail}; {remark}" if self.detail else remark)
@@ -139,7 +163,7 @@ class Verdict:
             "account": job.account,
             "start": iso(job.start),
             "end": iso(job.end),
-            "findings": [finding._asdict() for finding in self.findings],
+            "findings": [finding.as_record() for finding in self.findings],
             "program": self.program and self.program._asdict(),
             "probed": self.probed,
         }
@@ -178,16 +202,61 @@ def conclude(verdict: Verdict, judgement: Judgement | None = None, rule: Rule | 
         outcome: Outcome = "suspect" if label == "abuse" else "normal"
         judged = Verdict(verdict.job, outcome, model="", reason="reviewed", detail=why, label=label, reviewer=reviewer)
         return replace(judged, findings=verdict.findings, program=verdict.program)
-    kinds = {finding.kind for finding in verdict.findings}
+    seen, verdict = verdict, by_telemetry(verdict)
     if rule:
         allowed = verdict.remarking(f"rule {rule.id} of {rule.reviewer} allows its program")
         # A rule sets aside what spoke against the job. It does not make up for missing telemetry.
+        if seen.verdict == "unscored":
+            return replace(allowed, verdict="unscored", reason=seen.reason)
         return replace(allowed, verdict="normal", reason="allowed") if verdict.verdict == "suspect" else allowed
-    if "signature" in kinds:
-        return verdict if verdict.verdict == "suspect" else replace(verdict, verdict="suspect", reason="signature")
-    if "second-opinion" in kinds:
+    if verdict.has("signature"):
+        is_models = verdict.verdict == "suspect" and not verdict.reason
+        return verdict if is_models else replace(verdict, verdict="suspect", reason="signature")
+    if verdict.has("second-opinion") and not verdict.has("gpu-integer") and verdict.reason != "gpu-job":
         return replace(verdict, verdict="unsure", reason="disagreement")
     return verdict
+
+
+def by_telemetry(verdict: Verdict) -> Verdict:
+    """The model's verdict, mended by what was measured beside it: the work of the cards, and idleness."""
+    if verdict.host and verdict.card_use:
+        outcome, reason, detail = _with_cards(verdict, verdict.host, verdict.card_use)
+        verdict = _restated(verdict, outcome, reason, detail)
+    elif verdict.has("gpu-integer") and verdict.verdict != "suspect":
+        verdict = replace(verdict, verdict="suspect", reason="gpu-integer")
+    if verdict.reason != "unfamiliar" or not verdict.host_use:
+        return verdict
+    cards_rested = not verdict.job.gpus or (verdict.card_use and verdict.card_use.work == "idle")
+    if verdict.host_use.is_still and cards_rested:
+        return _restated(verdict, "normal", None, "it did next to nothing")
+    if verdict.has("idle"):
+        return _restated(verdict, "unsure", "indistinct", "it was mostly idle, and the model cannot judge the rest")
+    return verdict
+
+
+def _with_cards(verdict: Verdict, host: Host, cards: CardUse) -> Host:
+    if cards.work == "integer":
+        return Host("suspect", "gpu-integer", cards.text)
+    if cards.work == "unseen":
+        return Host("unsure", "gpu-job", cards.text)
+    if cards.work == "idle" or _counts_against(verdict, host):
+        return host._replace(detail=host.detail or cards.text)
+    return Host("normal", None, cards.text) if cards.work == "float" else Host("unsure", "indistinct", cards.text)
+
+
+def _counts_against(verdict: Verdict, host: Host) -> bool:
+    """Of a host whose cards worked. To any metric but the probe's, waiting for a card looks like a search."""
+    if verdict.probed or host.reason == "shared-node":
+        return host.verdict != "normal"
+    cores = verdict.host_use.cores if verdict.host_use else None
+    only_waited = cores is not None and cores <= _WAITING_CORES_A_GPU * verdict.job.gpus
+    return (host.verdict == "suspect" or host.reason == "inconclusive") and not only_waited
+
+
+def _restated(verdict: Verdict, outcome: Outcome, reason: Reason | None, detail: str) -> Verdict:
+    """The model's own remark is the first. Those that others added stay."""
+    detail = "; ".join([detail, *verdict.detail.split("; ")[1:]])
+    return replace(verdict, verdict=outcome, reason=reason, detail=detail)
 
 
 def judgement(job: Job, label: Literal["normal", "abuse"], reviewer: str, why: str) -> Verdict:

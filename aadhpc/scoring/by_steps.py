@@ -1,7 +1,6 @@
 """Judging a job by windows of a fixed number of steps. Its score is the mean of their odds."""
 
 import math
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -18,8 +17,6 @@ from aadhpc.scoring.coverage import Coverage, Shortfall
 from aadhpc.scoring.model import EVEN_ODDS, Model
 from aadhpc.scoring.neighbours import Company, Neighbours
 from aadhpc.scoring.observer import Observer
-
-_GPU_METRIC = re.compile("gpu|dcgm|nvidia", re.IGNORECASE)
 
 
 @dataclass
@@ -126,8 +123,6 @@ def _weigh(job: Job, found: Sequence[Evidence], leaders: Mapping[bool, Course], 
         score, confidences = round(float(shares.max()), 6), dict(zip(settings.labels, shares.tolist(), strict=True))
         verdict = replace(verdict, score=score, label=settings.labels[logits.argmax()], confidences=confidences)
         accused = verdict.label == "abuse" and score >= settings.threshold and not doubtful
-    if job.gpus and not any(map(_GPU_METRIC.search, settings.series.channel_names)):
-        return replace(verdict, verdict="unsure", reason="gpu-job", detail="the model has no GPU metrics")
     if accused:
         return replace(verdict, verdict="suspect")
     if doubtful and busiest.shared_windows:

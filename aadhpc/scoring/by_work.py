@@ -92,8 +92,6 @@ def judge_by_work(
 
 def _short_of_suspect(verdict: Verdict, nodes: Sequence[_Node], worst: _Node, threshold: float) -> Verdict:
     unsure = replace(verdict, verdict="unsure")
-    if verdict.job.gpus:
-        return replace(unsure, reason="gpu-job", detail="the probe does not see what a GPU runs")
     if indistinct := next((node.indistinct for node in nodes if node.indistinct), None):
         return replace(unsure, reason="indistinct", detail=indistinct)
     if (verdict.score or 0) >= EVEN_ODDS:

@@ -1,5 +1,6 @@
 """One model's verdict on a job: from its record alone, from its series, or from a source."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from statistics import median_low
@@ -7,11 +8,12 @@ from statistics import median_low
 from aadhpc.core.errors import InputError
 from aadhpc.core.job import Job
 from aadhpc.core.series import Series
-from aadhpc.core.verdict import Verdict
+from aadhpc.core.verdict import Host, Verdict
 from aadhpc.learning.mix import MOST_STEPS
 from aadhpc.scoring.by_steps import judge_by_steps
 from aadhpc.scoring.by_work import judge_by_work
 from aadhpc.scoring.coverage import MIN_SAMPLES
+from aadhpc.scoring.meter import Meter
 from aadhpc.scoring.model import Model
 from aadhpc.scoring.neighbours import NO_NEIGHBOURS, Neighbours
 from aadhpc.scoring.observer import NO_OBSERVER, Observer
@@ -24,6 +26,7 @@ NodeSeries = Mapping[str, Iterable[Series]]
 
 # With less, the probe has too few samples of even a busy core.
 _SHORTEST_PROBED_RUN = 3
+_GPU_METRIC = re.compile("gpu|dcgm|nvidia", re.IGNORECASE)
 
 
 def judge(
@@ -35,9 +38,26 @@ def judge(
 ) -> Verdict:
     """The one step from series to a verdict. `series` has the pieces of each node, on the model's grid."""
     observer.begin(model)
-    return (judge_by_work if model.settings.series.is_probes else judge_by_steps)(
-        job, series, model, neighbours, observer
+    meter, weigh = (
+        Meter(job, model.settings.series),
+        judge_by_work if model.settings.series.is_probes else judge_by_steps,
     )
+    verdict = weigh(job, meter.watching(series), model, neighbours, observer)
+    verdict = replace(verdict, host_use=meter.reading())
+    return _of_host_alone(verdict) if job.gpus and not reads_gpus(model) else verdict
+
+
+def reads_gpus(model: Model) -> bool:
+    return any(map(_GPU_METRIC.search, model.settings.series.channel_names))
+
+
+def _of_host_alone(verdict: Verdict) -> Verdict:
+    """What the model made of the host waits for word of the cards. Only a search that the probe saw needs none."""
+    if verdict.verdict == "unscored" or (verdict.probed and verdict.verdict == "suspect"):
+        return verdict
+    detail = "the probe does not see what a GPU runs" if verdict.probed else "the model has no GPU metrics"
+    host = Host(verdict.verdict, verdict.reason, verdict.detail)
+    return replace(verdict, verdict="unsure", reason="gpu-job", detail=detail, host=host)
 
 
 def score_job(

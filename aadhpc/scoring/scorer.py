@@ -10,7 +10,7 @@ from aadhpc.core.errors import UnavailableError, first_line, if_unexpected
 from aadhpc.core.job import Job
 from aadhpc.core.verdict import Verdict, conclude
 from aadhpc.jobs.outside import OutsideWork
-from aadhpc.scoring.judging import verdict_without_telemetry
+from aadhpc.scoring.judging import reads_gpus, verdict_without_telemetry
 from aadhpc.scoring.live_model import check_detector
 from aadhpc.scoring.neighbours import NO_NEIGHBOURS, Neighbours, find_neighbours
 from aadhpc.scoring.observer import NO_OBSERVER, Observer
@@ -97,12 +97,16 @@ class Scorer:
         if verdict := self.exemption(job):
             return Decision(verdict, self.pairs[0])
         tried = []
-        for pair in self.pairs:
+        for place, pair in enumerate(self.pairs, 1):
             if not (verdict := verdict_without_telemetry(job, pair.model)):
                 if patient and not pair.has_arrived(job):
                     raise NotArrivedError
                 verdict = pair.score(job, neighbours, observer_of(pair))
             tried.append(Decision(verdict, pair))
+            # A host with nothing against it leaves the say to a model that sees the cards.
+            has_clean_host = verdict.host and verdict.host.verdict == "normal"
+            if has_clean_host and any(reads_gpus(later.model) for later in self.pairs[place:]):
+                continue
             if tried[-1].is_final or isinstance(job, OutsideWork):  # which only the probe sees
                 break
         return best_of(tried)
@@ -141,8 +145,9 @@ class Scorer:
 
 
 def best_of(tried: Sequence[Decision]) -> Decision:
-    """The last if it is final, or else the one that tells most. Its detail says why each other did not decide."""
-    best = tried[-1] if tried[-1].is_final else min(tried, key=lambda one: _UNDECIDED.index(one.verdict.reason))
+    """The last that is final, or else the one that tells most. Its detail says why each other did not decide."""
+    finals = [one for one in tried if one.is_final]
+    best = finals[-1] if finals else min(tried, key=lambda one: _UNDECIDED.index(one.verdict.reason))
     verdict = best.verdict
     for other, pair in (one for one in tried if one is not best):
         why = "had no data for it" if other.reason == "no-data" else f"could not decide ({other.detail})"

@@ -33,7 +33,9 @@ class SecondOpinion:
 
 def with_opinion(first: Verdict, second: Verdict) -> Verdict:
     verdict = replace(first, second_opinion=Opinion(second.model, second.verdict, second.score, second.reason))
-    if {first.verdict, second.verdict} != {"normal", "suspect"}:
+    views = [(one, (one.host or one).verdict) for one in (first, second)]
+    if {outcome for _, outcome in views} != {"normal", "suspect"}:
         return verdict
-    said = ", but ".join(f"model {one.model} finds it {one.verdict} ({one.score:.2f})" for one in (first, second))
+    what = "its host" if first.host else "it"
+    said = ", but ".join(f"model {one.model} finds {what} {outcome} ({one.score:.2f})" for one, outcome in views)
     return verdict.with_findings(Finding("second-opinion", said)).remarking(said)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from aadhpc.core.evidence import LONGEST_PATH, Evidence, Executable, Subject, Submission, cut
 from aadhpc.core.job import Job
-from aadhpc.core.verdict import Rule, Verdict
+from aadhpc.core.verdict import Rule, Verdict, by_telemetry
 from aadhpc.jobs.outside import is_outside
 
 RuleFinder = Callable[[Job, Subject], Rule | None]
@@ -39,16 +39,20 @@ def can_be_allowed(subject: Subject) -> bool:
 
 
 def subjects_of(verdict: Verdict) -> dict[Subject, bool]:
-    """Whatever matched a signature, with True, and whatever else made the model suspicious."""
+    """Whatever matched a signature, with True, and whatever else made the model suspicious or drove the cards."""
     evidence = verdict.evidence or Evidence(Submission(verdict.job.name))
     signed = [one for one in evidence.executables if one.matches]
-    blamed = _blamed(evidence.executables) if verdict.verdict == "suspect" else []
+    is_suspect = by_telemetry(verdict).verdict == "suspect"
+    blamed = _blamed(evidence.executables) if is_suspect else []
+    if verdict.has("gpu-integer"):
+        # The probe does not see who used a card, and that process may have done no search on the host.
+        blamed = _blamed(evidence.executables, by_cpu=True) + blamed
     subjects = {subject_of(one, evidence.submission): True for one in signed}
     for one in blamed:
         subjects.setdefault(subject_of(one, evidence.submission), False)
     # Where the probe has named a program, the script's signature is only the command that started it.
     is_signed = bool(evidence.submission.matches and not signed)
-    if is_signed or (verdict.verdict == "suspect" and not blamed):
+    if is_signed or (is_suspect and not blamed):
         subjects[_submitted(verdict.job, evidence.submission)] = is_signed
     return subjects
 
@@ -85,9 +89,9 @@ def without_numbers(text: str) -> str:
     return re.sub(r"\d+", "#", text)
 
 
-def _blamed(executables: tuple[Executable, ...]) -> list[Executable]:
+def _blamed(executables: tuple[Executable, ...], *, by_cpu: bool = False) -> list[Executable]:
     cpu, searching = [one.cpu_seconds for one in executables], [one.searching_seconds for one in executables]
-    blame = searching if sum(searching) > _LEAST_SEARCHING * sum(cpu) else cpu
+    blame = searching if sum(searching) > _LEAST_SEARCHING * sum(cpu) and not by_cpu else cpu
     ranked = sorted(zip(blame, executables, strict=True), key=lambda pair: -pair[0])
     return [one for place, (its, one) in enumerate(ranked) if its and (not place or its >= _LEAST_BLAME * sum(blame))]
 
