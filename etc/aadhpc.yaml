@@ -113,6 +113,7 @@ alerts:
   #   url_file: /etc/aadhpc/webhook-url  # or url, if it holds no secret
   #   token_file: /etc/aadhpc/webhook-token
   #   proxy: http://proxy.example.org:3128
+  #   format: json  # or teams, which shows only cards
   #   text_only: false
   # command: [/usr/local/sbin/on-aadhpc-alert]
   # quiet: 120  # a user's alerts go as one message, once none has come for this many seconds

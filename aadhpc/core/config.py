@@ -159,10 +159,13 @@ class WebhookConfig(Section, frozen=True):
     ca_file: str | None = None
     proxy: str | None = None
     text_only: bool = False
+    format: Literal["json", "teams"] = "json"
 
     def __post_init__(self) -> None:
         if (self.url is None) == (self.url_file is None):
             raise ValueError("set either url or url_file")
+        if self.text_only and self.format != "json":
+            raise ValueError(f"text_only does not go with the format {self.format}; leave it out")
 
 
 class AlertsConfig(Section, frozen=True):

@@ -140,6 +140,30 @@ def test_a_webhook_through_a_proxy_with_text_only(site, webhook):
     assert (webhook.taken[0].path, list(webhook.taken[0].body)) == (behind, ["text"])
 
 
+def test_teams_gets_a_card_in_which_names_stay_text(site, webhook):
+    site.configure(webhook={"url": webhook.url, "format": "teams"})
+    for number, text in enumerate([*AWKWARD_TEXTS, "{{DATE(2026-01-01T00:00:00Z)}} <at>ada</at>"]):
+        site.add(str(number + 1), name=text, user=text)
+    assert site.alerts("send").status == 0
+    assert len(webhook.taken) == len(AWKWARD_TEXTS) + 1
+    for post in webhook.taken:
+        (attachment,) = post.body.pop("attachments")
+        assert (post.body, attachment["content"]["type"]) == ({"type": "message"}, "AdaptiveCard")
+        assert attachment["contentType"] == "application/vnd.microsoft.card.adaptive"
+        title, job, _ = (run["text"] for block in attachment["content"]["body"] for run in block["inlines"])
+        assert title.startswith("aadhpc: 1 suspect job of ")
+        assert "score 0.97" in job
+        assert not re.search(r"[<>{}@\n]|example\.org", title + job)
+
+
+@pytest.mark.parametrize(("form", "warned"), [("json", True), ("teams", False)])
+def test_a_trial_warns_that_teams_drops_plain_json(site, webhook, monkeypatch, form, warned):
+    monkeypatch.setattr("aadhpc.service.alerts.channels._TEAMS_WORKFLOWS", ("127.0.0.1",))
+    site.configure(webhook={"url": webhook.url, "format": form})
+    outcome = site.alerts("test")
+    assert (outcome.status, "format to teams" in outcome.err) == (0, warned)
+
+
 @pytest.mark.parametrize("url", ["s3cret", "file:///s3cret", "http://u:s3cret@127.0.0.1:0/", "http://[s3cret"])
 def test_a_bad_webhook_address_is_not_repeated(site, url):
     site.configure(webhook={"url": url})

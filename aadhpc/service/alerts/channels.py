@@ -28,6 +28,8 @@ from aadhpc.service.alerts.message import Message, escaped, inert
 # What RFC 5424 asks every receiver to take.
 _SYSLOG_BYTES = 2048
 _JOBS_A_MAIL = 100
+# Other kinds of flow have these addresses too, and may want the JSON, so the format is never guessed.
+_TEAMS_WORKFLOWS = (".logic.azure.com", ".api.powerplatform.com")
 
 log = logging.getLogger(__name__)
 
@@ -130,8 +132,9 @@ def _to_webhook(config: WebhookConfig, message: Message, timeout: float) -> None
     headers = {"Content-Type": "application/json", "Idempotency-Key": message.id}
     if config.token_file:
         headers["Authorization"] = f"Bearer {_secret_in(config.token_file)}"
-    record = message.as_record()
-    body = json.dumps({"text": record["text"]} if config.text_only else record)
+    if message.kind == "test" and config.format != "teams" and url.host.endswith(_TEAMS_WORKFLOWS):
+        log.warning("if %s leads to Teams, set alerts.webhook.format to teams, or it will show nothing", url.host)
+    body = json.dumps(_webhook_body(config, message))
     context = tls_context(Access(ca_file=config.ca_file)) if url.scheme == "https" else None
     try:
         with (
@@ -157,6 +160,13 @@ def _to_webhook(config: WebhookConfig, message: Message, timeout: float) -> None
         raise UnavailableError(
             f"{url.netloc} answered HTTP {answer.status}; check alerts.webhook, and the receiver's log"
         )
+
+
+def _webhook_body(config: WebhookConfig, message: Message) -> dict[str, object]:
+    if config.format == "teams":
+        return message.as_teams_card()
+    record = message.as_record()
+    return {"text": record["text"]} if config.text_only else record
 
 
 def _webhook_cause(error: Exception, timeout: float) -> str:

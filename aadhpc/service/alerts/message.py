@@ -1,4 +1,4 @@
-"""One message about a group of alerts, as text for people and as JSON for programs."""
+"""One message about a group of alerts, as text or a card for people, and as JSON for programs."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -14,6 +14,7 @@ VERSION = 1
 Quote = Callable[[str], str]
 
 _LONGEST_NAME = 80
+_LINES_IN_CHAT = 10
 _CLOSING: dict[Kind, str] = {
     "finished-job": "A score is a lead, not proof. `aad cases show CASE` has the evidence.",
     "running-job": "A score is a lead, not proof. The verdict comes when the job ends.",
@@ -85,9 +86,25 @@ class Message:
             "cluster": self.cluster,
             "user": self.user,
             "count": len(self.alerts),
-            "text": self.text(for_chat, 10),
+            "text": self.text(for_chat, _LINES_IN_CHAT),
             "alerts": self.alerts,
         }
+
+    def as_teams_card(self) -> dict[str, Any]:
+        """An Adaptive Card, in the envelope that Teams' webhooks look for."""
+        body = [
+            _card_line(f"aadhpc: {self.title(inert)}", weight="Bolder"),
+            *map(_card_line, self.lines(inert, _LINES_IN_CHAT)),
+            _card_line(_CLOSING[self.kind], isSubtle=True),
+        ]
+        card = {"type": "AdaptiveCard", "version": "1.2", "body": body, "msteams": {"width": "Full"}}
+        attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "contentUrl": None, "content": card}
+        return {"type": "message", "attachments": [attachment]}
+
+
+def _card_line(text: str, **style: object) -> dict[str, Any]:
+    """Not a TextBlock, whose text is read as Markdown."""
+    return {"type": "RichTextBlock", "inlines": [{"type": "TextRun", "text": text, **style}]}
 
 
 def _describe_node(alert: Record, quote: Quote) -> str:
