@@ -10,17 +10,28 @@ MAX_RUN_DAYS = 1000
 TEXT_FIELDS = ("job_id", "raw_id", "cluster", "user", "account", "partition", "qos", "state", "name")
 TIME_FIELDS = ("submit", "start", "end")
 UNFINISHED_STATES = frozenset({"PENDING", "RUNNING", "SUSPENDED", "CONFIGURING", "COMPLETING"})
+# sacct's columns, the better first. The second changes when a job is resized, but its cgroup keeps its name.
+SLUID_COLUMNS = ("OriginalSLUID", "SLUID")
+_NO_SLUID = "s0000000000000"
 
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """A job step. `name` is what follows the dot in sacct: `batch`, `extern`, `0`."""
+    """A job step. `name` is what follows the dot in sacct: `batch`, `extern`, `0`.
+
+    One that was queued by `srun --async` has no start, even if it ran. If it never did, it has all its job's nodes.
+    """
 
     name: str
     nodes: tuple[str, ...]
     start: float | None
     end: float | None
     cpu_seconds: float | None = field(default=None, compare=False)  # not every way to read accounting gives it
+
+    @property
+    def left_no_trace(self) -> bool:
+        """Accounting has no sign that it ever left the queue."""
+        return self.start is None and self.cpu_seconds == 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +74,12 @@ class Job:
         start = self.nominal_start if self.start is None else self.start
         began = f"{start:.0f}" if start is not None else f"unstarted-{self.submit or 0:.0f}"
         return f"{self.cluster}/{self.raw_id}/{began}"
+
+    @property
+    def tag_ids(self) -> tuple[str, ...]:
+        """What an exporter may call this run: its raw id, or from Slurm 26.05 the SLUID that names its cgroup."""
+        sluids = (sluid for column in SLUID_COLUMNS if (sluid := self.extra.get(column)) and sluid != _NO_SLUID)
+        return (self.raw_id, sluid) if (sluid := next(sluids, None)) else (self.raw_id,)
 
     @property
     def finished(self) -> bool:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from aadhpc.core.job import Job
 from aadhpc.core.metrics import Metric, SeriesSpec
 from aadhpc.probe.counters import JOB_TAG, SAMPLES, SINCE_TAG, UP, WATCHED
+from aadhpc.telemetry.profiles.tally import is_owed_a_profile
 from aadhpc.telemetry.source import Source, Store, Stream
 from aadhpc.telemetry.tallies import CLOCKS, REACH
 
@@ -113,9 +114,10 @@ def _of_runs(source: Source, spec: SeriesSpec, runs: Sequence[Job]) -> Iterator[
     for run in sorted(runs, key=lambda run: (run.start or 0) - (run.end or 0)):
         if run.span is None or run.span[1] - run.span[0] < _SHORTEST_JOB:
             continue
-        worked = [node for step in run.steps if step.name != "extern" for node in step.nodes] or run.nodes
+        steps = [step for step in run.steps if is_owed_a_profile(step)]
+        worked = [node for step in steps for node in step.nodes] or run.nodes
         seen.add(node := next((node for node in worked if node not in seen), worked[0]))
-        ends = [step.end for step in run.steps if step.end and step.name != "extern" and node in step.nodes]
+        ends = [step.end for step in steps if step.end and node in step.nodes]
         end = max(ends, default=run.span[1])
         # Slurm takes a last sample as a step ends, by the node's clock; accounting has that end by the controller's.
         timed = source.written_at_step_end and bool(ends) and run.state == "COMPLETED"

@@ -24,6 +24,7 @@ from aadhpc.telemetry.profiles.tally import (
     Tally,
     disagreement,
     hide_little,
+    is_owed_a_profile,
     is_too_short_to_sample,
 )
 from aadhpc.telemetry.source import BlindSpot, Source, Stream, tags_match
@@ -88,8 +89,7 @@ class ProfileSource(Source):
 
     def nodes(self, job: Job) -> Sequence[str]:
         """A node on which the job ran nothing has no file, and that is no fault of the job's."""
-        worked = {node for step in job.steps if step.name != "extern" for node in step.nodes}
-        if not worked:
+        if not (worked := {node for step in job.steps if is_owed_a_profile(step) for node in step.nodes}):
             return job.nodes
         return [node for node in job.nodes if node in worked or self._adopted_work(job, node)]
 
@@ -177,9 +177,12 @@ class ProfileSource(Source):
             try:
                 period = max(period, self._tally(job, step, path, node).period)
             except UnusableProfileError as problem:
-                if step.name != "extern" and end > start:
+                if is_owed_a_profile(step) and end > start:
                     found.append((step, BlindSpot(start, end, f"the profile of step {step.name} on {node} {problem}")))
         short = {step for step, _ in found if period and is_too_short_to_sample(step, period)}
+        # Of a step with no start, only its CPU time tells how much is missed.
+        if (untimed := {step for step, _ in found if step.start is None}) and hide_little(job, [*short, *untimed]):
+            short |= untimed
         return [pair for pair in found if pair[0] not in short], [pair for pair in found if pair[0] in short]
 
     def _tally(self, job: Job, step: Step, path: Path, node: str) -> Tally:

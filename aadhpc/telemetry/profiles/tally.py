@@ -63,6 +63,10 @@ def tally_of(parts: Iterable[Rows], span: tuple[float, float]) -> Tally | None:
     return Tally(float(first), float(last), period, float(gaps.sum()), float(reading), cpu_seconds)
 
 
+def is_owed_a_profile(step: Step) -> bool:
+    return step.name != "extern" and not step.left_no_trace
+
+
 def is_too_short_to_sample(step: Step, period: float) -> bool:
     """Slurm 22.05 writes a step's first row one period after its tasks start, and no table for one that is over."""
     if step.start is None or step.end is None:
@@ -86,11 +90,17 @@ def disagreement(job: Job, tallies: Tallies) -> str | None:
     files = [tally for of_step in tallies.values() for tally in of_step.values()]
     period = max((tally.period for tally in files), default=0) or _SLURMS_DEFAULT_PERIOD
     run, possible = job.span[1] - job.span[0], 0.0
+    # Steps with neither a start nor a profile may have been too short to sample.
+    are_negligible = hide_little(job, [step for step in job.steps if step.start is None and not tallies.get(step.name)])
     for step in job.steps:
         of_nodes = tallies.get(step.name, {})
         own = [of_nodes[node] for node in step.nodes if node in of_nodes]
-        seconds = (step.end or job.span[1]) - (step.start or job.span[0])
-        if step.name != "extern" and (problem := _unrecorded(step, of_nodes, seconds, period, run)):
+        if step.start is None and not of_nodes and are_negligible:
+            possible += step.cpu_seconds or 0
+            continue
+        start = step.start or max(min((tally.first - period for tally in own), default=0), job.span[0])
+        seconds = (step.end or job.span[1]) - start
+        if is_owed_a_profile(step) and (problem := _unrecorded(step, of_nodes, seconds, period, run)):
             return problem
         most = _most_cpu_seconds(own, seconds, period, job.cpus, step.cpu_seconds or job.cpu_seconds)
         if (step.cpu_seconds or 0) > most:
@@ -106,7 +116,8 @@ def disagreement(job: Job, tallies: Tallies) -> str | None:
 
 def _unrecorded(step: Step, of_nodes: Mapping[str, Tally], seconds: float, period: float, run: float) -> str | None:
     if absent := [node for node in step.nodes if node not in of_nodes]:
-        problem = f"step {step.name} ran for {seconds:g} s, and has no profile on {absent[0]}"
+        how_long = "" if step.start is None else f" for {seconds:g} s"
+        problem = f"step {step.name} ran{how_long}, and has no profile on {absent[0]}"
         return None if is_too_short_to_sample(step, period) else problem
     # A node's tasks can finish long before the step does, but not every node's.
     if step.end and of_nodes:

@@ -4,6 +4,7 @@
 names end in 30 were sampled every 30 s.
 """
 
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -93,6 +94,49 @@ def folder(tmp_path):
 )
 def test_only_steps_that_were_too_short_may_lack_a_profile(folder, starter, steps, reason):
     assert score_job(job_with(*steps), open_source(folder.parent), starter).reason == reason
+
+
+@pytest.mark.parametrize(("job_id", "start"), [(NONCE_SEARCH, "Unknown"), (GROMACS, "None")])
+def test_a_step_that_never_left_the_queue_changes_no_verdict(tmp_path, recorded_profiles, starter, job_id, start):
+    """Its row has all the job's nodes, on one of which nothing ran."""
+    lines = (RECORDINGS / "sacct.txt").read_text().splitlines()
+    header = lines[0].split("|")
+    rows = [dict(zip(header, line.split("|"), strict=True)) for line in lines if re.match(rf"{job_id}\b", line)]
+    rows[0]["NodeList"] += ",n9"
+    queued = {"JobID": f"{job_id}.7", "JobIDRaw": f"{job_id}.7", "Start": start, "NodeList": rows[0]["NodeList"]}
+    rows.append(rows[-1] | queued | {"State": "CANCELLED", "Elapsed": "00:00:00", "TotalCPU": "00:00:00"})
+    (tmp_path / "sacct").write_text("\n".join("|".join(row) for row in [header, *(row.values() for row in rows)]))
+    (job,) = read_jobs(tmp_path / "sacct", "UTC")
+    verdict, without = (score_job(one, recorded_profiles, starter) for one in (job, replace(job, steps=job.steps[:-1])))
+    assert job.steps[-1].start is None
+    assert verdict.score is not None
+    assert replace(verdict, job=without.job) == without
+    assert recorded_profiles.has_arrived(job, starter.settings.series)
+
+
+@pytest.mark.parametrize(
+    ("cpu_seconds", "profile", "reason"),
+    [
+        pytest.param([30], BUSY[70:], None, id="profiled"),
+        pytest.param([45], BUSY[70:], None, id="some CPU time was lost with children"),
+        pytest.param([300], BUSY[70:], "mismatch", id="profiled in part"),
+        pytest.param([0], BUSY[70:], None, id="killed before accounting heard of it"),
+        pytest.param([1, 1], None, None, id="short ones"),
+        pytest.param([30], None, "partial-data", id="unprofiled"),
+        pytest.param([1] * 30, None, "partial-data", id="many short ones"),
+    ],
+)
+def test_steps_that_ran_without_a_start_go_by_their_profiles_and_cpu_time(
+    folder, starter, cpu_seconds, profile, reason
+):
+    job = job_with(*((70, 100, seconds) for seconds in cpu_seconds))
+    job = replace(job, steps=(job.steps[0], *(replace(step, start=None) for step in job.steps[1:])))
+    if profile is not None:
+        write_profile(folder, 1, "0", "n1", {"0": profile})
+    verdict = score_job(job, source := open_source(folder.parent), starter)
+    assert (verdict.reason if verdict.verdict == "unscored" else None) == reason
+    assert source.has_arrived(job, starter.settings.series) == (reason != "partial-data")
+    assert ("0" in source.tallies(job)) == (profile is not None)
 
 
 @pytest.mark.parametrize("kept", [slice(70), slice(30, None), slice(None, None, 100)])
