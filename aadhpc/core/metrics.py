@@ -30,8 +30,8 @@ class Metric(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     value, and the streams left in a channel are combined by `reduce`. In `tags`, an empty value stands for a tag that
     is absent.
 
-    `job_tag` names the tag that holds the raw job id, in a store with a stream for each job. `query` is a PromQL
-    template that is evaluated every `query_step` seconds, in place of reading the stored metric `name`.
+    `job_tag` names the tag that holds the raw job id or the SLUID, in a store with a stream for each job. `query` is a
+    PromQL template that is evaluated every `query_step` seconds, in place of reading the stored metric `name`.
     """
 
     name: Annotated[str, Meta(min_length=1)]
@@ -46,7 +46,7 @@ class Metric(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
 
     def filters(self, job: Job | None = None) -> dict[str, tuple[str, ...]]:
         """The values that a stream's tags must have for any channel to want it; for any job, if none is given."""
-        return tag_filters(self.tags | self.split | ({self.job_tag: job.raw_id} if job and self.job_tag else {}))
+        return tag_filters(self.tags | self.split | ({self.job_tag: job.tag_ids} if job and self.job_tag else {}))
 
     def channels(self) -> list[Channel]:
         channels = []

@@ -4,6 +4,7 @@ import importlib.util
 import math
 import secrets
 import sys
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -12,8 +13,8 @@ from typing import TypeVar
 import msgspec
 
 from aadhpc.core.config import SlurmConfig
-from aadhpc.core.errors import InputError, UnavailableError
-from aadhpc.core.job import Job
+from aadhpc.core.errors import AadError, InputError, UnavailableError
+from aadhpc.core.job import SLUID_COLUMNS, Job
 from aadhpc.core.pace import Pace
 from aadhpc.jobs import pyslurm_child
 from aadhpc.jobs.formats.fields import COLUMNS
@@ -28,6 +29,9 @@ _WHO_MAY_WRITE = "writing a comment takes AdminLevel=Operator"
 # Given these states, sacct picks runs by their end, and includes jobs that were cancelled while held.
 _ENDED_STATES = "BF,CA,CD,DL,F,NF,OOM,PR,RQ,RS,RV,TO"
 _AS_SUBMITTED = {"submit_line": "SubmitLine", "work_dir": "WorkDir"}
+_SLUID = SLUID_COLUMNS[0]
+# Slurm may be upgraded under a running service.
+_FIELDS_TRUSTED_SECONDS = 300
 
 Answer = TypeVar("Answer")
 
@@ -41,6 +45,7 @@ class CommandAccounting:
 
     def __init__(self, config: SlurmConfig) -> None:
         self._config, self.pace = config, Pace(config.calls_a_second)
+        self._has_sluids, self._asked_at = False, -math.inf
 
     def runs_of(self, job_ids: Sequence[str], cluster: str | None = None) -> list[Job]:
         runs: dict[str, Job] = {}
@@ -106,8 +111,17 @@ class CommandAccounting:
             raise UnavailableError("sacct's output stops in the middle of a record; try again")
         return cells
 
+    def has_sluids(self) -> bool:
+        """sacct refuses a field that it does not know. It lists those that it does without asking slurmdbd."""
+        if time.monotonic() - self._asked_at > _FIELDS_TRUSTED_SECONDS:
+            self._has_sluids = _SLUID in run_slurm(self._config, "sacct", ["--helpformat"]).split()
+            self._asked_at = time.monotonic()
+        return self._has_sluids
+
     def _sacct(self, selection: Sequence[str], cluster: str | None, *, submitted: bool = True) -> list[Job]:
         fields = {column: names[0] for column, names in COLUMNS.items()} | (_AS_SUBMITTED if submitted else {})
+        if self.has_sluids():
+            fields[_SLUID] = _SLUID
         cells = self.cells(list(fields.values()), selection, cluster)
         firsts = range(0, len(cells), len(fields))
         return _jobs("sacct", [dict(zip(fields, cells[first : first + len(fields)], strict=True)) for first in firsts])
@@ -122,6 +136,8 @@ class PyslurmAccounting:
         self._config, self._commands = config, CommandAccounting(config)
 
     def runs_of(self, job_ids: Sequence[str], cluster: str | None = None) -> list[Job]:
+        if self._needs_sacct():
+            return self._commands.runs_of(job_ids, cluster)
         runs: dict[str, Job] = {}
         for batch in id_batches(job_ids):
             rows = self._call(cluster, list[dict[str, str]], "rows_of", batch)
@@ -156,6 +172,13 @@ class PyslurmAccounting:
             self._call(runs[0].cluster, type(None), "write_comment", [run.raw_id for run in numbered], field, text)
         except UnavailableError as error:
             raise UnavailableError(f"{error} ({_WHO_MAY_WRITE})") from error
+
+    def _needs_sacct(self) -> bool:
+        """pyslurm gives no SLUIDs."""
+        try:
+            return self._commands.has_sluids()
+        except AadError:
+            return False
 
     def _call(self, cluster: str | None, answer_type: type[Answer], method: str, *arguments: object) -> Answer:
         request = {"cluster": cluster or self._config.cluster, "method": method, "arguments": arguments}

@@ -62,12 +62,12 @@ class RecentSamples(Source):
 
     def read(self, job: Job, node: str, metrics: Sequence[Metric], start: float, end: float) -> Iterator[Stream]:
         for metric in metrics:
-            owner = job.raw_id if metric.job_tag or self._is_query(metric) else ""
-            # Prometheus's nodes go by their short names.
-            places = (metric.name, node, owner), (metric.name, node.partition(".")[0], owner)
-            for (stream,) in (self._parts.get(places[0]) or self._parts.get(places[1], {})).values():
-                if inside := _between(stream, start, end):
-                    yield inside
+            for owner in job.tag_ids if metric.job_tag or self._is_query(metric) else ("",):
+                # Prometheus's nodes go by their short names.
+                places = (metric.name, node, owner), (metric.name, node.partition(".")[0], owner)
+                for (stream,) in (self._parts.get(places[0]) or self._parts.get(places[1], {})).values():
+                    if inside := _between(stream, start, end):
+                        yield inside
 
     def _is_query(self, metric: Metric) -> bool:
         return bool(metric.query) and self.store.evaluates_queries

@@ -28,6 +28,9 @@ def cell(row, field):
 
 def sacct(arguments):
     """Times and states select nothing here, because aadhpc checks them again."""
+    if arguments == ["--helpformat"]:
+        sys.stdout.write(" ".join(accounting()[0]))
+        return
     parser = argparse.ArgumentParser(allow_abbrev=False)
     for flag in ("--format", "--delimiter", "--jobs"):
         parser.add_argument(flag)

@@ -78,6 +78,21 @@ def accounting(connect):
     return connect()
 
 
+def test_sluids_are_read_once_slurm_has_them_even_by_a_service_that_was_running(connect, jobs, tmp_path, monkeypatch):
+    """The test cluster's DBIndex stands in for the newer column, which shows that same number in base 32."""
+    accounting, sacct = connect(), tmp_path / "sacct"
+    if "OriginalSLUID" not in subprocess.check_output([sacct, "--helpformat"], text=True):
+        assert accounting.runs_of([jobs.plain])[0].tag_ids == (jobs.plain,)
+        older = sacct.rename(tmp_path / "older")
+        listing = '[ "$1" != --helpformat ] || echo OriginalSLUID'
+        sacct.write_text(f'#!/bin/bash\n{listing}\nexec {older} "${{@/OriginalSLUID/DBIndex}}"\n')
+        sacct.chmod(0o755)
+        monkeypatch.setattr("aadhpc.jobs.accounting._FIELDS_TRUSTED_SECONDS", 0)
+    (raw_id, first), (_, second) = (run.tag_ids for run in accounting.runs_of([jobs.requeued]))
+    assert raw_id == jobs.requeued
+    assert first != second
+
+
 @pytest.fixture
 def comments(slurm, jobs):
     """Reads a field of every run with sacct itself. What a test wrote in these two fields is cleared after it."""

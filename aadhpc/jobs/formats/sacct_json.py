@@ -1,4 +1,4 @@
-"""`sacct --json`, of Slurm 21.08 to 25.11, as the rows that `sacct -P` would have printed."""
+"""`sacct --json`, of Slurm 21.08 to 26.05, as the rows that `sacct -P` would have printed."""
 
 import itertools
 import json
@@ -14,10 +14,11 @@ HEADER = (
     *("JobID", "JobIDRaw", "Cluster", "User", "Group", "Account", "Partition", "QOS", "State", "ExitCode", "Submit"),
     *("Eligible", "Start", "End", "ElapsedRaw", "TimelimitRaw", "NodeList", "NNodes", "NCPUS", "ReqCPUS", "NTasks"),
     *("ReqTRES", "AllocTRES", "TotalCPU", "MaxRSS", "TRESUsageInTot", "Priority", "Constraints", "WorkDir"),
-    *("SubmitLine", "AdminComment", "SystemComment", "Comment", "JobName"),
+    *("SubmitLine", "AdminComment", "SystemComment", "Comment", "OriginalSLUID", "JobName"),
 )
 _TEXTS = {
     "Cluster": "cluster",
+    "OriginalSLUID": "original_sluid",
     "Group": "group",
     "Partition": "partition",
     "QOS": "qos",

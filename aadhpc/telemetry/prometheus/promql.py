@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from aadhpc.core.errors import InputError, suggestion
 from aadhpc.core.times import DAY, HOUR
@@ -13,7 +13,9 @@ _STRING = r""" "(?:[^"\\]|\\.)*" | '(?:[^'\\]|\\.)*' | `[^`]*` """
 # `$1` and a regular expression's closing `$` are PromQL's own.
 _PLACEHOLDER = r"\$ (?: \$ | [A-Za-z_]\w* | \{[A-Za-z_]\w*\} )"
 _TEMPLATE_PART = re.compile(
-    rf"(?P<regex> [=!]~\s* )? (?P<string> {_STRING} ) | (?P<comment> \#[^\n]* ) | {_PLACEHOLDER}", re.VERBOSE
+    rf"(?: (?<![=!<>]) (?P<match> =~ | !~ | != | = ) (?P<space> \s* ) )? (?P<string> {_STRING} )"
+    rf"| (?P<comment> \#[^\n]* ) | {_PLACEHOLDER}",
+    re.VERBOSE,
 )
 _TOKEN = re.compile(
     rf"""
@@ -29,12 +31,24 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+_AS_REGEX = {"=": "=~", "!=": "!~"}
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": HOUR, "d": DAY, "w": 604_800, "y": 31_536_000, "": 1}
 _DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)(ms|[smhdwy]|$)")
 
 
 class Code(str):
     """A placeholder's value that is PromQL already."""
+
+
+class Aliases(str):
+    """A placeholder's value that has several names. A label's matcher takes any, and elsewhere it is the first."""
+
+    names: tuple[str, ...]
+
+    def __new__(cls, names: tuple[str, ...]) -> Self:
+        value = super().__new__(cls, names[0])
+        value.names = names
+        return value
 
 
 class Reading(NamedTuple):
@@ -81,7 +95,7 @@ def fill(template: str, values: Mapping[str, str]) -> str:
 
         def text_of(placeholder: re.Match[str]) -> str:
             text = value_of(placeholder[0])
-            text = _literally(text) if regex and placeholder[0] != "$$" else text
+            text = _any_name_of(text) if regex and placeholder[0] != "$$" else text
             if quote == "`":
                 return text
             return text.replace("\\", "\\\\").replace(quote, f"\\{quote}").replace("\n", "\\n")
@@ -93,8 +107,11 @@ def fill(template: str, values: Mapping[str, str]) -> str:
     def part(found: re.Match[str]) -> str:
         if found["comment"]:
             return ""
-        if found["string"]:
-            return (found["regex"] or "") + filled(found["string"], regex=bool(found["regex"]))
+        if string := found["string"]:
+            match, whole = found["match"] or "", re.fullmatch(_PLACEHOLDER, string[1:-1], re.VERBOSE)
+            if whole and len(_names_of(value_of(whole[0]))) > 1:
+                match = _AS_REGEX.get(match, match)
+            return match + (found["space"] or "") + filled(string, regex=match.endswith("~"))
         value = value_of(found[0])
         if not isinstance(value, Code) and not re.fullmatch("[0-9]+", value):
             raise InputError(f'{found[0]} is the text {value!r}, so write it in quotes: "{found[0]}"')
@@ -138,6 +155,15 @@ def _quoted(text: str) -> str:
 def _literally(text: str) -> str:
     """Not `re.escape`, some of whose escapes RE2 refuses."""
     return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", text)
+
+
+def _names_of(value: str) -> tuple[str, ...]:
+    return value.names if isinstance(value, Aliases) else (value,)
+
+
+def _any_name_of(value: str) -> str:
+    names = list(map(_literally, _names_of(value)))
+    return f"(?:{'|'.join(names)})" if names[1:] else names[0]
 
 
 def _label(name: str) -> str:

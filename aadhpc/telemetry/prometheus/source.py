@@ -116,7 +116,7 @@ class PrometheusSource(Store):
         values = {
             "node": node,
             "node_labels": promql.Code(self._matchers(self._filters, node)),
-            "job": job.raw_id,
+            "job": promql.Aliases(job.tag_ids),
             "cluster": job.cluster,
             "gpus": str(job.gpus),
             "step": promql.Code(f"{milliseconds(metric.query_step)}ms"),

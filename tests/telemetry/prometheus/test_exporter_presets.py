@@ -6,11 +6,12 @@ import time
 import numpy as np
 import pytest
 
-from aadhpc import open_source
+from aadhpc import open_source, read_jobs
 from aadhpc.core.config import SeriesConfig
 from aadhpc.core.metrics import SeriesSpec
 from aadhpc.telemetry.choice import choose_spec
 from aadhpc.telemetry.presets import PRESETS
+from aadhpc.telemetry.recent import RecentSamples
 from aadhpc.testbed.samples import T0, MemorySource, make_job, stream
 from aadhpc.testbed.servers.launch import wait_for
 from aadhpc.testbed.servers.prometheus import start_node_exporter, start_prometheus, start_victoria_metrics
@@ -56,7 +57,11 @@ def card(node, number, owners, labelled=True, mig=False):
 
 CORES = {("g1", "11"): 1, ("g1", "12"): 4, ("g1", "13"): 8, ("g2", "14"): 1, ("g3", "15"): 1, ("g4", "16"): 1}
 CGROUPS = [one for (node, job), cores in CORES.items() for one in cgroups(node, job, cores)]
+# As on Slurm 26.05, where only the GPU exporter still has the job's number.
+SLUIDS = {"17": "s8FXKTA79XAR00", "18": "s8FXKTA79XAR01"}
+CGROUPS += [*cgroups("g5", SLUIDS["17"], 2), *cgroups("g5", SLUIDS["18"], 3)]
 CARDS = [
+    *card("g5", 0, [("17", DURING, 60)]),
     *card("g1", 0, [("10", BEFORE, 99), ("11", DURING, 20)]),
     *card("g1", 1, [("11", DURING, 40)]),
     *card("g1", 2, [("12", DURING, 70)]),
@@ -127,6 +132,25 @@ def test_a_backup_gives_the_same_series_without_prometheus(server, tmp_path):
     assert live[-1]["nvidia_gpu_duty_cycle"] > 0
     assert aad(*flags, "--source", tmp_path / "archive").records == live
     assert "nvidia_gpu_jobId" in open_source(tmp_path / "archive").metric_names()
+
+
+def test_a_job_is_found_by_its_sluid_live_in_an_archive_and_by_the_watch(server, tmp_path):
+    (jobs := tmp_path / "jobs").write_text(
+        "JobID|NodeList|Start|End|AllocTRES|SLUID|OriginalSLUID\n"
+        f"17|g5|{T0}|{T0 + 600}|gres/gpu=1|{SLUIDS['17']}|s0000000000000\n"
+        f"18|g5|{T0}|{T0 + 600}|cpu=1|s8FXKTA79XAR99|{SLUIDS['18']}\n"
+        f"12|g1|{T0}|{T0 + 600}|gres/gpu=1|s8FXKTA79XAR02|s8FXKTA79XAR02\n"
+    )
+    expected = {"17": [*cgroup_row(2), 60, 600, 60_000], "18": [*cgroup_row(3), 0, 0, 0]}
+    expected["12"] = [*cgroup_row(4), 70, 700, 70_000]
+    assert back_up(server.location, tmp_path / "archive", "--preset", "jobstats-gpu", jobs=jobs) == (0, "", "")
+    live, spec = open_source(server.location), SeriesSpec(PRESETS["jobstats-gpu"].metrics, 30)
+    recent = RecentSamples(live, spec.metrics, lag=0)
+    recent.advance(read_jobs(jobs), T0, T0 + 600)
+    for source, records in ((live, jobs), (recent, jobs), (open_source(tmp_path / "archive"), tmp_path / "archive")):
+        found = {job.job_id: whole_series(source, job, job.nodes[0], spec) for job in read_jobs(records)}
+        for job_id, row in expected.items():
+            np.testing.assert_allclose(found[job_id], [row] * 20)
 
 
 def test_gpu_series_carry_the_job_id_even_if_the_exporters_do_not(server):

@@ -1,7 +1,7 @@
 import pytest
 
 from aadhpc.core.errors import InputError
-from aadhpc.telemetry.prometheus.promql import Code, fill, reading_of
+from aadhpc.telemetry.prometheus.promql import Aliases, Code, fill, reading_of
 
 VALUES = {"node": "a.b\"c'", "job": "12", "step": Code("30s")}
 
@@ -19,6 +19,18 @@ VALUES = {"node": "a.b\"c'", "job": "12", "step": Code("30s")}
 )
 def test_values_are_escaped_for_where_they_stand(template, query):
     assert fill(template, VALUES) == query
+
+
+@pytest.mark.parametrize(
+    ("template", "query"),
+    [
+        ('m{j="$job",k != `${job}`}', 'm{j=~"(?:12|s8)",k !~ "(?:12|s8)"}'),
+        ('m{j=~"$job|"} == $job', 'm{j=~"(?:12|s8)|"} == 12'),
+        ('label_replace(m{p="job_$job"}, "j", "$job", "", "")', 'label_replace(m{p="job_12"}, "j", "12", "", "")'),
+    ],
+)
+def test_a_matcher_takes_either_of_a_jobs_ids(template, query):
+    assert fill(template, {"job": Aliases(("12", "s8"))}) == query
 
 
 @pytest.mark.parametrize(
