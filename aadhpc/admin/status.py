@@ -40,6 +40,7 @@ class Status:
     at: float
     backlog: int | None = None
     oldest: Entry | None = None
+    oldest_is_sampled: bool = False
     failing: list[Trouble] = field(default_factory=list)
     set_aside: list[Trouble] = field(default_factory=list)
     pending_comments: int = 0
@@ -71,8 +72,8 @@ def read_status(config: Config) -> Status:
     """A service that has never started has no store yet, and its backlog matters all the more."""
     status, spool, store = Status(time.time()), Path(config.worker.spool), Path(config.verdicts.store)
     if spool.exists():
-        entries = Spool(spool, lambda cluster: is_chosen(cluster, config.slurm)).entries()
-        status.backlog, status.oldest = len(entries), next(iter(entries), None)
+        summary = Spool(spool, lambda cluster: is_chosen(cluster, config.slurm)).summary()
+        status.backlog, status.oldest, status.oldest_is_sampled = summary
     if not is_unmade(store):
         with VerdictStore.of(config.verdicts, "read") as opened:
             _add_from_store(status, opened)

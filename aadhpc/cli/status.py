@@ -83,7 +83,7 @@ def _lines(status: "Status") -> Iterator[tuple[str, str]]:
         yield "backlog", "no spool, so the sweep alone finds jobs"
     else:
         oldest = f"; job {status.oldest.raw_id} has waited {span(status.oldest_waiting)}" if status.oldest else ""
-        yield "backlog", f"{status.backlog}{oldest}"
+        yield "backlog", f"{status.backlog}{oldest}{', the longest in a sample' * status.oldest_is_sampled}"
         yield "worker", f"seen {span(status.at - worker.at)} ago, with model {worker.note}" if worker else "never seen"
     yield "sweep", f"finished {span(status.at - sweep.at)} ago" if sweep else "has never finished"
     yield "comments pending", str(status.pending_comments)

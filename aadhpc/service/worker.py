@@ -3,11 +3,11 @@
 import logging
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from aadhpc.core.errors import UnavailableError, first_line, if_unexpected, listing
 from aadhpc.core.times import DAY
 from aadhpc.service.assessor import Assessor, Outcome
+from aadhpc.service.backlog import Backlog, Progress
 from aadhpc.service.lookup import look_up
 from aadhpc.service.matching import Match, match_entry
 from aadhpc.service.publisher import Publisher
@@ -29,26 +29,12 @@ _BATCH_SECONDS = 10
 log = logging.getLogger(__name__)
 
 
-@dataclass
-class _Progress:
-    """Kept in memory only: a restart just tries every entry at once."""
-
-    due: float = 0
-    first_looked_up: float | None = None
-    failures: int = 0
-    error: Exception | None = None
-
-    @property
-    def waited(self) -> float:
-        return 0 if self.first_looked_up is None else time.monotonic() - self.first_looked_up
-
-
 class Worker:
     def __init__(self, spool: Spool, assessor: Assessor, publisher: Publisher) -> None:
         self._spool, self._assessor, self._publisher = spool, assessor, publisher
         self._store, self._journal = assessor.store, Journal(assessor.store)
         self._stopping = False
-        self._progress: dict[Entry, _Progress] = {}
+        self._progress: dict[Entry, Progress] = {}
         self._next_pulse = 0.0
 
     def stop(self) -> None:
@@ -56,20 +42,22 @@ class Worker:
         self._stopping = True
 
     def serve(self) -> None:
+        backlog = Backlog(self._spool)
         while not self._stopping:
             self._pulse()
-            self._work_or_rest(self._spool.entries())
+            backlog.take_in_new(time.monotonic())
+            self._work_or_rest(backlog)
+            backlog.put_back(self._progress)
 
     def drain(self) -> list[Exception]:
         """Finish the entries that are there now, waiting where needed. Returns the error of each that stays."""
-        wanted = set(self._spool.entries())
-        errors: dict[Entry, Exception] = {}
-        while not self._stopping:
-            errors |= {entry: progress.error for entry, progress in self._progress.items() if progress.error}
-            if not (left := [entry for entry in self._spool.entries() if entry in wanted and entry not in errors]):
-                break
-            self._work_or_rest(left)
-        return list(errors.values())
+        backlog, errors = Backlog(self._spool), list[Exception]()
+        backlog.take_in_new(time.monotonic())
+        while backlog and not self._stopping:
+            self._work_or_rest(backlog)
+            errors += [progress.error for progress in self._progress.values() if progress.error]
+            backlog.put_back({entry: progress for entry, progress in self._progress.items() if not progress.error})
+        return errors
 
     def _pulse(self) -> None:
         if time.monotonic() < self._next_pulse:
@@ -81,14 +69,13 @@ class Worker:
         except UnavailableError as error:
             log.error("%s", error)
 
-    def _work_or_rest(self, entries: Sequence[Entry]) -> None:
-        self._progress = {entry: self._progress.get(entry) or _Progress() for entry in entries}
+    def _work_or_rest(self, backlog: Backlog) -> None:
+        """Leaves the entries that stay in `_progress`."""
         now = time.monotonic()
-        due = [entry for entry, progress in self._progress.items() if progress.due <= now]
-        if not due:
+        self._progress = backlog.take_due(now, _BATCH_ENTRIES)
+        if not (batch := list(self._progress)):
             time.sleep(_POLL_SECONDS)
             return
-        batch = [entry for entry in due if entry.cluster == due[0].cluster][:_BATCH_ENTRIES]
         try:
             self._work(batch)
         except Exception as error:  # noqa: BLE001 - whatever it was, the entries stay and are tried again
@@ -120,7 +107,7 @@ class Worker:
                 continue
             progress = self._progress[entry]
             progress.first_looked_up = progress.first_looked_up or time.monotonic()
-            patient = progress.waited < ACCOUNTING_WAIT
+            patient = progress.waited(time.monotonic()) < ACCOUNTING_WAIT
             runs, awaited = match_entry(entry, rows[entry.raw_id], self._store, patient=patient)
             matches[entry] = Match([run for run in runs if not is_erased(self._store, run)], awaited)
         return matches
@@ -134,18 +121,19 @@ class Worker:
                 continue  # the batch ran out of time
             own, progress = [outcomes[run.key] for run in runs], self._progress[entry]
             error = next((outcome for outcome in own if isinstance(outcome, Exception)), None)
-            if awaited and not error and progress.waited >= _ACCOUNTING_LIMIT:
+            waited = progress.waited(time.monotonic())
+            if awaited and not error and waited >= _ACCOUNTING_LIMIT:
                 Attempts(self._store).set_aside(entry.name, entry.raw_id, entry.noted_at, awaited)
                 log.error("job %s is set aside: after a day, %s", entry.raw_id, awaited)
                 self._remove(entry)
                 continue
-            if awaited and progress.waited >= ACCOUNTING_WAIT:
+            if awaited and waited >= ACCOUNTING_WAIT:
                 error = error or UnavailableError(f"{awaited}; check that slurmctld reaches slurmdbd")
             if error:
                 failed.setdefault(str(error), (error, []))[1].append(entry)
             elif awaited or "waiting" in own:
                 # On ticks that all entries share, so that one call to sacct serves them.
-                tick = max((tick for tick in _TICKS if tick <= progress.waited / 4), default=_TICKS[0])
+                tick = max((tick for tick in _TICKS if tick <= waited / 4), default=_TICKS[0])
                 progress.due = (time.monotonic() // tick + 1) * tick
             else:
                 finished.append(entry)
