@@ -16,6 +16,7 @@ from aadhpc.service.assessor import Assessor
 from aadhpc.service.lookup import look_up
 from aadhpc.service.outside import sweep_outside
 from aadhpc.service.publisher import Publisher
+from aadhpc.service.sweep_mark import Stretch, SweepMark
 from aadhpc.service.worker import ACCOUNTING_WAIT
 from aadhpc.slurm.accounting import IDS_PER_QUERY, is_chosen
 from aadhpc.slurm.comments import is_placeholder
@@ -29,22 +30,15 @@ COUNTS = ("runs", "scored", "comments_mended", "waiting", "failed")
 # Accounting is asked about a slice of time that is kept to about this many runs.
 _RUNS_A_SLICE = 5000
 _FIRST_SLICE, _SHORTEST_SLICE, _LONGEST_SLICE = HOUR, 60, 7 * DAY
+_FAILURES_OF_AN_OUTAGE = 200
 
 log = logging.getLogger(__name__)
 
 
 @dataclass
 class Tally:
-    """`oldest_unfinished` is the end of the first run that a later sweep must come back to."""
-
     counts: Counter[str] = field(default_factory=Counter)
     errors: dict[str, Exception] = field(default_factory=dict)
-    oldest_unfinished: float = float("inf")
-    newest_end: float = 0
-
-    def unfinished(self, run: Job, error: Exception | None = None) -> None:
-        self.counts["failed" if error else "waiting"] += 1
-        self.oldest_unfinished = min(self.oldest_unfinished, run.end or 0)
 
 
 class Sweep:
@@ -74,59 +68,59 @@ class Sweep:
             self._report("what old jobs ran was not removed", error)
 
     def _catch_up_with_jobs(self) -> None:
-        """From a little before where the last sweep got to, until now."""
-        now, look_back = time.time(), HOUR * self._config.sweep.look_back_hours
+        """From a little before where the last sweep got to, until now; and then what earlier ones left."""
         name = f"swept {self._config.slurm.cluster or ''}".strip()
-        if not (mark := self._journal.mark(name)):
-            self._journal.set_mark(name, at=now)  # before anything can fail, so that no job falls out of range
-        reached = min(mark.at, now) if mark else now
+        mark = SweepMark(self._journal, name, time.time(), HOUR * self._config.sweep.look_back_hours)
         try:
-            self.between(reached - look_back, now)
+            for _, runs in self._ended(*mark.latest):
+                mark.pass_over(runs, self._finish(runs))
+            # In an outage, each sweep would otherwise list all that has ended since it began.
+            for stretch in mark.earlier if self.tally.counts["failed"] < _FAILURES_OF_AN_OUTAGE else ():
+                for done, runs in self._ended(*stretch):
+                    mark.revisited(done, runs, self._finish(runs))
             self._retry_comments()
         except AadError as error:
             self._report("the sweep stopped, and the next one will cover its jobs", error)
             return
-        # slurmctld holds its records back while it cannot reach slurmdbd, and then takes a while to send them. So the
-        # mark passes no time in which nothing is known to have ended, and moves on only by stages.
-        known = min(max(reached, self.tally.newest_end), reached + look_back)
-        self._journal.set_mark(name, at=min(known, self.tally.oldest_unfinished + look_back - 1))
         self._journal.set_mark("sweep")
         expire(self._store, self._config.verdicts.retention_days)
 
     def between(self, since: float, until: float, *, rescore: bool = False) -> None:
-        for runs in self._ended(since, until):
-            self.tally.counts["runs"] += len(runs)
-            self.tally.newest_end = max([self.tally.newest_end, *(run.end or 0 for run in runs)])
-            stored = {run: self._store.current(run.key) for run in runs}
-            unscored = [run for run in runs if (rescore or not stored[run]) and not is_erased(self._store, run)]
-            for batch in _batches(unscored):
-                self._score(batch, rescore=rescore)
-            mended = [run for run, its in stored.items() if its and not rescore and self._wants_comment(run, its)]
-            self.tally.counts["comments_mended"] += len(mended)
-            self._publish(mended)
+        for _, runs in self._ended(since, until):
+            self._finish(runs, rescore=rescore)
 
-    def _ended(self, since: float, until: float) -> Iterator[list[Job]]:
+    def _finish(self, runs: Sequence[Job], *, rescore: bool = False) -> list[Job]:
+        """Returns those that a later sweep must come back to."""
+        self.tally.counts["runs"] += len(runs)
+        stored = {run: self._store.current(run.key) for run in runs}
+        unscored = [run for run in runs if (rescore or not stored[run]) and not is_erased(self._store, run)]
+        unfinished = [run for batch in _batches(unscored) for run in self._score(batch, rescore=rescore)]
+        mended = [run for run, its in stored.items() if its and not rescore and self._wants_comment(run, its)]
+        self.tally.counts["comments_mended"] += len(mended)
+        self._publish(mended)
+        return unfinished
+
+    def _ended(self, since: float, until: float) -> Iterator[tuple[Stretch, list[Job]]]:
         """Accounting counts whole seconds, and includes both ends of a range."""
         first, length = int(since), _FIRST_SLICE
         while first <= until:
             last = int(min(first + length - 1, until))
             runs = self._accounting.runs_ended(first, last)
-            yield [run for run in runs if run.finished and first <= (run.end or 0) <= last]
+            yield Stretch(first, last), [run for run in runs if run.finished and first <= (run.end or 0) <= last]
             fitting = min(length * _RUNS_A_SLICE // max(len(runs), 1), 4 * length)
             first, length = last + 1, min(max(fitting, _SHORTEST_SLICE), _LONGEST_SLICE)
 
-    def _score(self, batch: Sequence[Job], *, rescore: bool) -> None:
-        """The listing has no steps, so the runs are read again in full."""
-        ready, scored = [], []
+    def _score(self, batch: Sequence[Job], *, rescore: bool) -> list[Job]:
+        """The listing has no steps, so the runs are read again in full. Returns those that got no verdict."""
+        ready, waiting, scored = [], [], []
         failed: dict[Exception, list[Job]] = defaultdict(list)
         rows, unread = look_up(self._accounting, (run.raw_id for run in batch), batch[0].cluster)
         for listed in batch:
             run = next((row for row in rows[listed.raw_id] if row.key == listed.key), listed)
             if run.raw_id in unread:
                 failed[unread[run.raw_id]].append(run)
-                self.tally.unfinished(run, unread[run.raw_id])
             elif is_placeholder(run) and time.time() < (run.end or 0) + ACCOUNTING_WAIT:
-                self.tally.unfinished(run)
+                waiting.append(run)
             else:
                 ready.append(run)
         for run, outcome in self._assessor.assess(ready, rescore=rescore):
@@ -135,13 +129,13 @@ class Sweep:
                 scored.append(run)
             elif isinstance(outcome, Exception):
                 failed[outcome].append(run)
-                self.tally.unfinished(run, outcome)
             else:
-                self.tally.unfinished(run)
-        self.tally.counts["scored"] += len(scored)
+                waiting.append(run)
+        self.tally.counts.update(scored=len(scored), waiting=len(waiting), failed=sum(map(len, failed.values())))
         for error, runs in failed.items():
             self._report(f"job {listing(run.job_id for run in runs)} has no verdict yet", error)
         self._publish(scored)
+        return [*waiting, *(run for runs in failed.values() for run in runs)]
 
     def _wants_comment(self, run: Job, stored: Stored) -> bool:
         """Slurm's own record of a job's end can overwrite a comment. One that was skipped stays so."""

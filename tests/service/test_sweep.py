@@ -2,6 +2,7 @@
 
 import gzip
 import stat
+from collections import Counter
 from dataclasses import replace
 
 import pytest
@@ -52,6 +53,81 @@ def test_records_that_slurmctld_held_back_for_hours_are_found(site):
     assert [swept(site, after=HOUR) for _ in range(10)] == [{}] * 10
     site.rows = [short_job(start=T0 + 2 * HOUR)]
     assert swept(site)["scored"] == 1
+
+
+def a_week_of_jobs(site):
+    """One ends each hour. Returns how often each is listed from now on."""
+    site.rows += [short_job(job_id=str(hour), start=T0 + hour * HOUR) for hour in range(1, 169)]
+    site.now, listed, list_them = T0 + 168 * HOUR, Counter(), site.runs_ended
+    site.runs_ended = lambda *ends: listed.update(run.job_id for run in list_them(*ends)) or list_them(*ends)
+    return listed
+
+
+def relisted(listed):
+    """Every sweep looks at the last two hours."""
+    return {job_id for job_id, times in listed.items() if times > 1 and int(job_id) < 166}
+
+
+def test_after_a_weeks_outage_each_run_is_listed_once(site):
+    swept(site)
+    listed = a_week_of_jobs(site)
+    assert [swept(site)["scored"] for _ in range(5)] == [168, 0, 0, 0, 0]
+    assert relisted(listed) == set()
+
+
+def test_a_sweep_that_is_cut_short_keeps_its_place(site):
+    swept(site)
+    listed = a_week_of_jobs(site)
+    list_them = site.runs_ended
+    site.runs_ended = lambda first, last: fail() if last > T0 + 100 * HOUR else list_them(first, last)
+    assert 50 < swept(site)["scored"] < 100
+    site.runs_ended = list_them
+    swept(site)
+    assert (site.comments, len(relisted(listed))) == ([TOO_SHORT] * 168, 3)
+
+
+def test_a_run_that_keeps_failing_is_the_only_one_to_be_listed_again(site):
+    swept(site)
+    listed, read = a_week_of_jobs(site), site.runs_of
+    site.runs_of = lambda job_ids, cluster: fail() if "2" in job_ids else read(job_ids)
+    assert [swept(site)["failed"] for _ in range(3)] == [1] * 3
+    del site.runs_of
+    assert [swept(site)["scored"] for _ in range(2)] == [1, 0]
+    assert (relisted(listed), listed["2"]) == ({"2"}, 4)
+
+
+def test_while_everything_fails_the_older_failures_wait(site, monkeypatch):
+    monkeypatch.setattr("aadhpc.service.sweep._FAILURES_OF_AN_OUTAGE", 2)
+    swept(site)
+    listed = a_week_of_jobs(site)
+    site.runs_of = fail
+    assert [swept(site)["failed"] for _ in range(3)] == [168, 3, 3]
+    del site.runs_of
+    assert [swept(site)["scored"] for _ in range(2)] == [168, 0]
+    assert listed["1"] == listed["165"] == 2
+
+
+@pytest.mark.parametrize("newest_first", [False, True])
+def test_a_week_of_records_that_arrive_bit_by_bit_is_found(site, newest_first):
+    swept(site)
+    listed = a_week_of_jobs(site)
+    held, site.rows = site.rows, [short_job(job_id="999", start=site.now)] * newest_first
+    for first in range(0, 168, 24):
+        swept(site)
+        site.rows += held[first : first + 24]
+    swept(site)
+    assert set(site.comments) == {TOO_SHORT}
+    assert sum(listed[run.job_id] for run in held) < 1.2 * 168
+
+
+def test_a_cluster_whose_records_come_later_than_anothers_is_waited_for(site):
+    swept(site)
+    a_week_of_jobs(site)
+    held = [replace(run, cluster="slow", job_id=f"100{run.job_id}", raw_id=f"100{run.job_id}") for run in site.rows]
+    for first in range(0, 168, 56):
+        site.rows += held[first : first + 56]
+        swept(site)
+    assert site.comments == [TOO_SHORT] * 2 * 168
 
 
 @pytest.mark.parametrize("by_worker", [False, True])
