@@ -24,10 +24,12 @@ from aadhpc.jobs.selection import JobIndex
 from aadhpc.jobs.sources import is_live, open_jobs
 from aadhpc.probe.counters import UP
 from aadhpc.probe.identities import identities_folder, read_executables
+from aadhpc.scoring.cards import GpuWork
 from aadhpc.scoring.model import load_model
 from aadhpc.scoring.pair import Pair, probe_starter, starter_for
 from aadhpc.scoring.scorer import Examiner, Scorer
 from aadhpc.scoring.second_opinion import SecondOpinion
+from aadhpc.scoring.waste import Waste
 from aadhpc.scoring.what_ran import AsProbed, AsSubmitted
 from aadhpc.slurm.accounting import Accounting, JobSource
 from aadhpc.store.outside import WithOutsideWork
@@ -160,7 +162,8 @@ class Site:
             examiners.append(
                 SickNodes(lambda: self.diagnosis_model, lambda: self.node_source, config.diagnosis.seconds)
             )
-        return Scorer(_WhenAsked(self), [*examiners, *self.what_ran], config.exempt, self.knowledge.rule_for)
+        examiners += [GpuWork(lambda: self.source), Waste(), *self.what_ran]
+        return Scorer(_WhenAsked(self), examiners, config.exempt, self.knowledge.rule_for)
 
     @cached_property
     def knowledge(self) -> StoredKnowledge:

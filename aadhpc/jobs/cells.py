@@ -45,6 +45,7 @@ _WITH_UNIT = re.compile(rf"({_NUMBER}) ?(d(?:ays?)?|h(?:ours?|rs?)?|m(?:inutes?|
 _SECONDS_IN = {"d": DAY, "h": HOUR, "m": 60, "s": 1}
 _GPUS = re.compile(r"gres/gpu(:[^=]*)?=(\d{1,12})")
 _GPU_SHARES = re.compile(r"gres/(shard|mps)(:[^=]*)?=[1-9]")
+_MIG_INSTANCE = re.compile(r"gres/gpu:[^=,]*\dg\.\d+gb")
 
 
 def count(text: str) -> int | None:
@@ -104,7 +105,16 @@ def state(text: str) -> str:
 def gpus(tres: str) -> int:
     """The total if it is listed, else the sum over GPU types. A share of a GPU counts as one."""
     counts = {kind: int(number) for kind, number in _GPUS.findall(tres)}
-    return counts.get("", sum(counts.values())) or int(bool(_GPU_SHARES.search(tres)))
+    return counts.get("", sum(counts.values())) or int(shares_a_gpu(tres))
+
+
+def shares_a_gpu(tres: str) -> bool:
+    return bool(_GPU_SHARES.search(tres))
+
+
+def has_mig_instance(tres: str) -> bool:
+    """It shows only where accounting tracks that type of GPU."""
+    return bool(_MIG_INSTANCE.search(tres))
 
 
 def task_id(job_id: str, array_id: str, task: str) -> str:

@@ -1,10 +1,12 @@
 """Named choices of metrics."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from aadhpc.core.errors import InputError, suggestion
 from aadhpc.core.metrics import Metric, TagValues
 from aadhpc.telemetry.tallies import PROBE_METRICS
+
+Role = Literal["busy", "memory", "integer", "tensor", "fp16", "fp32", "fp64", "sent", "received"]
 
 
 class Preset(NamedTuple):
@@ -12,6 +14,14 @@ class Preset(NamedTuple):
 
     metrics: tuple[Metric, ...]
     step: float | None = None
+
+
+class Gauge(NamedTuple):
+    """What a metric says of a GPU. Times `scale`, it is a share of the time, or bytes, or bytes a second."""
+
+    role: Role
+    metric: Metric
+    scale: float = 1
 
 
 _EACH_PROCESSOR: dict[str, TagValues] = {"occ": (1, 2)}
@@ -71,6 +81,64 @@ _GPU_METRICS = (
     _of_the_jobs_gpus("nvidia_gpu_power_usage_milliwatts", "mW"),
 )
 
+# From Hopper on. Those named percent run from 0 to 1.
+_JOBSTATS_PIPES: tuple[tuple[Role, str, str], ...] = (
+    ("integer", "nvidia_gpu_integer_util", "share"),
+    ("tensor", "nvidia_gpu_any_tensor_util_percent", "share"),
+    ("fp16", "nvidia_gpu_fp16_util_percent", "share"),
+    ("fp32", "nvidia_gpu_fp32_util_percent", "share"),
+    ("fp64", "nvidia_gpu_fp64_util_percent", "share"),
+    ("sent", "nvidia_gpu_pcie_tx_per_sec", "B/s"),
+    ("received", "nvidia_gpu_pcie_rx_per_sec", "B/s"),
+)
+_JOBSTATS_CARDS = (
+    Gauge("busy", Metric("nvidia_gpu_duty_cycle", job_tag="jobid"), 0.01),
+    Gauge("busy", Metric("nvidia_gpu_graphics_util_percent", job_tag="jobid")),
+    *(Gauge(role, Metric(name, job_tag="jobid")) for role, name, _ in _JOBSTATS_PIPES),
+)
+_QUERIED_PIPES = tuple(Gauge(role, _of_the_jobs_gpus(name, unit)) for role, name, unit in _JOBSTATS_PIPES)
+
+
+def _dcgm(field: str, unit: str = "share") -> Metric:
+    """The label comes with --hpc-job-mapping-dir."""
+    return Metric(f"DCGM_FI_{field}", unit=unit, job_tag="hpc_job")
+
+
+# A MIG instance has no GPU_UTIL, and a card without profiling has none of the PROF fields.
+_DCGM_LOAD = Gauge("busy", _dcgm("DEV_GPU_UTIL", "%"), 0.01)
+_DCGM_BY_DEFAULT = (
+    Gauge("busy", _dcgm("PROF_GR_ENGINE_ACTIVE")),
+    Gauge("tensor", _dcgm("PROF_PIPE_TENSOR_ACTIVE")),
+    # Rates, despite their names.
+    Gauge("sent", _dcgm("PROF_PCIE_TX_BYTES", "B/s")),
+    Gauge("received", _dcgm("PROF_PCIE_RX_BYTES", "B/s")),
+)
+_DCGM_PIPES = (
+    Gauge("integer", _dcgm("PROF_PIPE_INT_ACTIVE")),
+    Gauge("fp16", _dcgm("PROF_PIPE_FP16_ACTIVE")),
+    Gauge("fp32", _dcgm("PROF_PIPE_FP32_ACTIVE")),
+    Gauge("fp64", _dcgm("PROF_PIPE_FP64_ACTIVE")),
+)
+_DCGM_METRICS = (
+    *(gauge.metric for gauge in _DCGM_BY_DEFAULT),
+    *(_dcgm("PROF_DRAM_ACTIVE"), _dcgm("DEV_FB_USED", "MiB"), _dcgm("DEV_POWER_USAGE", "W")),
+)
+
+# From 23.02. Each is a task's sum over its processes and cards.
+SLURMS_CARDS = (
+    Gauge("busy", Metric("GPUUtilization", unit="%", reduce="sum"), 0.01),
+    Gauge("memory", Metric("GPUMemMB", unit="MiB", reduce="sum"), 1 << 20),
+)
+
+# In the order in which they are tried. The queries serve an exporter without the `jobid` label, and an archive.
+CARD_EXPORTERS = (
+    _JOBSTATS_CARDS,
+    (_DCGM_LOAD, *_DCGM_BY_DEFAULT, *_DCGM_PIPES),
+    (Gauge("busy", _GPU_METRICS[0], 0.01), *_QUERIED_PIPES),
+    SLURMS_CARDS,
+)
+INTEGER_PIPES = frozenset(one.metric.name for gauges in CARD_EXPORTERS for one in gauges if one.role == "integer")
+
 PRESETS = {
     # Table 3 of Berti's thesis, whose PWR_VSC0 is a misprint.
     "davide": Preset(
@@ -87,16 +155,28 @@ PRESETS = {
         step=5,
     ),
     "slurm-profile": Preset(PROFILE_METRICS),
+    "slurm-profile-gpu": Preset((*PROFILE_METRICS, *(gauge.metric for gauge in SLURMS_CARDS))),
     "probe": Preset(PROBE_METRICS),
     "node-exporter": Preset(_NODE_METRICS),
     "jobstats": Preset(_CGROUP_METRICS),
     "jobstats-gpu": Preset(_CGROUP_METRICS + _GPU_METRICS),
+    "jobstats-gpu-pipes": Preset(
+        (
+            *_CGROUP_METRICS,
+            *_GPU_METRICS,
+            *(gauge.metric for gauge in _QUERIED_PIPES),
+            _of_the_jobs_gpus("nvidia_gpu_dram_bw_util_percent", "share"),
+        )
+    ),
+    "dcgm": Preset(_DCGM_METRICS),
+    "dcgm-pipes": Preset((*_DCGM_METRICS, *(gauge.metric for gauge in _DCGM_PIPES))),
 }
 
 
 def describe_exporter_metric(name: str) -> Metric:
     """How to treat a Prometheus metric that the user has only named."""
-    known = (metric for metric in _NODE_METRICS + _CGROUP_METRICS + PROBE_METRICS if metric.name == name)
+    of_cards = (*PRESETS["dcgm-pipes"].metrics, _DCGM_LOAD.metric)
+    known = (metric for metric in _NODE_METRICS + _CGROUP_METRICS + PROBE_METRICS + of_cards if metric.name == name)
     return next(known, Metric(name, "counter" if name.endswith("_total") else "gauge"))
 
 

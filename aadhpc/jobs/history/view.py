@@ -1,7 +1,7 @@
 """Job records as a History: what only it has of a run, with notices of what had to be assumed."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -12,14 +12,13 @@ from aadhpc.core.history import NUMBERS, TEXTS, History
 from aadhpc.core.series import Floats
 from aadhpc.jobs import cells
 from aadhpc.jobs.formats.fields import stated_unit
-from aadhpc.jobs.normaliser import Normaliser, allocated_cpus, recorded_times
+from aadhpc.jobs.memory import first_known, memory_asked
+from aadhpc.jobs.normaliser import Normaliser, recorded_times
 from aadhpc.jobs.rows import Form, Rows
 from aadhpc.jobs.runs import Fields, Runs
 from aadhpc.slurm.hostlist import host_count
 
 _INTERACTIVE = r"^(\S*/)?(salloc|sinteractive|srun\s(.*\s)?--pty)(\s|$)"
-# Slurm marks memory that is for each CPU by the top bit of its megabytes, which some exports leave in.
-_PER_CPU_32, _PER_CPU_64 = (float(1 << bit) * cells.SIZES["M"] for bit in (31, 63))
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +50,7 @@ def history_from(batches: Iterable[Rows], origin: str, *, expect_repeats: bool =
 
 
 def _filled_columns(jobs: Fields) -> pa.Table:
-    numbers = {name: jobs.values[name] for name in NUMBERS} | {"cpus": _first_known(jobs.values["cpus"])}
+    numbers = {name: jobs.values[name] for name in NUMBERS} | {"cpus": first_known(jobs.values["cpus"])}
     if not (numbers["cpu_seconds"] > 0).any():  # as with sacct -X
         del numbers["cpu_seconds"]
     texts = {name: jobs.texts[name].cells for name in TEXTS}
@@ -63,8 +62,8 @@ def _filled_columns(jobs: Fields) -> pa.Table:
 
 def _of_steps(rows: Rows) -> Fields:
     """MaxRSS is that of a step's largest task, so it is the sum over its tasks only if they are alike."""
-    tasks = _first_known(rows.counts("NTasks"), lambda: rows.counts("NNodes"), lambda: np.ones(len(rows)))
-    memory = _first_known(rows.in_tres("TRESUsageInTot", "mem"), lambda: rows.sizes("MaxRSS") * tasks)
+    tasks = first_known(rows.counts("NTasks"), lambda: rows.counts("NNodes"), lambda: np.ones(len(rows)))
+    memory = first_known(rows.in_tres("TRESUsageInTot", "mem"), lambda: rows.sizes("MaxRSS") * tasks)
     return Fields(values={"memory": memory})
 
 
@@ -108,34 +107,20 @@ def _assumed_units(rows: Rows) -> Iterable[str]:
 
 
 def _resources(rows: Rows) -> dict[str, Floats]:
-    nodes = _first_known(
+    nodes = first_known(
         rows.counts("NNodes"), lambda: rows.in_tres("tres", "node"), lambda: rows.numbers("nodes", host_count)
     )
-    asked_nodes = _first_known(rows.counts("ReqNodes"), lambda: rows.in_tres("ReqTRES", "node"))
-    asked_cpus = _first_known(rows.counts("ReqCPUS"), lambda: rows.in_tres("ReqTRES", "cpu"))
-    asked_memory = _asked_memory(rows, _first_known(nodes, lambda: asked_nodes), asked_cpus)
+    asked_nodes = first_known(rows.counts("ReqNodes"), lambda: rows.in_tres("ReqTRES", "node"))
+    asked_cpus = first_known(rows.counts("ReqCPUS"), lambda: rows.in_tres("ReqTRES", "cpu"))
     return {
         "node_count": nodes,
         "requested_nodes": asked_nodes,
         "requested_cpus": asked_cpus,
-        "memory": _first_known(rows.in_tres("TRESUsageInTot", "mem"), lambda: rows.sizes("MaxRSS")),
-        "requested_memory": _first_known(
-            asked_memory, lambda: rows.in_tres("ReqTRES", "mem"), lambda: rows.in_tres("tres", "mem")
-        ),
+        "memory": first_known(rows.in_tres("TRESUsageInTot", "mem"), lambda: rows.sizes("MaxRSS")),
+        "requested_memory": memory_asked(rows, first_known(nodes, lambda: asked_nodes), asked_cpus),
         "priority": rows.text("Priority").numbers(lambda text: _number(rows.layout.with_point(text)), Form("count")),
         "interactive": _interactive(rows),
     }
-
-
-def _asked_memory(rows: Rows, nodes: Floats, asked_cpus: Floats) -> Floats:
-    """A float cannot hold what lies under the 64-bit mark."""
-    amounts, cpus = rows.sizes("ReqMem"), _first_known(allocated_cpus(rows), lambda: asked_cpus)
-    texts, codes = rows.text("ReqMem").distinct()
-    return np.select(
-        [amounts >= _PER_CPU_64, amounts >= _PER_CPU_32, *(texts.matches(f"(?i){end}$")[codes] for end in "cn")],
-        [np.nan, (amounts - _PER_CPU_32) * cpus, amounts * cpus, amounts * nodes],
-        amounts,
-    )
 
 
 def _number(text: str) -> float | None:
@@ -152,12 +137,3 @@ def _interactive(rows: Rows) -> Floats:
     if not rows.has("SubmitLine"):
         return np.full(len(rows), np.nan)
     return np.where(rows.text("SubmitLine").is_one_of(""), np.nan, rows.text("SubmitLine").matches(_INTERACTIVE))
-
-
-def _first_known(values: Floats, *others: Callable[[], Floats]) -> Floats:
-    """Of amounts for which sacct prints 0 when it does not know."""
-    for other in others:
-        if (values > 0).all():
-            break
-        values = np.where(values > 0, values, other())
-    return np.where(values > 0, values, np.nan)

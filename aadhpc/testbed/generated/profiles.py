@@ -12,10 +12,11 @@ from aadhpc.testbed.samples import T0, Recording
 COLUMNS = np.dtype(
     [("EpochTime", "u8"), ("CPUTime", "f8"), ("RSS", "u8"), ("Pages", "u8"), ("ReadMB", "f8"), ("WriteMB", "f8")]
 )
+_OF_GPUS = [("GPUMemMB", "u8"), ("GPUUtilization", "f8")]
 
 
 def task_rows(seconds: ArrayLike, **columns: ArrayLike) -> np.ndarray:
-    rows = np.zeros(np.size(seconds), COLUMNS)
+    rows = np.zeros(np.size(seconds), COLUMNS.descr + [one for one in _OF_GPUS if one[0] in columns])
     rows["EpochTime"] = T0 + np.asarray(seconds)
     for name, values in columns.items():
         rows[name] = values
