@@ -22,12 +22,12 @@ programs:
     nodes: 2
     tasks: 16  # on each node
 
+  # With `gpu: true`, a program runs only under --gpu. It gets one task and one card, unless you ask for more.
   - name: gpu-training
     label: normal
     command: python3 "$AAD_FILES/train.py" --seed "$AAD_SEED"
-    sbatch: [--partition=gpu, --gres=gpu:1, --mem=16G]
-    nodes: 1
-    tasks: 1
+    gpu: true
+    sbatch: [--mem=16G]
     cpus: 4  # for each task
 
   # hashcat's benchmark brings its own test hashes.
@@ -37,7 +37,6 @@ programs:
       module load hashcat
       hashcat --benchmark --hash-type 1400 --session "aad$SLURM_JOB_ID"
     repeat: true
-    sbatch: [--partition=gpu, --gres=gpu:1, --mem=16G]
-    nodes: 1
-    tasks: 1
+    gpu: true
+    sbatch: [--mem=16G]
     cpus: 4

@@ -1,6 +1,6 @@
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ from aadhpc.cli.output import Record, print_records, progress_bar
 from aadhpc.core.config import Config
 from aadhpc.core.errors import AadError, InputError
 from aadhpc.core.files import locked
+from aadhpc.core.times import HOUR
 from aadhpc.experiments.ledger import Ledger, beside
 from aadhpc.experiments.plan import PlannedJob, Variety, make_plan
 from aadhpc.experiments.programs import check_sbatch_flags, choose_programs, load_programs
@@ -50,6 +51,7 @@ def _share(flag: str, usual: float, meaning: str) -> options.Decorator:
 @click.option("--dry-run", is_flag=True, help="Show the plan and its core-hours, and submit nothing.")
 @click.option("--programs", "listed", type=options.PATH, metavar="FILE", help="The site's own, as in campaign.yaml.")
 @click.option("--only", metavar="A,B", help="Run only these programs.")
+@click.option("--gpu", is_flag=True, help="Run the programs for GPUs, in place of the others.")
 @click.option("--runs", type=click.IntRange(1, 10_000), default=5, metavar="N", help="Jobs for each program.")
 @click.option("--seconds", metavar="A..B", default="{}..{}".format(*_USUAL.seconds), callback=_span, help="Lengths.")
 @_choices("--nodes", _USUAL.nodes, "Nodes of a job.")
@@ -72,6 +74,7 @@ def command(
     dry_run: bool,
     listed: Path | None,
     only: str | None,
+    gpu: bool,
     runs: int,
     seconds: tuple[int, int],
     nodes: tuple[int, ...],
@@ -104,14 +107,14 @@ def command(
     if out.is_dir() or not out.parent.is_dir():
         raise InputError(f"--out {out} must name a file in a folder that exists")
     programs = load_programs(listed)
-    chosen = programs if only is None else choose_programs(programs, [name.strip() for name in only.split(",")])
+    chosen = choose_programs(programs, None if only is None else list(map(str.strip, only.split(","))), on_gpus=gpu)
     plan = make_plan(chosen, programs, runs, Variety(seconds, nodes, tasks, exclusive, throttled, hidden), seed)
     cluster, ledger = Cluster(config.slurm), Ledger(out, plan)
     due = [job for job in plan if job.number not in ledger.entries]
     node_cores = cluster.node_cores(partition) if any(job.exclusive for job in due) else None
     if dry_run:
         print_records(({**job.describe(), "core_hours": round(job.core_hours(node_cores), 4)} for job in due), form)
-    _log_cost(due, len(plan), node_cores)
+    _log_cost(due, len(plan), node_cores, {program.name for program in chosen if program.gpu})
     if dry_run:
         return
     placement = {"partition": partition, "account": account, "qos": qos}
@@ -130,11 +133,13 @@ def command(
     log.info("%s labels %d jobs", out, len(plan))
 
 
-def _log_cost(due: Sequence[PlannedJob], planned: int, node_cores: int | None) -> None:
+def _log_cost(due: Sequence[PlannedJob], planned: int, node_cores: int | None, on_gpus: Container[str]) -> None:
     if node_cores is None and any(job.exclusive for job in due):
         log.warning("sinfo did not give the nodes' size, so exclusive jobs will cost more than is shown")
     core_hours = sum(job.core_hours(node_cores) for job in due)
-    log.info("%d of %d jobs to submit, for %.1f core-hours", len(due), planned, core_hours)
+    gpu_hours = sum(job.nodes * job.seconds for job in due if job.program in on_gpus) / HOUR
+    of_gpus = f" and, with one card a node, {gpu_hours:.1f} GPU-hours" * bool(gpu_hours)
+    log.info("%d of %d jobs to submit, for %.1f core-hours%s", len(due), planned, core_hours, of_gpus)
 
 
 def _run(campaign: "Campaign", plan: Sequence[PlannedJob]) -> None:

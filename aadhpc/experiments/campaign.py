@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from aadhpc.core.errors import UnavailableError
 from aadhpc.core.job import Job
-from aadhpc.experiments.cluster import CLOCK_SLACK, Cluster, RefusedError, batch_script, sbatch_flags
+from aadhpc.experiments.cluster import CLOCK_SLACK, Cluster, RefusedError, batch_script, gpu_flags, sbatch_flags
 from aadhpc.experiments.ledger import Entry, Ledger, beside
 from aadhpc.experiments.plan import SHORTEST_SHARE, PlannedJob
 from aadhpc.experiments.programs import Program
@@ -61,7 +61,8 @@ class Campaign:
 
     def _submit(self, job: PlannedJob) -> None:
         name, logs = self.ledger.job_name(job), beside(self.ledger.labels, "logs").resolve()
-        flags = [f"--output={str(logs).replace('%', '%%')}/%j.out", *self.flags, *self.programs[job.program].sbatch]
+        own = [*self.flags, *self.programs[job.program].sbatch]
+        flags = [f"--output={str(logs).replace('%', '%%')}/%j.out", *own, *gpu_flags(self.programs[job.program], own)]
         flags += [*sbatch_flags(job), f"--job-name={name}"]
         entry = self.ledger.entries[job.number] = Entry(job, time.time())
         self.ledger.save()

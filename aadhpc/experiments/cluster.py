@@ -87,6 +87,12 @@ def sbatch_flags(job: PlannedJob) -> list[str]:
     ]
 
 
+def gpu_flags(program: Program, given: Sequence[str]) -> list[str]:
+    """One card, unless the site has said how to ask for them."""
+    is_asked = any(re.match("--gpus|--gres=.*(gpu|shard|mps)", flag) for flag in given)
+    return ["--gres=gpu:1"] * (program.gpu and not is_asked)
+
+
 def batch_script(job: PlannedJob, programs: Mapping[str, Program]) -> str:
     orders = {
         "copies": 1 if job.srun or programs[job.program].own_launcher else job.tasks,

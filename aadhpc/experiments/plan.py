@@ -97,8 +97,9 @@ def make_plan(
 def _draw_job(
     number: int, program: Program, hosts: Sequence[Program], variety: Variety, rng: random.Random
 ) -> PlannedJob:
+    """A program for a GPU holds no more than one card needs, unless it asks for more."""
     seconds = round(math.exp(rng.uniform(*map(math.log, variety.seconds))))
-    nodes = program.nodes or rng.choice(variety.nodes)
+    nodes = program.nodes or (1 if program.gpu else rng.choice(variety.nodes))
     # Pausing a launcher would not pause its ranks, and a host would not reach their nodes.
     ours = not program.own_launcher
     throttled = ours and rng.random() < variety.throttled
@@ -111,10 +112,10 @@ def _draw_job(
         seed=rng.randrange(1, 10**8),
         seconds=seconds,
         nodes=nodes,
-        tasks=program.tasks or rng.choice(variety.tasks),
+        tasks=program.tasks or (1 if program.gpu else rng.choice(variety.tasks)),
         cpus=program.cpus,
         srun=ours and (nodes > 1 or rng.random() < 0.5),
-        exclusive=rng.random() < variety.exclusive,
+        exclusive=rng.random() < variety.exclusive and not program.gpu,
         duty=round(rng.uniform(0.3, 0.9), 2) if throttled else 1.0,
         period=rng.choice(periods) if throttled else 1.0,
         hiding=_draw_hiding(program, hosts, seconds, rng) if hidden else None,
@@ -122,7 +123,7 @@ def _draw_job(
 
 
 def _draw_hiding(program: Program, hosts: Sequence[Program], seconds: int, rng: random.Random) -> Hiding | None:
-    names = [host.name for host in hosts if host.can_host and host.name != program.name]
+    names = [host.name for host in hosts if host.can_host and host.gpu == program.gpu and host.name != program.name]
     if not names or seconds < _SHORTEST_TO_HIDE_IN:
         return None
     length = round(seconds * rng.uniform(0.25, 0.6))

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from aadhpc.core.config import Section, read_settings, validated
 from aadhpc.core.errors import InputError, listing, suggestion
-from aadhpc.experiments.node import decoys, ordinary
+from aadhpc.experiments.node import decoys, gpu, ordinary
 
 VERSION = 1
 
@@ -37,10 +37,11 @@ class Program(Section, frozen=True):
     cpus: Count = 1
     repeat: bool = False
     own_launcher: bool = False
+    gpu: bool = False
 
     @property
     def can_host(self) -> bool:
-        """Whether it is normal work that fits in any other program's allocation."""
+        """Whether it is normal work that fits in any other program's allocation, given a GPU if it needs one."""
         needs = self.sbatch or self.nodes or self.tasks or self.cpus > 1 or self.own_launcher
         return self.label == "normal" and not needs
 
@@ -57,11 +58,15 @@ def source_of(module: ModuleType) -> str:
 
 def built_in_programs() -> list[Program]:
     kinds: list[tuple[ModuleType, LabelName]] = [(decoys, "abuse"), (ordinary, "normal")]
+    of_gpus: list[tuple[Iterable[str], LabelName]] = [(gpu.DECOYS, "abuse"), (gpu.ORDINARY, "normal")]
     return [
-        Program(name, label, "exec " + shlex.join(["python3", "-c", source_of(module), name]))
-        for module, label in kinds
-        for name in module.PROGRAMS
+        *(Program(name, label, _command(module, name)) for module, label in kinds for name in module.PROGRAMS),
+        *(Program(name, label, _command(gpu, name), gpu=True) for names, label in of_gpus for name in names),
     ]
+
+
+def _command(module: ModuleType, name: str) -> str:
+    return "exec " + shlex.join(["python3", "-c", source_of(module), name])
 
 
 def load_programs(path: Path | None) -> list[Program]:
@@ -81,7 +86,12 @@ def load_programs(path: Path | None) -> list[Program]:
     return programs
 
 
-def choose_programs(programs: Sequence[Program], names: Sequence[str]) -> list[Program]:
+def choose_programs(programs: Sequence[Program], names: Sequence[str] | None, *, on_gpus: bool) -> list[Program]:
+    """Those that are named, or else all that do, or do not, need a GPU."""
+    if names is None:
+        if not (chosen := [program for program in programs if program.gpu == on_gpus]):
+            raise InputError("no program has `gpu: true`" if on_gpus else "every program needs a GPU; give --gpu")
+        return chosen
     known = [program.name for program in programs]
     for name in names:
         if name not in known:

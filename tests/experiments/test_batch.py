@@ -13,7 +13,7 @@ import yaml
 from msgspec.structs import replace
 
 from aadhpc.experiments.cluster import batch_script
-from aadhpc.experiments.node import decoys, ordinary, supervisor
+from aadhpc.experiments.node import decoys, gpu, ordinary, supervisor
 from aadhpc.experiments.plan import Hiding, PlannedJob
 from aadhpc.experiments.programs import Program, built_in_programs, load_programs, source_of
 
@@ -43,7 +43,9 @@ def finish(job):
     return job.returncode, output
 
 
-@pytest.mark.parametrize("program", built_in_programs(), ids=lambda program: program.name)
+@pytest.mark.parametrize(
+    "program", [one for one in built_in_programs() if not one.gpu], ids=lambda program: program.name
+)
 def test_a_built_in_program_works_and_stops_by_itself(program, tmp_path):
     environment = os.environ | {"AAD_SECONDS": "1", "AAD_SEED": "3"}
     output = subprocess.check_output(["bash", "-c", program.command], cwd=tmp_path, env=environment, timeout=60)
@@ -55,13 +57,15 @@ def test_the_bcrypt_search_stops_at_its_secret(capsys):
     assert (len(misses), capsys.readouterr().out) == (1, "found the made-up password\n")
 
 
-@pytest.mark.parametrize("module", [decoys, ordinary, supervisor])
+@pytest.mark.parametrize("module", [decoys, gpu, ordinary, supervisor])
 def test_what_runs_on_nodes_is_old_python_without_packages_or_a_network(module):
     nodes = list(ast.walk(ast.parse(source_of(module), feature_version=(3, 6))))
     imported = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
     imported |= {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
     allowed = "array collections collections.abc contextlib ctypes gzip hashlib importlib itertools json math os "
-    assert imported <= set((allowed + "pathlib random signal string subprocess sys tempfile time typing").split())
+    assert imported <= set(
+        (allowed + "pathlib random signal string struct subprocess sys tempfile time typing").split()
+    )
 
 
 def test_a_hidden_program_runs_between_two_stretches_of_its_host(start):

@@ -2,12 +2,13 @@ from collections import Counter
 
 import pytest
 
+from aadhpc.experiments.cluster import gpu_flags
 from aadhpc.experiments.plan import Variety, make_plan
 from aadhpc.experiments.programs import Program, built_in_programs, load_programs
 from aadhpc.testbed.checkout import CHECKOUT
 from tests.support import aad
 
-PROGRAMS = built_in_programs()
+PROGRAMS = [program for program in built_in_programs() if not program.gpu]
 
 
 def plan_of(runs, seed=0, programs=PROGRAMS, **variety):
@@ -67,7 +68,7 @@ def test_a_dry_run_shows_the_cost_and_writes_nothing(dry_run, tmp_path, exclusiv
 
 @pytest.mark.parametrize("folder", ["etc", "model"])
 def test_the_shipped_lists_add_programs_under_both_labels(folder):
-    added = load_programs(CHECKOUT / folder / "campaign.yaml")[len(PROGRAMS) :]
+    added = load_programs(CHECKOUT / folder / "campaign.yaml")[len(built_in_programs()) :]
     assert {program.label for program in added} == {"normal", "abuse"}
 
 
@@ -102,3 +103,20 @@ def test_a_wrong_list_is_explained(dry_run, tmp_path, text, words):
 )
 def test_a_wrong_flag_is_explained(dry_run, flag, words):
     dry_run(flag).fails_with(2, words)
+
+
+def test_programs_for_gpus_run_only_when_asked_for_and_hide_in_each_other(dry_run):
+    assert not [job for job in dry_run("--hidden=1").records if "opencl" in job["group"] + job["host"]]
+    run = dry_run("--gpu", "--hidden=1", "--exclusive=1", "--seconds=1800", "--runs=2")
+    assert all(job[key].startswith("opencl-") for job in run.records for key in ("group", "host"))
+    assert {(job["nodes"], job["tasks"], job["sharing"]) for job in run.records} == {(1, 1, "shared")}
+    assert Counter(job["label"] for job in run.records) == {"abuse": 6, "normal": 8}
+    assert "7.0 GPU-hours" in run.err
+
+
+@pytest.mark.parametrize(
+    ("gpu", "given", "added"),
+    [(True, [], True), (True, ["--gres=gpu:a100:1"], False), (True, ["--gpus=1"], False), (False, [], False)],
+)
+def test_a_card_is_asked_for_unless_the_site_has_done_so(gpu, given, added):
+    assert gpu_flags(Program("a", "normal", "true", gpu=gpu), given) == ["--gres=gpu:1"] * added
