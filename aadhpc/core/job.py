@@ -93,6 +93,11 @@ class Job:
         return self.start, self.end
 
     @property
+    def cpus_a_node(self) -> float:
+        """On average, as accounting does not say how they were spread. It is 0 if the record gives none."""
+        return (self.cpus or 0) / max(len(self.nodes), 1)
+
+    @property
     def is_too_long(self) -> bool:
         """Such a record has a wrong time, as when a lost start is stored as 1970."""
         return self.span is not None and self.span[1] - self.span[0] > MAX_RUN_DAYS * DAY

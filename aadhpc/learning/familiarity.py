@@ -1,5 +1,6 @@
 """Whether a window is like anything in the training data. A network is confident even where it is not."""
 
+import sys
 from typing import Self
 
 import numpy as np
@@ -30,6 +31,10 @@ class FamiliarRange(Struct, frozen=True):
         least = window_means.min(axis=0)
         low = np.where(least > 0, np.maximum(low, least / _FURTHEST_BELOW), low)
         return cls(tuple(low.tolist()), tuple(high.tolist()))
+
+    @classmethod
+    def of_everything(cls, channels: int) -> Self:
+        return cls((-sys.float_info.max,) * channels, (sys.float_info.max,) * channels)
 
     def outside(self, windows: Floats) -> NDArray[np.bool_]:
         """Windows × channels."""

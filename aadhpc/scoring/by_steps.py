@@ -11,6 +11,7 @@ from aadhpc.core.job import Job
 from aadhpc.core.series import Floats, Series
 from aadhpc.core.verdict import Verdict
 from aadhpc.learning.quality import probability
+from aadhpc.learning.shape import work_in
 from aadhpc.learning.windows import Windows, cut_windows
 from aadhpc.scoring.course import Course
 from aadhpc.scoring.coverage import Coverage, Shortfall
@@ -18,18 +19,24 @@ from aadhpc.scoring.model import EVEN_ODDS, Model
 from aadhpc.scoring.neighbours import Company, Neighbours
 from aadhpc.scoring.observer import Observer
 
+_INDISTINCT = (
+    "it kept its cores busy while its memory stood still, as a search does, and as much honest work does too; "
+    "the probe (aad probe) can tell them apart"
+)
+
 
 @dataclass
 class Evidence:
     """What a model made of one node's windows, summed up as they go by.
 
-    Odds of abuse are kept as logarithms of their sum over windows. `logits` is a plain sum, for a classifier.
+    Odds of abuse are kept as logarithms of their weighted sum over windows. `logits` is a plain sum, for a classifier.
     Only a window that is like the training data, on a node that the job had to itself, can accuse.
     """
 
     node: str
     company: Company
     windows: int = 0
+    weight: float = 0
     unfamiliar_windows: int = 0
     shared_windows: int = 0
     logits: Floats = field(default_factory=lambda: np.zeros(1))
@@ -50,8 +57,11 @@ class Evidence:
         self.logits = self.logits + logits.sum(axis=0)
         self.windows += len(log_odds)
         self.unfamiliar_windows += int(unfamiliar.sum())
-        self.odds = float(np.logaddexp.reduce(log_odds, initial=self.odds))
-        self.accusing_odds = float(np.logaddexp.reduce(log_odds[accusing], initial=self.accusing_odds))
+        weights = work_in(windows.values) if settings.by_shape else np.ones_like(log_odds)
+        weighted = log_odds + np.log(weights)
+        self.weight += float(weights.sum())
+        self.odds = float(np.logaddexp.reduce(weighted, initial=self.odds))
+        self.accusing_odds = float(np.logaddexp.reduce(weighted[accusing], initial=self.accusing_odds))
         course.add(windows, log_odds, accusing)
         if unfamiliar.any() and not self.unfamiliar_example:
             window, channel = np.argwhere(outside)[0]
@@ -72,7 +82,7 @@ def judge_by_steps(
     least: Coverage | None = None
     # The node with the highest window, and the one with the highest that can accuse.
     leaders: dict[bool, Course] = {}
-    for node, pieces in series.items():
+    for node, pieces in (_for_each_core(series, model.allocated) if settings.by_shape else series).items():
         coverage = Coverage(node, settings.series.channel_names, settings.series.step)
         evidence = Evidence(node, neighbours.of(job, node))
         course = Course(node, evidence.company)
@@ -104,6 +114,12 @@ def judge_by_steps(
     return Verdict(job, "unscored", model.id, reason=reason, detail=detail, coverage=share)
 
 
+def _for_each_core(series: Mapping[str, Iterable[Series]], allocated: float) -> dict[str, Iterable[Series]]:
+    return {
+        node: (replace(piece, values=piece.values / allocated) for piece in pieces) for node, pieces in series.items()
+    }
+
+
 def _weigh(job: Job, found: Sequence[Evidence], leaders: Mapping[bool, Course], model: Model) -> Verdict:
     settings, verdict = model.settings, Verdict(job, "normal", model.id)
     windows = sum(evidence.windows for evidence in found)
@@ -111,8 +127,9 @@ def _weigh(job: Job, found: Sequence[Evidence], leaders: Mapping[bool, Course], 
     busiest = max(found, key=lambda evidence: evidence.shared_windows / evidence.windows)
     doubtful = 2 * strangest.unfamiliar_windows > strangest.windows or 2 * busiest.shared_windows > busiest.windows
     if settings.is_detector:
-        score = _probability([evidence.odds for evidence in found], windows)
-        accused = _probability([evidence.accusing_odds for evidence in found], windows) >= settings.threshold
+        weight = sum(evidence.weight for evidence in found)
+        score = _probability([evidence.odds for evidence in found], weight)
+        accused = _probability([evidence.accusing_odds for evidence in found], weight) >= settings.threshold
         start, end = leaders[accused].stretch(model, accused)
         end = min(end, job.span[1]) if job.span else end  # the last step may reach beyond the run
         verdict = replace(verdict, score=score, node=leaders[accused].node, window_start=start, window_end=end)
@@ -123,6 +140,8 @@ def _weigh(job: Job, found: Sequence[Evidence], leaders: Mapping[bool, Course], 
         score, confidences = round(float(shares.max()), 6), dict(zip(settings.labels, shares.tolist(), strict=True))
         verdict = replace(verdict, score=score, label=settings.labels[logits.argmax()], confidences=confidences)
         accused = verdict.label == "abuse" and score >= settings.threshold and not doubtful
+    if accused and settings.by_shape:
+        return replace(verdict, verdict="unsure", reason="indistinct", detail=_INDISTINCT)
     if accused:
         return replace(verdict, verdict="suspect")
     if doubtful and busiest.shared_windows:
@@ -137,10 +156,10 @@ def _weigh(job: Job, found: Sequence[Evidence], leaders: Mapping[bool, Course], 
     return verdict
 
 
-def _probability(summed_odds: Sequence[float], windows: int) -> float:
+def _probability(summed_odds: Sequence[float], weight: float) -> float:
     """The mean of all windows' odds, as a probability.
 
     The worst window dominates a mean of odds, as it would a maximum. Unlike the maximum, the mean does not creep
     up with the number of windows, so a wide or long job is no likelier to be accused.
     """
-    return round(float(probability(np.logaddexp.reduce(summed_odds) - math.log(windows))), 6)
+    return round(float(probability(np.logaddexp.reduce(summed_odds) - math.log(weight))), 6)

@@ -37,6 +37,7 @@ def judge(
     observer: Observer = NO_OBSERVER,
 ) -> Verdict:
     """The one step from series to a verdict. `series` has the pieces of each node, on the model's grid."""
+    model = replace(model, allocated=job.cpus_a_node or 1)
     observer.begin(model)
     meter, weigh = (
         Meter(job, model.settings.series),

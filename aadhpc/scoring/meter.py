@@ -53,8 +53,7 @@ class Meter:
         for place, (metric, channel) in enumerate((one, its) for one in spec.metrics for its in one.channels()):
             if meaning := _meaning(metric, channel):
                 self._columns.setdefault(meaning[0], []).append((place, meaning[1]))
-        cpus = (job.cpus or 0) / max(len(job.nodes), 1)
-        idle_cores = min(max(_IDLE_SHARE_OF_CPUS * cpus, _LEAST_IDLE_CORES), _MOST_IDLE_CORES)
+        idle_cores = min(max(_IDLE_SHARE_OF_CPUS * job.cpus_a_node, _LEAST_IDLE_CORES), _MOST_IDLE_CORES)
         self._load, self._little = (
             ("cores", idle_cores) if "cores" in self._columns else ("node share", _IDLE_SHARE_OF_NODE)
         )

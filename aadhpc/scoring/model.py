@@ -13,7 +13,7 @@ from aadhpc.core.errors import InputError
 from aadhpc.core.files import bundled
 from aadhpc.core.metrics import Seconds, SeriesSpec
 from aadhpc.core.series import Floats
-from aadhpc.learning import mix
+from aadhpc.learning import mix, shape
 from aadhpc.learning.familiarity import FamiliarRange
 from aadhpc.learning.features import statistic_names, summary_statistics
 from aadhpc.learning.folder import ModelFormat
@@ -36,7 +36,8 @@ _SMOOTHING = 0.005
 class Settings(Struct, frozen=True, omit_defaults=True):
     """All that decides a score besides the predictor. `periods` are the training data's, by channel.
 
-    A model with a `coarsest_step` was trained at every step from its series' up to that one.
+    A model with a `coarsest_step` was trained at every step from its series' up to that one. One that goes
+    `by_shape` reads each metric for each allocated core, and from its threshold on it says `indistinct`, not `suspect`.
     """
 
     series: SeriesSpec
@@ -49,6 +50,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     threshold: Annotated[float, Meta(gt=0, lt=1)]
     kind: Literal["tcn", "thesis", "forest", "uc2b"] = "tcn"
     coarsest_step: Seconds | None = None
+    by_shape: bool = False
 
     @property
     def is_detector(self) -> bool:
@@ -63,12 +65,15 @@ class Settings(Struct, frozen=True, omit_defaults=True):
         """The name and the unit of each channel of a window."""
         if self.series.is_probes:
             return [(name, "share") for name in mix.Layout(self.series).names]
-        return [(channel.name, metric.unit) for metric in self.series.metrics for channel in metric.channels()]
+        each = " per core" * self.by_shape
+        return [(channel.name, metric.unit + each) for metric in self.series.metrics for channel in metric.channels()]
 
-    def inputs(self, windows: Floats) -> Floats:
+    def inputs(self, windows: Floats, allocated: float = 1) -> Floats:
         """What the predictor takes, from raw windows × steps × channels."""
         if self.series.is_probes and self.kind == "tcn":
             return mix.network_inputs(windows)
+        if self.by_shape:
+            return shape.network_inputs(windows, self.series, allocated)
         return {"tcn": self.scaling.apply, "thesis": standardise_each}.get(self.kind, summary_statistics)(windows)
 
 
@@ -77,10 +82,13 @@ _FORMAT = ModelFormat(MANIFEST, Settings, "model", "give --model a folder that a
 
 @dataclasses.dataclass(frozen=True)
 class Model:
+    """`allocated` is the number of cores that the job in hand has on each node."""
+
     id: str
     settings: Settings
     predict: Callable[[Floats], Floats]
     training: dict[str, Any]
+    allocated: float = 1
 
     def at_step(self, period: float) -> "Model":
         """The same model on the grid nearest to `period` that it was trained for."""
@@ -94,7 +102,7 @@ class Model:
         """Windows × labels, for raw windows × steps × channels."""
         size = max(_STEPS_A_BATCH // windows.shape[1], 1)
         batches = (windows[first : first + size] for first in range(0, len(windows), size))
-        logits = np.concatenate([self.predict(self.settings.inputs(batch)) for batch in batches])
+        logits = np.concatenate([self.predict(self.settings.inputs(batch, self.allocated)) for batch in batches])
         if not np.isfinite(logits).all():
             raise InputError(f"model {self.id} gives no number for valid input; train it again")
         return logits

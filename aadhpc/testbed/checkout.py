@@ -5,8 +5,10 @@ from pathlib import Path
 CHECKOUT = Path(__file__).resolve().parents[2]
 RECORDINGS = CHECKOUT / "model/recordings"
 RECORDED = ("--source", RECORDINGS / "profile", "--jobs", RECORDINGS / "sacct.txt", "--timezone", "UTC")
+# A detector that was fitted to these recordings, as a site fits its own. Unlike the starter, it says `suspect`.
+OWN_MODEL = RECORDINGS / "detector"
 PROBE_RECORDINGS = CHECKOUT / "model/probe/recordings"
 PROBED = ("--source", PROBE_RECORDINGS, "--jobs", PROBE_RECORDINGS / "jobs.csv")
 
-# Recorded jobs that the starter model was not trained on.
+# Recorded jobs that no model here was trained on.
 NONCE_SEARCH, TWO_NODE_BCRYPT, LAMMPS, GROMACS = "187", "42", "199", "51"

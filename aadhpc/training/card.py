@@ -65,7 +65,8 @@ These are its figures on the {training["test"]["n"]} jobs that were held out, sp
 def _outcome(model: Model) -> str:
     if not model.settings.is_detector:
         return "It gives each job the likeliest of its labels, and its figures are averages over labels."
-    says = f"It says `suspect` from a score of {model.settings.threshold:g}"
+    word = "indistinct" if model.settings.by_shape else "suspect"
+    says = f"It says `{word}` from a score of {model.settings.threshold:g}"
     if not (calibration := model.training["calibration"]):
         return f"{says}, which was not set for any false-alarm budget."
     return (

@@ -62,11 +62,14 @@ class Example(Struct, frozen=True):
     group: str
     series: tuple[NodeSeries, ...]
     stretch: tuple[float, float] | None = None
+    cpus: int | None = None
 
     @property
     def job(self) -> Job:
         nodes = tuple(series.node for series in self.series)
-        return Job(self.job_id, self.raw_id, nodes, self.start, self.end, cluster=self.cluster, gpus=self.gpus)
+        return Job(
+            self.job_id, self.raw_id, nodes, self.start, self.end, cluster=self.cluster, cpus=self.cpus, gpus=self.gpus
+        )
 
 
 class Manifest(Struct, frozen=True):
@@ -153,6 +156,7 @@ def write_dataset(folder: Path, source: Source, spec: SeriesSpec, runs: Iterable
                         account=job.account,
                         start=job.start,
                         end=job.end,
+                        cpus=round(job.cpus_a_node * len(nodes)) or None,
                         gpus=job.gpus,
                         label=label.name,
                         group=label.group,

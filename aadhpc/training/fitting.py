@@ -25,6 +25,7 @@ from aadhpc.training.dataset import Dataset, Example
 from aadhpc.training.mix_sampler import MixSampler
 from aadhpc.training.recipe import Recipe
 from aadhpc.training.sampler import Batch, Sampler, unbroken_runs
+from aadhpc.training.shape_variations import vary_shapes
 from aadhpc.training.tabular import fit_forest, fit_uc2b, window_rows
 
 MIN_JOBS_A_LABEL = 2
@@ -107,6 +108,8 @@ def fit_model(
         kind="tcn" if recipe.name == "default" else recipe.name,
         coarsest_step=recipe.coarsest_step,
     )
+    if recipe.by_shape:
+        settings = replace(settings, by_shape=True, familiar=FamiliarRange.of_everything(len(settings.channels)))
     if recipe.name == "forest":
         rows = window_rows(dataset, examples, settings, seed, balanced=recipe.balanced)
         return Fitted(settings, *fit_forest(rows.features, rows.labels, rows.weights, seed))
@@ -124,11 +127,13 @@ def fit_model(
             )
 
     held_out = windows_of(Sampler(dataset, validation, labels), np.random.default_rng(seed))
-    batches: Iterator[Batch] = (
-        sampler.oversampled_epochs(settings.window, random)
-        if recipe.name == "thesis"
-        else ((augment(windows, truth, recipe, random), truth) for windows, truth in windows_of(sampler, random))
-    )
+    batches: Iterator[Batch]
+    if recipe.name == "thesis":
+        batches = sampler.oversampled_epochs(settings.window, random)
+    elif recipe.by_shape:
+        batches = (vary_shapes(batch, dataset.spec, random) for batch in windows_of(sampler, random))
+    else:
+        batches = ((augment(windows, truth, recipe, random), truth) for windows, truth in windows_of(sampler, random))
     recipe = dataclasses.replace(recipe, batches=recipe.batches or _THESIS_EPOCHS * sampler.oversampled_epoch_size)
     return _fit_network(settings, recipe, seed, samples[-1], batches, held_out, checkpoint, show)
 

@@ -30,6 +30,8 @@ class Recipe:
     balanced: bool = True
     discount_repeats: bool = True
     coarsest_step: float | None = None
+    # For the starters, whose dataset is already for each allocated core.
+    by_shape: bool = False
 
     @property
     def is_network(self) -> bool:
