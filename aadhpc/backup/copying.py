@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import logging
-import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from urllib.parse import quote
@@ -12,7 +11,7 @@ import msgspec
 import numpy as np
 
 from aadhpc.backup.points_writer import PointsWriter
-from aadhpc.core.archive import JOB_START_TAG, JOB_TAG, JOBS_FILE, ArchivedFile, Part
+from aadhpc.core.archive import JOB_START_TAG, JOB_TAG, JOBS_FILE, ArchivedFile, Part, is_in_slice
 from aadhpc.core.files import sha256_of
 from aadhpc.core.job import MAX_RUN_DAYS, Job
 from aadhpc.core.times import DAY
@@ -52,7 +51,7 @@ def copy_by_job(source: Source, part: Part, jobs: Sequence[Job], scratch: Path) 
     notes = {}
     with _Writers(scratch, f"jobs-{index + 1}") as writers:
         for job in jobs:
-            if job.span and zlib.crc32(job.raw_id.encode()) % slices == index:
+            if job.span and is_in_slice(job.raw_id, index, slices):
                 if files := source.by_run:
                     notes[RunNotes.key(job)] = _copy_files(files, part, job, writers)
                 else:

@@ -1,12 +1,16 @@
 """The layout of an archive: a folder for each day, whose manifest says what it holds."""
 
+import math
 import re
+import zlib
+from datetime import UTC, datetime
 from pathlib import Path
 
 from msgspec import Struct
 
 from aadhpc.core.manifest import read_manifest
 from aadhpc.core.metrics import Metric
+from aadhpc.core.times import DAY
 
 VERSION = 1
 MARKER = "archive.json"
@@ -74,6 +78,19 @@ def is_archive(folder: Path) -> bool:
 
 def day_folders(archive: Path) -> list[Path]:
     return sorted(path for path in archive.iterdir() if _DAY_NAME.fullmatch(path.name))
+
+
+def latest_end(day_folder: Path) -> float:
+    """In whatever time zone, its day is over by then."""
+    try:
+        return datetime.fromisoformat(day_folder.name).replace(tzinfo=UTC).timestamp() + 2 * DAY
+    except ValueError:
+        return math.inf
+
+
+def is_in_slice(raw_id: str, index: int, slices: int) -> bool:
+    """Whether that part of a copy by job has this one."""
+    return zlib.crc32(raw_id.encode()) % slices == index
 
 
 def read_day(path: Path) -> Day | None:

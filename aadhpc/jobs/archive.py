@@ -46,7 +46,12 @@ def write_jobs(path: Path, jobs: Sequence[Job]) -> None:
 
 def read_archived_jobs(path: Path) -> list[Job]:
     with read_errors(path), open_parquet(path) as file:
-        rows = file.read(_STORED.names).cast(_AS_NUMBERS).to_pylist()
+        return jobs_in(file.read(), path)
+
+
+def jobs_in(stored: pa.Table, path: Path) -> list[Job]:
+    with read_errors(path):
+        rows = stored.select(_STORED.names).cast(_AS_NUMBERS).to_pylist()
     for row in rows:
         row |= {name: dict(row[name]) for name in _MAP_FIELDS}
         row["steps"] = tuple(Step(**_fields(step)) for step in row["steps"])

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from aadhpc.clients.access import split_address
+from aadhpc.core.archive import is_archive
 from aadhpc.core.config import Config
 from aadhpc.core.errors import InputError
 from aadhpc.core.job import Job
@@ -21,6 +22,10 @@ def open_jobs(config: Config, columns: Sequence[str] = ()) -> JobSource:
     location = config.jobs.location
     if location is None or is_live(location):
         return open_accounting(config.slurm)
+    if "://" not in location and is_archive(Path(location)):
+        from aadhpc.jobs.archive_search import ArchivedJobs  # imports Arrow
+
+        return ArchivedJobs(Path(location))
     if "://" not in location:
         return _SavedJobs(Path(location), config.jobs.timezone or config.timezone, columns, config.jobs.header_names)
     url = split_address(location)

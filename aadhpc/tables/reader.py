@@ -1,25 +1,28 @@
 """The one reader for tables that users bring: CSV as spreadsheets and editors save it, and Parquet."""
 
 import csv
+import itertools
 import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import IO
 
 from aadhpc.core.errors import InputError, first_line, listing
 from aadhpc.core.times import DATE_IN_A_CELL
-from aadhpc.tables.unpacking import check_expansion, is_parquet, open_parquet, open_text
+from aadhpc.tables.unpacking import check_expansion, check_whole_expansion, is_parquet, open_parquet, open_text
 
 MAX_LINE = 16 << 20
 MAX_COLUMNS = 100_000
 # Of a table that is read row by row, as job records and labels are. Telemetry has no such limit.
 MAX_ROWS = 50_000_000
+MAX_EMPTY_LINES = 1 << 20  # as many as a spreadsheet has rows
 LINES_BEFORE_HEADER = 50
 # Where a row's id or time belongs: a spreadsheet's total, a comment, or the fence of a pasted code block.
 REMARK = r"(?i:(?:grand |sub)?totals?:?|sum:?|# .*|```\w*)"
@@ -100,6 +103,7 @@ def read_rows(table: Table, key: str | None = None) -> Iterator[tuple[int, list[
 @contextmanager
 def open_body(table: Table) -> Iterator[IO[str]]:
     """The text of a file from just after its header."""
+    check_whole_expansion(table.path)
     with open_text(table.path) as text:
         for _ in range(table.header_line):
             text.readline()
@@ -116,8 +120,23 @@ def read_line(table: Table, text: IO[str]) -> str:
 def read_lines(table: Table) -> Iterator[str]:
     """Those after the header."""
     with open_body(table) as text:
-        while line := read_line(table, text):
+        yield from lines_left(table, text)
+
+
+def lines_left(table: Table, text: IO[str], read_already: Iterable[str] = ()) -> Iterator[str]:
+    """Empty lines are held back until another comes, because a parser takes far longer to pass over them."""
+    empty = 0
+    for line in itertools.chain(read_already, iter(partial(read_line, table, text), "")):
+        if line != "\n":
+            if empty:
+                yield from itertools.repeat("\n", empty)
+                empty = 0
             yield line
+        elif (empty := empty + 1) > MAX_EMPTY_LINES:
+            raise InputError(
+                f"{table.path} has over {MAX_EMPTY_LINES:,} empty lines in a row; check that it is a table"
+            )
+    yield from itertools.repeat("\n", empty)
 
 
 @contextmanager

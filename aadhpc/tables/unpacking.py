@@ -1,12 +1,14 @@
 """The text, or the Parquet, in a file that may be gzipped or in a zip, within a limit on how far it unpacks."""
 
+import functools
 import gzip
 import io
 import json
 import tempfile
 import zipfile
+import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -56,6 +58,20 @@ def _open_unpacked(path: Path) -> Any:
 def check_expansion(path: object, *, packed: int, unpacked: int) -> None:
     if unpacked > max(MAX_EXPANSION * packed, _ALWAYS_UNPACKED):
         raise InputError(f"{path} unpacks to over {MAX_EXPANSION} times its size; if that is right, unpack it first")
+
+
+def check_whole_expansion(path: Path) -> None:
+    """Before a table is parsed, which for short lines takes a thousand times as long as unpacking them."""
+    status = path.stat()
+    _unpack_once(path, status.st_size, status.st_mtime_ns)
+
+
+@functools.lru_cache(16)
+def _unpack_once(path: Path, *_version: int) -> None:
+    # Damage is left for the reader to meet, after the rows that come before it.
+    with _open_unpacked(path) as binary, suppress(EOFError, gzip.BadGzipFile, zlib.error):
+        while isinstance(binary, _Gunzipped) and binary.read1(1 << 20):
+            pass
 
 
 class _Gunzipped(gzip.GzipFile):

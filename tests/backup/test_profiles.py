@@ -5,6 +5,7 @@ import shutil
 
 import h5py
 import numpy as np
+import pyarrow.parquet
 import pytest
 
 from aadhpc import open_source, read_jobs
@@ -52,6 +53,16 @@ def test_the_archive_gives_the_same_jobs_and_verdicts_even_where_files_were_miss
     assert aad("score", "--source", archive, *JSON).records == verdicts
     assert read_jobs(archive) == list(recorded_jobs.values())
     assert read_jobs(archive)[0].extra["Timelimit"] == "01:00:00"
+
+
+def test_one_job_is_read_from_its_own_slice_of_the_day(profiles, monkeypatch):
+    monkeypatch.setattr(plan, "_JOBS_A_PART", 30)
+    back_up_profiles(profiles)
+    archive = profiles.with_name("archive")
+    opened, read_metadata = set(), pyarrow.parquet.read_metadata
+    monkeypatch.setattr(pyarrow.parquet, "read_metadata", lambda path: opened.add(path.name) or read_metadata(path))
+    assert aad("score", 15, "--source", archive, *JSON).records[0]["score"] is not None
+    assert (len(opened), len(list(archive.glob("*/metrics/RSS/*")))) == (1, 5)
 
 
 def test_every_raw_row_is_kept(profiles):

@@ -7,6 +7,10 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
+from aadhpc import read_jobs
+from aadhpc.core.errors import InputError
+from aadhpc.jobs.formats.delimited import Splitter
+from aadhpc.jobs.history import read_history
 from aadhpc.slurm.hostlist import expand_hosts
 from aadhpc.tables import reader as tables
 from aadhpc.testbed.samples import T0
@@ -46,6 +50,26 @@ def test_a_huge_line_and_a_gzip_bomb(series, name, start):
     huge = start.encode() + b"x" * (2 * tables.MAX_LINE)
     series(**{name: huge}).fails_with(2, "a line of over")
     series(**{name: gzip.compress(huge)}).fails_with(2, "500 times its size")
+
+
+@pytest.mark.parametrize("read", [read_jobs, read_history])
+@pytest.mark.parametrize(
+    ("line", "pack", "why"),
+    [
+        (b"\n", gzip.compress, "500 times its size"),
+        (b"||||\n", gzip.compress, "500 times its size"),
+        (b"\n", bytes, "empty lines in a row"),
+    ],
+    ids=["gzipped newlines", "gzipped empty rows", "newlines"],
+)
+def test_a_flood_of_short_lines_is_refused_before_they_are_parsed(tmp_path, monkeypatch, read, line, pack, why):
+    parsed, is_blank = [], Splitter._is_blank
+    monkeypatch.setattr(Splitter, "_is_blank", lambda *row: parsed.append(row) or is_blank(*row))
+    monkeypatch.setattr(tables, "MAX_EMPTY_LINES", 1000)
+    (tmp_path / "jobs").write_bytes(pack(f"{SACCT}n1|{T0}|{T0}|a\n".encode() + line * (9_000_000 // len(line))))
+    with pytest.raises(InputError, match=why):
+        read(tmp_path / "jobs")
+    assert len(parsed) < 10
 
 
 def test_a_huge_header(series):

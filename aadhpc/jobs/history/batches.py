@@ -20,7 +20,7 @@ from aadhpc.jobs.formats.delimited import SACCT_ID
 from aadhpc.jobs.formats.layout import Layout, table_of
 from aadhpc.jobs.history.column import ArrowColumn, mask
 from aadhpc.jobs.rows import Rows, in_batches
-from aadhpc.tables.reader import check_row_count, open_body, read_errors, read_line
+from aadhpc.tables.reader import check_row_count, lines_left, open_body, read_errors, read_line
 from aadhpc.tables.unpacking import open_parquet
 
 _BLOCK_CHARACTERS = 2 << 20  # a larger one does not stay in the processor's cache, and is slower
@@ -120,7 +120,7 @@ class _Blocks:
                 # Between two whole lines is surely between two records.
                 cuts = np.flatnonzero(whole[1:] & whole[:-1]) + 1
                 if not len(cuts):
-                    rest = itertools.chain(lines.to_pylist(), iter(lambda: read_line(table, body), ""))
+                    rest = lines_left(table, body, lines.to_pylist())
                     yield from _in_batches(self._layout, self._split(rest, number))
                     return
                 count = int(cuts[-1]) if more else len(lines)

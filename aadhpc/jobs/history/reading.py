@@ -11,6 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from aadhpc.core.archive import is_archive
 from aadhpc.core.config import Config, SlurmConfig
 from aadhpc.core.errors import UnavailableError
 from aadhpc.core.history import History
@@ -18,6 +19,7 @@ from aadhpc.core.job import UNFINISHED_STATES, Job
 from aadhpc.core.times import DAY, HOUR, zone_named
 from aadhpc.jobs.accounting import CommandAccounting
 from aadhpc.jobs.archive import as_table
+from aadhpc.jobs.archive_search import ArchivedJobs
 from aadhpc.jobs.formats.layout import Layout, recognise, table_of
 from aadhpc.jobs.history.batches import flattened, read_batches
 from aadhpc.jobs.history.column import ArrowColumn
@@ -74,6 +76,9 @@ def accounting_history(config: Config, since: float, until: float | None = None,
         history = live_history(config.slurm, since, time.time() if until is None else until, users)
     elif "://" in location:
         history = history_of(open_jobs(config).runs_between(max(since, 0), until), "the job table")
+    elif is_archive(Path(location)):
+        days = ArchivedJobs(Path(location)).rows_between(since, math.inf if until is None else until)
+        history = history_from((flattened(rows, path) for path, rows in days), location)
     else:
         history = read_history(location, config.jobs.timezone or config.timezone, config.jobs.header_names)
     if len(history) and (since > -math.inf or until is not None):

@@ -4,12 +4,12 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 
-from aadhpc.core.archive import MANIFEST, Day, day_folders, readable_day
+from aadhpc.core.archive import MANIFEST, Day, Part, day_folders, is_in_slice, readable_day
 from aadhpc.core.config import SourceConfig
 from aadhpc.core.errors import InputError
 from aadhpc.core.job import Job
@@ -26,19 +26,41 @@ log = logging.getLogger(__name__)
 
 
 class _ArchivedDay:
+    """A year has a great many files, so a day's are listed only once it is read."""
+
     def __init__(self, folder: Path, day: Day) -> None:
-        self.start, self.end = day.start, day.end
+        self._folder, self.start, self.end = folder, day.start, day.end
         self.has_profiles = any(part.profiles for part in day.parts)
         self.from_prometheus = day.source.startswith("prometheus")
-        self.files: dict[str, list[MetricFile]] = defaultdict(list)
-        self.notes: list[Path] = []
-        for part in day.parts:
+        self.by_job = any(part.slice and file.metric is not None for part in day.parts for file in part.files)
+        self.metrics = {file.metric for part in day.parts for file in part.files if file.metric is not None}
+
+    def has(self, job: Job) -> bool:
+        return self.start <= (job.end or 0) < self.end
+
+    def files(self, metric: str, job: Job | None = None) -> list[MetricFile]:
+        """Of a copy by job, only the slice that has the job."""
+        return [file for part, file in self._files.get(metric, ()) if _may_hold(part, job)]
+
+    def notes(self, job: Job) -> list[Path]:
+        return [file.path for part, file in self._files.get(None, ()) if _may_hold(part, job) and _is_notes(file)]
+
+    @cached_property
+    def _files(self) -> dict[str | None, list[tuple[Part, MetricFile]]]:
+        files, day = defaultdict(list), readable_day(self._folder)
+        for part in day.parts if day else ():
             for file in part.files:
-                if file.metric is not None:
-                    by_job = part.slice is not None
-                    self.files[file.metric].append(MetricFile(folder / file.path, file.node, by_job, part.profiles))
-                elif file.path.endswith(".json"):
-                    self.notes.append(folder / file.path)
+                found = MetricFile(self._folder / file.path, file.node, part.slice is not None, part.profiles)
+                files[file.metric].append((part, found))
+        return files
+
+
+def _may_hold(part: Part, job: Job | None) -> bool:
+    return not (job and part.slice) or is_in_slice(job.raw_id, *part.slice)
+
+
+def _is_notes(file: MetricFile) -> bool:
+    return file.path.suffix == ".json"
 
 
 class ArchiveSource(ParquetStore):
@@ -55,12 +77,15 @@ class ArchiveSource(ParquetStore):
             else:
                 log.warning("%s has no %s, so it is left out; aad-backup completes it", day_folder, MANIFEST)
         self._read_notes = cache(read_run_notes)
+        self._has_profiles = any(day.has_profiles for day in self._days)
+        self._from_prometheus = any(day.from_prometheus for day in self._days)
+        self._metric_names = sorted({metric for day in self._days for metric in day.metrics})
 
     def metric_names(self) -> Sequence[str]:
-        return sorted({metric for day in self._days for metric in day.files})
+        return self._metric_names
 
     def default_metrics(self) -> tuple[Metric, ...]:
-        if any(day.has_profiles for day in self._days):
+        if self._has_profiles:
             return PROFILE_METRICS
         if self.metric_names() and PROBE_NAMES.issuperset(self.metric_names()):
             return PROBE_METRICS
@@ -68,9 +93,9 @@ class ArchiveSource(ParquetStore):
 
     def describe(self, name: str) -> Metric:
         """As the source that was copied would."""
-        if any(day.has_profiles for day in self._days):
+        if self._has_profiles:
             return describe_column(name)
-        is_exported = name in PROBE_NAMES or any(day.from_prometheus for day in self._days)
+        is_exported = name in PROBE_NAMES or self._from_prometheus
         return describe_exporter_metric(name) if is_exported else Metric(name)
 
     def read(self, job: Job, node: str, metrics: Sequence[Metric], start: float, end: float) -> Iterator[Stream]:
@@ -86,30 +111,31 @@ class ArchiveSource(ParquetStore):
         if metric.name not in PROBE_NAMES:
             yield from super().scan(metric, start, end, node)
             return
-        days = [day for day in self._days if metric.name in day.files]
+        days = [day for day in self._days if metric.name in day.metrics]
         starts, ends = {day.start for day in days}, {day.end for day in days}
         for day in days:
             first = max(day.start - REACH * (day.start not in ends), start)
             stop = min(day.end + REACH * (day.end not in starts), end)
             if first < stop:
-                yield from self._scan_files(day.files[metric.name], metric, first, stop, node)
+                yield from self._scan_files(day.files(metric.name), metric, first, stop, node)
 
     def is_per_job(self, metric: Metric) -> bool:
-        return super().is_per_job(metric) or any(day.has_profiles for day in self._days)
+        return super().is_per_job(metric) or self._has_profiles
 
     def check_copyable(self) -> None:
-        if any(file.by_job for day in self._days for files in day.files.values() for file in files):
+        if any(day.by_job for day in self._days):
             raise InputError(f"{self.location} was copied job by job; to copy it again, copy its folder")
 
     def files(self, metric: Metric, start: float, end: float, job: Job | None) -> Sequence[MetricFile]:
         """A PromQL template's results and the stored metric of the same name are different things."""
-        return [
-            file
-            for day in self._days
-            for file in day.files.get(metric.name, ())
-            if (file.raw_profiles or file.by_job == bool(metric.query))
-            and (day.start <= (job.end or 0) < day.end if job and file.by_job else day.start < end and day.end > start)
-        ]
+        files: list[MetricFile] = []
+        for day in self._days:
+            in_range, has_job = day.start < end and day.end > start, job and day.has(job)
+            for file in day.files(metric.name, job) if in_range or has_job else ():
+                is_that_metric = file.raw_profiles or file.by_job == bool(metric.query)
+                if is_that_metric and (has_job if job and file.by_job else in_range):
+                    files.append(file)
+        return files
 
     def nodes(self, job: Job) -> Sequence[str]:
         notes = self._notes(job)
@@ -124,5 +150,5 @@ class ArchiveSource(ParquetStore):
         return disagreement(job, notes.tallies) if notes and notes.tallies is not None else None
 
     def _notes(self, job: Job) -> RunNotes | None:
-        paths = (path for day in self._days if day.start <= (job.end or 0) < day.end for path in day.notes)
+        paths = (path for day in self._days if day.has(job) for path in day.notes(job))
         return next(filter(None, (self._read_notes(path).get(RunNotes.key(job)) for path in paths)), None)
