@@ -8,7 +8,7 @@ import numpy as np
 from aadhpc.core.job import Job
 from aadhpc.core.metrics import Channel, Metric, SeriesSpec
 from aadhpc.core.series import Floats, Series
-from aadhpc.core.use import HostUse
+from aadhpc.core.use import IDLE_SHARE, HostUse
 from aadhpc.probe import counters
 
 # For each metric that is known: what it shows, and how many cores, bytes or bytes a second one of it is.
@@ -42,13 +42,15 @@ _IDLE_SHARE_OF_CPUS, _LEAST_IDLE_CORES, _MOST_IDLE_CORES = 0.01, 0.05, 0.5
 _IDLE_SHARE_OF_NODE = 0.002
 # A job that copies files uses little CPU.
 _IDLE_BYTES_A_SECOND = 1 << 20
+# Of the CPU time that accounting gives a job, the series must show this share, unless they miss next to nothing.
+_LEAST_SHOWN_SHARE = 0.5
 
 
 class Meter:
     """It keeps a few sums, however long and wide the job is. A missing step is never idle."""
 
     def __init__(self, job: Job, spec: SeriesSpec) -> None:
-        self._start, self._end = job.span or (0, 0)
+        (self._start, self._end), self._cpu_seconds = job.span or (0, 0), job.cpu_seconds or 0
         self._columns: dict[str, list[tuple[int, float]]] = {}
         for place, (metric, channel) in enumerate((one, its) for one in spec.metrics for its in one.channels()):
             if meaning := _meaning(metric, channel):
@@ -68,9 +70,13 @@ class Meter:
         use = HostUse(len(self._work), peak_memory=self._peak_memory or None)
         if self._load not in self._columns or not self._work:
             return use
-        loads = [work / (self._end - self._start) for work in self._work.values()]
+        run = self._end - self._start
+        loads, accounted = [work / run for work in self._work.values()], self._cpu_seconds / run
         cores = sum(loads) if self._load == "cores" else None
-        return use._replace(idle_seconds=self._idle_seconds, cores=cores, is_still=max(loads) < self._little)
+        if cores is not None and cores < min(_LEAST_SHOWN_SHARE * accounted, accounted - self._little * use.nodes):
+            return use  # the series leave out the time in the kernel, or short processes, or a step
+        is_still = max(loads) < self._little and self._idle_seconds >= IDLE_SHARE * run * use.nodes
+        return use._replace(idle_seconds=self._idle_seconds, cores=cores, is_still=is_still)
 
     def _count(self, piece: Series) -> Series:
         if not (self._columns and len(piece.values)):

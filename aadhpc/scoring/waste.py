@@ -19,8 +19,6 @@ _SHORTEST_RUN = 300
 _MOST_USED_SHARE, _LEAST_UNUSED = 0.25, 4 * GIB
 # No node has more. Such a request is in bytes, in a file that did not say so.
 _MOST_MEMORY = 1 << 46
-# Of the cores that accounting gives a job, the series must show this share, or all but this many on each node.
-_LEAST_SHOWN_SHARE, _UNSHOWN_CORES = 0.5, 0.05
 
 
 class Waste:
@@ -47,12 +45,6 @@ class Waste:
 
 def _idle(job: Job, use: HostUse, run: float) -> Iterator[Finding]:
     if (share := (use.idle_seconds or 0) / run / len(job.nodes)) < IDLE_SHARE:
-        return
-    # The series may leave out the time in the kernel, or a step.
-    accounted = (job.cpu_seconds or 0) / run
-    if use.cores is not None and use.cores < min(
-        _LEAST_SHOWN_SHARE * accounted, accounted - _UNSHOWN_CORES * use.nodes
-    ):
         return
     hours = share * run / HOUR * (job.cpus or len(job.nodes))
     of_what = "its run" if len(job.nodes) == 1 else f"its time on {len(job.nodes):,} nodes"

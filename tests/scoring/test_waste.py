@@ -58,7 +58,8 @@ def test_a_short_job_is_not_unfamiliar_and_has_no_finding():
 
 
 def test_time_in_the_kernel_that_only_accounting_shows_is_not_idle():
-    assert kinds(judged(host([(HOUR, 0.01)]), cpu_seconds=HOUR)) == []
+    verdict = judged(host([(HOUR, 0.01)]), cpu_seconds=HOUR)
+    assert (outcome(verdict), kinds(verdict)) == ("unfamiliar", [])
     assert kinds(judged(host([(HOUR, 0.01)]), cpu_seconds=100)) == ["idle"]
 
 
