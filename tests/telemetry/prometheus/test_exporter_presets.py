@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,9 +10,12 @@ import pytest
 from aadhpc import open_source, read_jobs
 from aadhpc.core.config import SeriesConfig
 from aadhpc.core.metrics import SeriesSpec
+from aadhpc.scoring.cards import use_of_cards
+from aadhpc.telemetry.cards import read_cards
 from aadhpc.telemetry.choice import choose_spec
 from aadhpc.telemetry.presets import PRESETS
 from aadhpc.telemetry.recent import RecentSamples
+from aadhpc.testbed.generated.cards import IDLE, SEARCH, TRAINING, dcgm_card, jobstats_card
 from aadhpc.testbed.samples import T0, MemorySource, make_job, stream
 from aadhpc.testbed.servers.launch import wait_for
 from aadhpc.testbed.servers.prometheus import start_node_exporter, start_prometheus, start_victoria_metrics
@@ -69,6 +73,15 @@ CARDS = [
     *card("g2", 1, [("9", DURING, 99)], labelled=False),
     *card("g3", 0, [("15", DURING, 25)], mig=True),
 ]
+# Two jobs on each node, and a card that a search had until one of them began.
+PIPES = [
+    (f"{node}:{port}", one)
+    for node, port, of_card in (("h1", 9445, jobstats_card), ("h2", 9400, dcgm_card))
+    for job, number, load in (("21", 0, TRAINING), ("21", 1, IDLE), ("22", 2, SEARCH))
+    for one in of_card(job, number, [(1200, load)])
+]
+PIPES += [("h1:9445", replace(one, times=one.times - 1200)) for one in jobstats_card("20", 0, [(1200, SEARCH)])]
+PIPES += [one for job in ("21", "23") for one in cgroups("h1", job, 1)]
 
 
 @pytest.fixture(
@@ -76,7 +89,7 @@ CARDS = [
     params=[pytest.param(start, marks=pytest.mark.server) for start in (start_prometheus, start_victoria_metrics)],
 )
 def server(request, tmp_path_factory):
-    with request.param(tmp_path_factory.mktemp("jobstats"), CGROUPS + CARDS) as server:
+    with request.param(tmp_path_factory.mktemp("jobstats"), CGROUPS + CARDS + PIPES) as server:
         yield server
 
 
@@ -157,6 +170,44 @@ def test_gpu_series_carry_the_job_id_even_if_the_exporters_do_not(server):
     job = make_job(600, ["g2"], job_id="14", gpus=1)
     streams = open_source(server.location).read(job, "g2", PRESETS["jobstats-gpu"].metrics, job.start, job.end)
     assert {one.tags["jobid"] for one in streams} == {"14"}
+
+
+@pytest.mark.parametrize(
+    ("preset", "node", "job_id", "gpus", "levels"),
+    [
+        ("jobstats-gpu-pipes", "h1", "21", 2, {"nvidia_gpu_integer_util": 0.06, "nvidia_gpu_pcie_rx_per_sec": 1e9}),
+        ("jobstats-gpu-pipes", "h1", "23", 0, {"nvidia_gpu_integer_util": 0, "cgroup_cpu_user_seconds": 1}),
+        ("dcgm", "h2", "21", 2, {"DCGM_FI_PROF_PIPE_TENSOR_ACTIVE": 0.2, "DCGM_FI_PROF_PCIE_RX_BYTES": 1e9}),
+        ("dcgm-pipes", "h2", "22", 1, {"DCGM_FI_PROF_PIPE_INT_ACTIVE": 0.8}),
+    ],
+)
+def test_the_presets_of_pipes(server, preset, node, job_id, gpus, levels):
+    series = series_of(server, preset, node, job_id, gpus)
+    means = dict(zip((metric.name for metric in PRESETS[preset].metrics), series.mean(axis=0), strict=True))
+    assert np.isfinite(series).all()
+    assert {name: means[name] for name in levels} == pytest.approx(levels, rel=0.06)
+
+
+def work_of(source, node, job_id, gpus, seconds=1200):
+    job = make_job(seconds, [node], job_id=job_id, gpus=gpus)
+    use = use_of_cards(job, read_cards(source, source.metric_names(), job))
+    return use and (use.work, use.idle_cards)
+
+
+def test_the_rule_finds_each_jobs_own_cards(server):
+    source = open_source(server.location)
+    for node in ("h1", "h2"):
+        said = [work_of(source, node, *job) for job in (("21", 2), ("22", 1), ("23", 1))]
+        assert said == [("float", 1), ("integer", 0), None]
+    # An exporter without the jobid label, and a MIG instance.
+    assert work_of(source, "g2", "14", 1, 600) == work_of(source, "g3", "15", 1, 600) == ("indistinct", 0)
+
+
+@pytest.mark.parametrize(("preset", "node"), [("jobstats-gpu-pipes", "h1"), ("dcgm-pipes", "h2")])
+def test_the_rule_works_from_a_backup(server, tmp_path, preset, node):
+    (tmp_path / "jobs").write_text(f"JobID|NodeList|Start|End|AllocTRES\n22|{node}|{T0}|{T0 + 1200}|gres/gpu=1\n")
+    assert back_up(server.location, tmp_path / "archive", "--preset", preset, jobs=tmp_path / "jobs").status == 0
+    assert work_of(open_source(tmp_path / "archive"), node, "22", 1) == ("integer", 0)
 
 
 @pytest.mark.server
