@@ -92,8 +92,10 @@ def command(
       aad advise --jobs history.psv --replay 0.3 --risk 0.1 --summary
     """
     from aadhpc.cli.inputs import load_history
+    from aadhpc.site import Site
     from aadhpc.usage.advice.advisor import advise
     from aadhpc.usage.advice.timeline import choose_field
+    from aadhpc.usage.memory import includes_page_cache
 
     flags = {name.replace("_", "-"): value for name, value in job.items() if value is not None}
     if share is None and (per_job or summary):
@@ -109,10 +111,11 @@ def command(
 
     plan = _plan(config, since, until, field, script, flags)
     advice = advise(plan, risk, method)
+    cached = includes_page_cache(config, Site(config).jobs_location) if advice.memory else None
     if form == "table":
-        click.echo("\n".join(f"{title:<9}{printable(text)}" for title, text in _in_words(plan, advice)))
+        click.echo("\n".join(f"{title:<9}{printable(text)}" for title, text in _in_words(plan, advice, cached)))
     else:
-        print_records([_record(plan, advice, method)], form)
+        print_records([_record(plan, advice, method) | {"memory_includes_page_cache": cached}], form)
 
 
 def _plan(
@@ -210,7 +213,9 @@ def _record(plan: "Plan", advice: "Advice", method: str) -> Record:
     }
 
 
-def _in_words(plan: "Plan", advice: "Advice") -> Iterator[tuple[str, str]]:
+def _in_words(plan: "Plan", advice: "Advice", has_page_cache: bool | None) -> Iterator[tuple[str, str]]:
+    from aadhpc.usage.memory import page_cache_caveat
+
     yield "advice", f"--time={slurm_duration(advice.walltime)}"
     if advice.risk is None:
         yield "risk", "unknown"
@@ -231,6 +236,8 @@ def _in_words(plan: "Plan", advice: "Advice") -> Iterator[tuple[str, str]]:
         typical.append(f"{_size(advice.memory)} of memory in all (nine in ten up to {_size(advice.high_memory)})")
     if typical:
         yield "typical", f"{', '.join(typical)}, in {advice.peers}"
+    if advice.memory and (caveat := page_cache_caveat(has_page_cache)):
+        yield "note", caveat
     yield "basis", advice.basis
     if advice.similar_jobs:
         yield "such as", ", ".join(advice.similar_jobs)

@@ -90,8 +90,10 @@ def command(
     except ModuleNotFoundError as error:
         raise missing_extra("aad usage", "usage", error) from error
     from aadhpc.cli.inputs import load_history
+    from aadhpc.site import Site
     from aadhpc.usage.categories.tables import table_rows
     from aadhpc.usage.filters import check_exclusions
+    from aadhpc.usage.memory import includes_page_cache
 
     folder = ResultsFolder(out, "usage") if out else None
     excluded = {key: options.split_names(text) for key in EXCLUDED if (text := choices.pop(key)) is not None}
@@ -104,7 +106,7 @@ def command(
         usage = analyse(history, settings, bar.advance)
     if only or show == "fields":
         usage.check_fields(only)
-    notes = [*notices(usage), "; ".join(summary(usage))]
+    notes = [*notices(usage, includes_page_cache(config, Site(config).jobs_location)), "; ".join(summary(usage))]
     if only:
         notes.append(
             f"--only keeps the {usage.in_fields(only).sum():,} jobs of {listing(list(dict.fromkeys(only)))}; "

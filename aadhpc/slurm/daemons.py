@@ -8,11 +8,13 @@ from aadhpc.core.config import SlurmConfig
 from aadhpc.core.errors import UnavailableError
 from aadhpc.slurm.commands import run_slurm
 from aadhpc.slurm.hostlist import expand_hosts
+from aadhpc.slurm.page_cache import PageCache, page_cache_of
 
 _SETTING = re.compile(r"^(\w+)(?:\[\d+\])? *= (.*?) *$", re.MULTILINE)
 # sinfo adds a sign to the state of a node that does not respond or is powered down, which then matches none of these.
 _BUSY_STATES = frozenset({"alloc", "alloc+", "mix", "mix-", "drng"})
 _IDLE_STATES = frozenset({"idle", "comp", "plnd", "resv"})
+_DAYS = {"hours": 1 / 24, "days": 1, "months": 30}
 
 
 class Controller(NamedTuple):
@@ -26,6 +28,8 @@ class Controller(NamedTuple):
     profile_folder: str | None
     clock_ahead: float
     stores_scripts: bool = False
+    private_jobs: bool = False
+    page_cache: PageCache = PageCache()
 
 
 class Nodes(NamedTuple):
@@ -50,6 +54,8 @@ def ask_controller(config: SlurmConfig) -> Controller:
         profile_folder=next(iter(settings.get("ProfileHDF5Dir", ())), None) if profiling else None,
         clock_ahead=max(int(stamp[1]) - answered, 0) + min(int(stamp[1]) + 1 - asked, 0),
         stores_scripts="job_script" in "".join(settings.get("AccountingStoreFlags", ())),
+        private_jobs=_keeps_jobs_private(settings),
+        page_cache=page_cache_of({key: values[0] for key, values in settings.items()}),
     )
 
 
@@ -64,10 +70,21 @@ def ask_nodes(config: SlurmConfig) -> Nodes:
 
 
 class Dbd(NamedTuple):
-    """The settings of slurmdbd.conf, which decide for sacct and sacctmgr whatever slurm.conf says."""
+    """The settings of slurmdbd.conf, which decide for sacct and sacctmgr whatever slurm.conf says.
+
+    `purges_transactions_after` is as slurmdbd says it, such as `12 months`, and None if it never does.
+    """
 
     slurm_user: str
     private_jobs: bool
+    purges_transactions_after: str | None = None
+    archives_transactions: bool = False
+
+    @property
+    def transaction_days(self) -> float:
+        """For about how long every comment that was written can be read in `sacctmgr show transactions`."""
+        count, _, unit = (self.purges_transactions_after or "inf days").partition(" ")
+        return float(count) * _DAYS[unit]
 
 
 def ask_dbd(config: SlurmConfig) -> Dbd:
@@ -75,7 +92,13 @@ def ask_dbd(config: SlurmConfig) -> Dbd:
     settings = _parse_settings(text.partition("SlurmDBD configuration")[2])
     if "SlurmUser" not in settings:
         raise UnavailableError("`sacctmgr show config` printed no settings of slurmdbd; check that it is up")
-    return Dbd(_without_brackets(settings["SlurmUser"][0]), "jobs" in "".join(settings.get("PrivateData", ())))
+    purge = re.match(rf"\d+ ({'|'.join(_DAYS)})", "".join(settings.get("PurgeTXNAfter", ())))
+    return Dbd(
+        slurm_user=_without_brackets(settings["SlurmUser"][0]),
+        private_jobs=_keeps_jobs_private(settings),
+        purges_transactions_after=purge[0] if purge else None,
+        archives_transactions="".join(settings.get("ArchiveTXN", ())).lower() == "yes",
+    )
 
 
 def is_operator(config: SlurmConfig, dbd: Dbd, user: str) -> bool:
@@ -93,6 +116,10 @@ def _parse_settings(text: str) -> dict[str, tuple[str, ...]]:
         if value not in ("", "(null)"):
             settings[key] = (*settings.get(key, ()), value)
     return settings
+
+
+def _keeps_jobs_private(settings: dict[str, tuple[str, ...]]) -> bool:
+    return "jobs" in "".join(settings.get("PrivateData", ()))
 
 
 def _without_brackets(value: str) -> str:

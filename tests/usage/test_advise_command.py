@@ -46,6 +46,21 @@ def test_a_script_gets_its_own_habits_time_size_and_wait(jobs, tmp_path):
     text = aad("advise", script, "--jobs", jobs, "--user", "ada").out
     assert f"--time={advice['time']}\n" in text
     assert all(words in text for words in ("4 nodes", "8.0G", "similar jobs", "not from today's queue"))
+    assert "may include page cache" in text
+    assert advice["memory_includes_page_cache"] is None
+
+
+@pytest.mark.parametrize(("release", "is_included"), [("23.02.7", False), ("24.11.5", True), (None, None)])
+def test_advice_from_accounting_says_whether_its_memory_has_page_cache(tmp_path, monkeypatch, release, is_included):
+    settings = f"as of 1\nSlurmUser = slurm\nJobAcctGatherType = jobacct_gather/cgroup\nSLURM_VERSION = {release}"
+    (tmp_path / "scontrol").write_text(f"#!/bin/sh\necho '{settings}'\nexit {int(not release)}\n")
+    (tmp_path / "scontrol").chmod(0o755)
+    (config := tmp_path / "aadhpc.yaml").write_text(json.dumps({"slurm": {"bin_dir": str(tmp_path)}}))
+    monkeypatch.setattr(recent, "recent_history", lambda *_: as_history(generated_jobs(200)))
+    flags = "advise", "--config", config, "--user", "ada"
+    assert aad(*flags, "--format", "json").records[0]["memory_includes_page_cache"] is is_included
+    text = aad(*flags).out
+    assert ("memory includes page cache" in text, "page cache" in text) == (bool(is_included), is_included is not False)
 
 
 def test_less_risk_takes_more_time(jobs):

@@ -151,6 +151,7 @@ def test_public_traces(trace):
     outcome = aad("usage", "--jobs", public_data(f"swf/{trace}-cln.swf.gz"), "--format", "json")
     rows = outcome.records
     assert ("memory_bytes" in rows[0]) == trace.startswith("HPC2N") == ("memory is left out" not in outcome.err)
+    assert ("memory_bytes" in rows[0]) == ("may include page cache" in outcome.err)
     assert sum(row["share"] for row in rows) == pytest.approx(1, abs=1e-4)
     assert sum(row["share"] > 0.05 for row in rows) >= 2
     assert rows[-1]["category"] == "massive"

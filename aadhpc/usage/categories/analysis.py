@@ -10,13 +10,14 @@ from aadhpc.core.errors import InputError, listing, suggestion
 from aadhpc.core.history import Coded, History
 from aadhpc.core.series import Floats, Mask
 from aadhpc.usage.categories.choice import Trial, choose, trials_of
-from aadhpc.usage.categories.features import CPUS, Features, Massive, cpus_of, job_features, massive_jobs
+from aadhpc.usage.categories.features import CPUS, MEMORY, Features, Massive, cpus_of, job_features, massive_jobs
 from aadhpc.usage.categories.fields import UNNAMED, Field, Fields, default_field, software_of
 from aadhpc.usage.categories.hierarchical import Dendrogram, dendrogram_of
 from aadhpc.usage.categories.prototypes import refine_kmeans
 from aadhpc.usage.categories.sample import Labels, Sample, draw_sample, label_all
 from aadhpc.usage.categories.settings import METHODS, Settings
 from aadhpc.usage.filters import removed_jobs
+from aadhpc.usage.memory import page_cache_caveat
 
 MASSIVE = "massive"
 ALL_JOBS = "all jobs"
@@ -123,8 +124,8 @@ def analyse(history: History, settings: Settings, advance: Callable[[], None] = 
     return Usage(history, kept, removed, features, massive, clustering, settings.field or default_field(history))
 
 
-def notices(usage: Usage) -> Iterator[str]:
-    """What the history lacks, and what stood in for it."""
+def notices(usage: Usage, has_page_cache: bool | None = None) -> Iterator[str]:
+    """What the history lacks, and what stood in for it. `has_page_cache` is of its memory, if that is known."""
     history, features, chosen = usage.history, usage.features, usage.clustering.chosen
     for feature, known in zip(features.every, np.mean(~np.isnan(features.logs), axis=0).tolist(), strict=True):
         if feature not in features.used:
@@ -132,6 +133,8 @@ def notices(usage: Usage) -> Iterator[str]:
             yield f"the feature {feature.title} is left out: {lack} (sacct's {feature.needs})"
         elif known < 0.99:
             yield f"{1 - known:.0%} of the jobs lack the feature {feature.title}, and are placed by their others"
+    if MEMORY in features.used and (caveat := page_cache_caveat(has_page_cache)):
+        yield caveat
     if CPUS in features.used:
         yield "the history has no node counts, so CPUs stand in for nodes"
     if not history.has("time_limit") and not history.has("state"):
