@@ -11,11 +11,13 @@ from aadhpc.cli.output import print_records
 from aadhpc.core.config import CommentField
 from aadhpc.core.errors import InputError
 from aadhpc.core.text import printable
+from aadhpc.core.verdict import CommentStyle
 
 _KEYS = {
     "source": "source.location",
     "probe": "probe.source",
     "field": "verdicts.comment_field",
+    "comment_style": "verdicts.comment_style",
     "cluster": "slurm.cluster",
     "slurm_bin": "slurm.bin_dir",
     "archive": "backup.archive",
@@ -43,6 +45,11 @@ log = logging.getLogger(__name__)
     "--field",
     type=click.Choice(get_args(CommentField)),
     help="The comment to write. Default: AdminComment, or SystemComment beside jobstats.",
+)
+@click.option(
+    "--comment-style",
+    type=click.Choice(get_args(CommentStyle)),
+    help="How much a comment says. Default: full; or checked, which gives no verdict, under PrivateData=jobs.",
 )
 @click.option("--archive", metavar="FOLDER", help="Have cron back up each day's telemetry to this folder.")
 @click.option("--cluster", metavar="NAME", help="Serve only this cluster, of several on one slurmdbd.")

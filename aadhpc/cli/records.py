@@ -69,4 +69,6 @@ def erase(config: Config, user: str, keep_comments: bool, form: str) -> None:
     erased["identities"] = erase_what_ran(config, user)
     if not any(erased.values()):
         log.warning("there was no verdict on a job of %s; check the name with `aad verdicts`", user)
+    if erased["comments"]:
+        log.warning("`sacctmgr show transactions` still shows what the comments said, until slurmdbd's PurgeTXNAfter")
     print_records([{"user": user} | erased], form)

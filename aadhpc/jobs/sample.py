@@ -12,14 +12,15 @@ _SAMPLED_JOBS = 40
 _LOOK_BACK_SECONDS = (300, HOUR, 6 * HOUR, DAY, 7 * DAY)
 
 
-def recent_runs(config: SlurmConfig) -> list[Job]:
-    """Some runs that have ended lately, the newest first."""
+def recent_runs(config: SlurmConfig, age: int = 0) -> list[Job]:
+    """Some runs that have ended lately, but at least `age` seconds ago, the newest first."""
     listing = ["--allusers", "--allocations", "--noheader", "--parsable2", "--format=JobID", "--state=CD,F,TO"]
     listing += [f"--clusters={config.cluster}"] * bool(config.cluster)
     ids: list[str] = []
     for seconds in _LOOK_BACK_SECONDS:
         try:
-            ids = run_slurm(config, "sacct", [*listing, f"--starttime=now-{seconds}", "--endtime=now"]).split()
+            window = [f"--starttime=now-{age + seconds}", f"--endtime=now-{age}" if age else "--endtime=now"]
+            ids = run_slurm(config, "sacct", [*listing, *window]).split()
         except UnavailableError:
             if seconds <= DAY:
                 raise  # a longer range may just have passed the site's MaxQueryTimeRange

@@ -28,7 +28,7 @@ def as_root():
 
 @pytest.fixture(scope="package")
 def finished_job(slurm):
-    """A job that jobstats has not touched, and that ran long enough to show its period."""
-    job_id = slurm.submit("sleep 6")
+    """A job that jobstats has not touched, and that ran long enough to be scored."""
+    job_id = slurm.submit("sleep 13")
     slurm.wait_for_accounting([job_id])
     return job_id

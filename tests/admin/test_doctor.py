@@ -22,6 +22,8 @@ from aadhpc.admin.doctor import examination
 from aadhpc.core.config import load_config
 from aadhpc.core.files import bundled
 from aadhpc.core.metrics import Metric, SeriesSpec
+from aadhpc.core.verdict import Verdict
+from aadhpc.jobs.sample import recent_runs
 from aadhpc.scoring.model import NETWORK, save_model
 from aadhpc.store.attempts import Attempts
 from aadhpc.store.journal import Journal
@@ -29,13 +31,14 @@ from aadhpc.store.verdicts import VerdictStore
 from aadhpc.telemetry.prometheus.api import PrometheusApi
 from aadhpc.telemetry.source import Stream
 from aadhpc.testbed.generated.counts import FLOAT_LOOP, UNREADABLE, Work, readings, write_folder
-from aadhpc.testbed.servers.launch import free_port
+from aadhpc.testbed.servers.launch import free_port, wait_for
 from aadhpc.testbed.servers.prometheus import start_prometheus
 from tests.admin.slurm_stand_in import edited_commands, setting
 from tests.support import aad
 
 ME = pwd.getpwuid(os.geteuid()).pw_name
 NAMES = ("doctor_a", "doctor_b", "doctor_c", "doctor_d")
+OF_COMMENTS = {"comment-privacy": "warn", "comment-history": "warn"}
 
 
 @dataclass
@@ -141,12 +144,69 @@ def write_model(folder, starter, period=30, **of_each_metric):
 
 
 def test_a_sound_site_has_only_the_warnings_that_defaults_deserve(site):
-    assert not_ok(site.doctor()) == {"probe": "warn", "starter": "warn", "comment-privacy": "warn"}
+    assert not_ok(site.doctor()) == {"probe": "warn", "starter": "warn"} | OF_COMMENTS
     site.configure(verdicts={"comment_style": "checked"})
     site.finds("comment-privacy", "ok", "checked")
-    site.configure(verdicts={"comment_style": "full"})
-    site.edit(sacctmgr=setting("PrivateData", "jobs,usage"))
-    site.finds("comment-privacy", "ok", "PrivateData=jobs")
+    site.finds("comment-history", "ok", "any that once did stays in `sacctmgr show transactions` for ever")
+
+
+@pytest.mark.parametrize(
+    ("purge", "status", "words"),
+    [
+        ("12 months", "ok", "for 12 months"),
+        ("13 months*", "warn", "PurgeTXNAfter=365days"),
+        ("366 days", "warn", "for 366 days"),
+        ("400 hours", "ok", "for 400 hours"),
+    ],
+)
+def test_transactions_should_not_outlast_the_stores_verdicts(site, purge, status, words):
+    site.edit(sacctmgr=setting("PurgeTXNAfter", purge))
+    site.finds("comment-history", status, words)
+
+
+def test_page_cache_is_a_warning_only_where_a_model_reads_slurms_rss(site, counts):
+    newer = setting("JobAcctGatherType", "jobacct_gather/cgroup") + setting("SLURM_VERSION", "25.11.2")
+    (counts() / "identities").mkdir(0o700)
+    site.edit(scontrol=newer + setting("CgroupPlugin", "autodetect"))
+    site.finds("page-cache", "ok", "inflates the memory in `aad advise`")
+    site.configure(source={"location": str(site.slurm.profiles)})
+    site.finds("page-cache", "warn", "set JobAcctGatherParams=no_file_cache")
+    site.edit(scontrol=newer + setting("CgroupPlugin", "autodetect") + setting("JobAcctGatherParams", "no_file_cache"))
+    site.finds("page-cache", "ok", "leaves page cache out")
+
+
+def test_a_recent_job_is_scored_and_held_against_what_the_services_made_of_it(site, slurm):
+    site.finds("scoring", "ok", f"job {site.job_id} gets a score from {slurm.profiles}")
+    (job,) = slurm.accounting.runs_of([site.job_id])
+    with site.store() as store:
+        store.add(Verdict(job, "unscored", "1a2b3c4d", reason="no-data"))
+    site.finds("scoring", "warn", "the services found no data")
+    site.configure(second_model=str(site.prefix / "no-model"))
+    site.finds("scoring", "warn", "there is no second opinion")
+    site.configure(exempt={"users": [ME]})
+    site.finds("scoring", "warn", "not checked")
+
+
+def test_the_sample_of_jobs_can_leave_out_the_newest(slurm, finished_job):
+    (job,) = slurm.accounting.runs_of([finished_job])
+    wait_for(lambda: recent_runs(slurm.config, age=2), "a job that is two seconds old")
+    assert job not in recent_runs(slurm.config, age=int(time.time() - job.end) + 600)
+
+
+def test_series_under_an_id_that_accounting_does_not_give(site, starter, counts, tmp_path):
+    """Every metric is there, so only scoring a job shows that none of it is found. The probe must not hide that."""
+    counts()
+    (job,) = site.slurm.accounting.runs_of([site.job_id])
+    times, ids = np.arange(job.start, job.end), {"numbered": job.raw_id, "renamed": "s8FXKTA79XAR00"}
+    streams = [Stream(name, {"case": case, "jobid": ids[case]}, times, times * 0) for case in ids for name in NAMES]
+    with start_prometheus(tmp_path, [(job.nodes[0], stream) for stream in streams]) as server:
+        site.configure(model=write_model(site.prefix / "model", starter, 1, job_tag="jobid"))
+        site.configure(source={"location": server.location, "tags": {"case": "numbered"}})
+        site.finds("scoring", "ok", f"gets a score from {server.location}")
+        site.configure(source={"tags": {"case": "renamed"}}, worker={"telemetry_wait": 86_400})
+        site.finds("scoring", "warn", "not checked")
+        site.configure(worker={"telemetry_wait": 0})
+        site.finds("scoring", "fail", f"`jobid` on {job.nodes[0]} was s8FXKTA79XAR00")
 
 
 def test_with_nothing_installed_every_check_still_answers(tmp_path):
@@ -220,7 +280,7 @@ def test_sweep_only_needs_a_sweep_and_no_controller(site):
     site.spool.rmdir()
     site.edit(scontrol=None)
     site.seen("worker", 10**6)
-    assert not_ok(site.doctor()) == dict.fromkeys(("controller", "probe", "starter", "comment-privacy"), "warn")
+    assert not_ok(site.doctor()) == dict.fromkeys(("controller", "probe", "starter"), "warn") | OF_COMMENTS
     site.seen("sweep", 7200)
     site.finds("sweep", "fail", "timer")
 
@@ -318,7 +378,7 @@ def monitored(site, prometheus, starter, monkeypatch):
 
 def test_each_way_for_prometheus_to_be_wrong(monitored, starter):
     site = monitored
-    assert not_ok(site.doctor()) == {"probe": "warn", "comment-privacy": "warn"}
+    assert not_ok(site.doctor()) == {"probe": "warn", "scoring": "warn"} | OF_COMMENTS  # the job is too short
     for case, *finding in (
         ("gap", "nodes", "warn", "no recent samples of doctor_b on n3 "),
         ("absent", "nodes", "fail", "on n[1-3]"),
@@ -367,7 +427,7 @@ def test_nodes_period_and_clock_on_kairosdb(site, starter, kairosdb):
 
 def test_a_sound_site_with_only_the_probe(site, counts):
     (counts() / "identities").mkdir(0o700)
-    assert not_ok(site.doctor()) == {"comment-privacy": "warn"}
+    assert not_ok(site.doctor()) == OF_COMMENTS
 
 
 def test_what_jobs_ran_is_private_and_bad_rules_are_named(site, counts):

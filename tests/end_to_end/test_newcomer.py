@@ -172,7 +172,7 @@ def test_from_nothing_to_a_verdict_and_back(host, newcomer, wheels, demo, origin
     wait_for(lambda: spool.stat().st_mtime > untouched and not any(spool.iterdir()), "the hook and the worker")
     wait_for(lambda: host.path("/var/lib/aadhpc-metrics/aadhpc.prom").exists(), "the status timer")
     host.run("systemctl start aadhpc-sweep.service")
-    assert newcomer.doctors_warnings() == {"probe", "starter", "comment-privacy"}
+    assert newcomer.doctors_warnings() == {"probe", "starter", "comment-privacy", "comment-history"}
     without_sudo = host.attempt("aad doctor", "nobody").stdout
     assert "is closed to you" in without_sudo
     assert "add user nobody" not in without_sudo

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from aadhpc.admin.doctor import evidence_checks, probe_checks, service_checks, slurm_checks, telemetry_checks
+from aadhpc.admin.doctor import evidence_checks, probe_checks, service_checks, slurm_checks, telemetry_checks, trial
 from aadhpc.admin.doctor.facts import BlockedError, Facts, Result
 from aadhpc.core.config import Config
 from aadhpc.core.errors import AadError, first_line
@@ -33,10 +33,13 @@ _CHECKS: tuple[tuple[Callable[[Facts], Result], str], ...] = (
     (telemetry_checks.diagnosis_model, "check diagnosis.model and diagnosis.source"),
     (telemetry_checks.nodes, "try `aad series` on a recent job"),
     (telemetry_checks.period, "try `aad series` on a recent job"),
+    (telemetry_checks.page_cache, "see that `scontrol show config` works on this host"),
     (telemetry_checks.clock, "compare the hosts' clocks by hand"),
+    (trial.scoring, "try `aad score` on a recent job"),
     (slurm_checks.comment_right, "see that `sacctmgr show user` works on this host"),
     (slurm_checks.comment_field, "see that `sacct` works on this host"),
     (slurm_checks.comment_privacy, "see that `sacctmgr show config` works on this host"),
+    (slurm_checks.comment_history, "see that `sacctmgr show config` works on this host"),
 )
 
 

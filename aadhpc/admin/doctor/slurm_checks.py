@@ -1,5 +1,6 @@
 """The links that are Slurm's: the hook, the spool that it writes, and the comments."""
 
+import math
 import socket
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from aadhpc.slurm.daemons import Controller, is_operator
 
 SWEEP_ONLY = Result("ok", "not used: there is no spool, so the sweep alone finds jobs")
 _NO_COMMENTS = Result("ok", "not used: verdicts.comment_field is none")
+_TRANSACTIONS = "`sacctmgr show transactions`"
 
 
 def controller(facts: Facts) -> Result:
@@ -116,13 +118,25 @@ def comment_privacy(facts: Facts) -> Result:
         return _NO_COMMENTS
     if verdicts.comment_style == "checked":
         return Result("ok", "comments say only that a job was checked")
+    fix = "set verdicts.comment_style to checked"
     if facts.dbd().private_jobs:
-        return Result("ok", "slurmdbd has PrivateData=jobs, so users see the verdicts of their own jobs alone")
-    return Result(
-        "warn",
-        f"every user can read every job's verdict in {verdicts.comment_field}",
-        "set PrivateData=jobs in slurmdbd.conf, or verdicts.comment_style to checked",
-    )
+        return Result("warn", f"despite PrivateData=jobs, every user can read every verdict with {_TRANSACTIONS}", fix)
+    return Result("warn", f"every user can read every job's verdict in {verdicts.comment_field}", fix)
+
+
+def comment_history(facts: Facts) -> Result:
+    """slurmdbd keeps a copy of each comment that was written, which aadhpc cannot remove."""
+    verdicts, dbd = facts.config.verdicts, facts.dbd()
+    after = dbd.purges_transactions_after
+    how_long = f"for {after}{', and is then archived' * dbd.archives_transactions}" if after else "for ever"
+    if verdicts.comment_field == "none" or verdicts.comment_style == "checked":
+        return Result("ok", f"no comment gives a verdict now; any that once did stays in {_TRANSACTIONS} {how_long}")
+    detail = f"each verdict, even an erased one, stays in {_TRANSACTIONS} {how_long}"
+    if verdicts.retention_days and dbd.transaction_days > verdicts.retention_days:
+        days = math.floor(verdicts.retention_days)
+        fix = f"set PurgeTXNAfter={days}days or less in slurmdbd.conf; that also purges the history of accounts"
+        return Result("warn", f"{detail}, although verdicts.retention_days is {verdicts.retention_days:g}", fix)
+    return Result("ok", detail)
 
 
 def _promotion(user: str) -> str:

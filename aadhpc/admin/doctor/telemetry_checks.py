@@ -142,6 +142,36 @@ def period(facts: Facts) -> Result:
     return Result("warn", detail, fix) if coarseness > 1.2 else Result("ok", detail)
 
 
+def page_cache(facts: Facts) -> Result:
+    try:
+        cache = facts.controller().page_cache
+    except BlockedError:
+        return Result("ok", "not checked: only slurmctld says how Slurm measures memory")
+    if cache.in_samples is not False and _reads_slurms_rss(facts):
+        return Result(
+            "warn",
+            f"{_where(cache.in_samples)}the RSS in Slurm's profiles includes page cache, which can make a job that "
+            "reads or writes much unfamiliar to a model that was trained without it",
+            "set JobAcctGatherParams=no_file_cache in slurm.conf, or train a model on this telemetry"
+            if cache.has_switch
+            else "use the probe, or train a model on this telemetry; Slurm can leave the cache out from 25.11.1",
+        )
+    if cache.in_accounting is not False:
+        detail = "MaxRSS includes page cache, which inflates the memory in `aad advise` and `aad usage`, but no verdict"
+        return Result("ok", f"{_where(cache.in_accounting)}{detail}")
+    return Result("ok", "Slurm leaves page cache out of a job's memory")
+
+
+def _reads_slurms_rss(facts: Facts) -> bool:
+    if facts.has_only_probe() or not facts.source().written_at_step_end:
+        return False
+    return any(metric.name == "RSS" for metric in facts.model().settings.series.metrics)
+
+
+def _where(is_certain: bool | None) -> str:
+    return "" if is_certain else "on nodes with cgroup v2, "
+
+
 def clock(facts: Facts) -> Result:
     compared, blocked = [], None
     try:

@@ -20,7 +20,7 @@ from aadhpc.core.errors import AadError, InputError, suggestion
 from aadhpc.core.files import bundled
 from aadhpc.jobs.sample import recent_runs, uses_jobstats
 from aadhpc.probe.exporter import DEFAULT_PORT
-from aadhpc.slurm.daemons import Controller, ask_controller
+from aadhpc.slurm.daemons import Controller, ask_controller, ask_dbd
 from aadhpc.tables.unpacking import open_text
 from aadhpc.telemetry.sources import SCHEMES, open_source
 
@@ -69,8 +69,10 @@ def choose(request: Request) -> tuple[Installation, File]:
     slurm = config_of(text).slurm
     slurm = replace(slurm, timeout=min(slurm.timeout, _LONGEST_WAIT))
     controller = _controller(slurm)
+    private_jobs = _keeps_jobs_private(slurm, controller)
     if not start:
-        text = with_keys(text, _keys_from_slurm(slurm, controller) | keys)
+        discreet = {"verdicts.comment_style": "checked"} if private_jobs else {}
+        text = with_keys(text, _keys_from_slurm(slurm, controller) | discreet | keys)
     config = in_force if in_force and not request.force else config_of(text)
     slurm_user, epilogs = (controller.slurm_user, controller.epilogs) if controller else ("slurm", ())
     others = tuple(epilog for epilog in epilogs if not hook.hook_behind(epilog))
@@ -85,6 +87,7 @@ def choose(request: Request) -> tuple[Installation, File]:
         reads_profiles=_is_profile_folder(config.source.location),
         other_epilogs=others,
         hook_registered=len(others) < len(epilogs),
+        private_jobs=private_jobs,
     )
     return installation, File(layout.config, text, holds_settings=True)
 
@@ -146,6 +149,15 @@ def _controller(slurm: SlurmConfig) -> Controller | None:
     except AadError as error:
         log.warning("taking SlurmUser to be slurm, and the site to have no EpilogSlurmctld: %s", error)
         return None
+
+
+def _keeps_jobs_private(slurm: SlurmConfig, controller: Controller | None) -> bool:
+    """In either of its files, the site has said that users are not to see each other's jobs."""
+    try:
+        return bool(controller and controller.private_jobs) or ask_dbd(slurm).private_jobs
+    except AadError as error:
+        log.warning("cannot tell whether jobs are private here; if they are, give --comment-style checked: %s", error)
+        return False
 
 
 def _keys_from_slurm(slurm: SlurmConfig, controller: Controller | None) -> dict[str, str | None]:

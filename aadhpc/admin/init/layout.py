@@ -74,6 +74,7 @@ class Installation:
     reads_profiles: bool
     other_epilogs: tuple[str, ...]
     hook_registered: bool
+    private_jobs: bool
 
     @property
     def group(self) -> str:

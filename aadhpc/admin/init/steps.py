@@ -27,12 +27,8 @@ def next_steps(site: Installation, made: Mapping[Folder, Outcome], *, profiling:
             f"{layout.config} to the site's own monitoring, such as prometheus://host:9090 or kairosdb://host:8083.",
             [],
         )
-    if (field := config.verdicts.comment_field) != "none":
-        yield (
-            f"Verdicts will go to each job's {field}, which by default every user can read. To keep them to yourself, "
-            f"set `comment_field: none` in {layout.config} before starting the services.",
-            [],
-        )
+    if config.verdicts.comment_field != "none":
+        yield _comments(site), []
     if profiling:
         yield from _profiling(site)
     if not site.sweep_only and not site.hook_registered:
@@ -42,6 +38,19 @@ def next_steps(site: Installation, made: Mapping[Folder, Outcome], *, profiling:
         yield from _probe(site)
     flag = "" if layout.is_system else f" --config {layout.config}"
     yield "Check every link, and again once some jobs have ended:", [f"{layout.aad()} doctor{flag}"]
+
+
+def _comments(site: Installation) -> str:
+    field, config = site.config.verdicts.comment_field, site.layout.config
+    if site.config.verdicts.comment_style == "checked":
+        why = "Jobs are private here, but any user can list the comments that were written. " * site.private_jobs
+        return f"{why}Each job's {field} will say only `aad:checked`. Read the verdicts with `aad verdicts`."
+    how = " with `sacctmgr show transactions`, despite PrivateData=jobs" * site.private_jobs
+    return (
+        f"Verdicts will go to each job's {field}. Every user can read them{how}, and Slurm keeps a copy that aadhpc "
+        f"cannot erase. To keep them to yourself, set `comment_style: checked` or `comment_field: none` in {config} "
+        "before starting the services."
+    )
 
 
 def _rights(site: Installation, made: Mapping[Folder, Outcome]) -> Iterator[Step]:

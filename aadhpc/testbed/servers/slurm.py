@@ -3,6 +3,7 @@
 import contextlib
 import getpass
 import os
+import pwd
 import shutil
 import signal
 import subprocess
@@ -115,6 +116,24 @@ class Slurm:
             start = f"setsid slurmdbd -D >>{self.folder}/log/slurmdbd.out 2>&1 </dev/null & echo $! >{pid_file}"
             subprocess.run([self.folder / "in", "sh", "-c", start], check=True, timeout=60)
             wait_for(answers, "slurmdbd to return")
+
+    @contextlib.contextmanager
+    def with_dbd_settings(self, *lines: str) -> Iterator[None]:
+        conf = self.folder / "etc/slurmdbd.conf"
+        usual = conf.read_text()
+        try:
+            with self.without_slurmdbd():
+                conf.write_text("\n".join([usual, *lines, ""]))
+            yield
+        finally:
+            with self.without_slurmdbd():
+                conf.write_text(usual)
+
+    def run_as(self, user: str, program: str, *arguments: str) -> str:
+        """Only root can."""
+        become = ["setpriv", f"--reuid={user}", f"--regid={pwd.getpwnam(user).pw_gid}", "--clear-groups"]
+        command = [str(self.folder / "in"), *become, program, *arguments]
+        return subprocess.check_output(command, cwd=self.folder / "out", text=True, timeout=120)
 
     def spool_to(self, spool: Path) -> None:
         """Point the hook at a new spool, so that each test sees its own jobs."""
