@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, get_args
 
+from aadhpc.admin.decided import Decided
 from aadhpc.backup.archives import nightly_archives
 from aadhpc.core.archive import MANIFEST, day_folders, read_day
 from aadhpc.core.config import Config
@@ -20,9 +21,6 @@ from aadhpc.store.journal import Journal, Mark, NotedError
 from aadhpc.store.verdicts import VerdictStore
 
 RECENT_SECONDS = DAY
-
-# No telemetry could have got these a score, so they do not count against coverage.
-_NOT_SCORABLE = ("too-short", "never-ran", "exempt")
 
 
 class Trouble(NamedTuple):
@@ -48,7 +46,7 @@ class Status:
     worker: Mark | None = None
     sweep: Mark | None = None
     verdicts: dict[str, int] = field(default_factory=lambda: dict.fromkeys(get_args(Outcome), 0))
-    scorable: int = 0
+    decided: Decided = field(default_factory=Decided)
     backup_age: float | None = None
 
     @property
@@ -61,7 +59,7 @@ class Status:
 
     @property
     def coverage(self) -> float | None:
-        return self.scored / self.scorable if self.scorable else None
+        return self.scored / self.decided.scorable if self.decided.scorable else None
 
     @property
     def suspect_rate(self) -> float | None:
@@ -105,7 +103,7 @@ def _add_from_store(status: Status, store: VerdictStore) -> None:
     status.pending_comments = store.count_not_commented()
     for verdict, reason, count in store.counts(since):
         status.verdicts[verdict] += count
-        status.scorable += count * (reason not in _NOT_SCORABLE)
+        status.decided.add(verdict, reason, count)
 
 
 def _backed_up_until(archive: Path, status: Status) -> float:

@@ -29,7 +29,7 @@ _NAMED = 10
 @options.configured("spool", "store", "cluster")
 @options.output_format
 def command(config: Config, textfile: str | None, form: str) -> None:
-    """Show the backlog, the jobs in trouble, recent errors, and when the worker and the sweep last ran.
+    """Show the backlog, the jobs in trouble, the share of jobs decided, and when the worker and the sweep last ran.
 
     \b
     Example:
@@ -53,7 +53,7 @@ def command(config: Config, textfile: str | None, form: str) -> None:
 
 
 def _record(status: "Status") -> Record:
-    age = status.backup_age
+    age, obstacle = status.backup_age, status.decided.obstacle
     return {
         "backlog": status.backlog,
         "oldest_job": status.oldest.raw_id if status.oldest else None,
@@ -72,6 +72,10 @@ def _record(status: "Status") -> Record:
         "failing_jobs": [f"{job_id}: {cause}" for job_id, cause in status.failing[:_NAMED]],
         "set_aside_jobs": [f"{job_id}: {cause}" for job_id, cause in status.set_aside[:_NAMED]],
         "recent_errors": [f"{iso(round(at))} {origin}: {message}" for at, origin, message in status.errors[:_NAMED]],
+        "decided": status.decided.share,
+        "decided_is_low": status.decided.is_low,
+        "undecided_reason": obstacle.reason if obstacle else None,
+        "undecided_remedy": obstacle.remedy if obstacle else None,
     }
 
 
@@ -92,6 +96,11 @@ def _lines(status: "Status") -> Iterator[tuple[str, str]]:
     yield "failing", str(record["failing"])
     yield from (("", f"job {line}") for line in record["failing_jobs"])
     yield "in the last day:", ", ".join(f"{count} {verdict}" for verdict, count in status.verdicts.items())
+    yield "  decided", status.decided.in_words
+    if obstacle := status.decided.obstacle:
+        yield "", obstacle.in_words
+        if status.decided.is_low:
+            yield "  warning", f"too few jobs are decided; {obstacle.remedy}"
     for label, share in (("coverage", status.coverage), ("suspect rate", status.suspect_rate)):
         yield f"  {label}", "-" if share is None else f"{share:.1%}"
     yield "  set aside", str(record["set_aside"])

@@ -57,6 +57,19 @@ groups:
         annotations:
           summary: Only {{ $value | humanizePercentage }} of the last day's jobs could be scored. Run aad doctor.
 
+      # Without the probe, about half is usual. With it on every node, raise the limit.
+      - alert: AadhpcFewJobsDecided
+        expr: aadhpc_decided_ratio < 0.4 and aadhpc_scorable_jobs >= 20
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Only {{ $value | humanizePercentage }} of the last day's jobs got the verdict normal or suspect.
+          # The reason is no label of the alert, whose hour would begin anew each time that two reasons changed places.
+          description: >-
+            {{ range printf "aadhpc_undecided_info{instance=%q, slurm_cluster=%q}" $labels.instance $labels.slurm_cluster | query -}}
+            The commonest reason for the rest is {{ .Labels.reason }}; {{ .Labels.remedy }}.
+            {{- end }}
+
       - alert: AadhpcSuspectRateHigh
         expr: aadhpc_suspect_ratio > 0.05 and aadhpc_scorable_jobs >= 20
         for: 1h

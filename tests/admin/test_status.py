@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from aadhpc.admin.decided import FEWEST_JOBS, LOW_SHARE
 from aadhpc.core.config import load_config
 from aadhpc.core.files import bundled
 from aadhpc.core.verdict import Verdict
@@ -78,6 +79,48 @@ def test_it_counts_what_the_spool_and_the_store_hold(busy):
     assert record["failing_jobs"] == ["10: cannot read /profile/ada"]
 
 
+def store_outcomes(config, counts):
+    outcomes = [outcome for outcome, count in counts.items() for _ in range(count)]
+    with VerdictStore.of(load_config(config).verdicts) as store:
+        for number, (verdict, _, reason) in enumerate(outcome.partition(" ") for outcome in outcomes):
+            job = make_job(start=time.time() - 600, job_id=str(number))
+            store.add(Verdict(job, verdict, "m", reason=reason or None))
+
+
+def test_a_site_with_full_coverage_and_few_jobs_decided_is_told_why_and_what_to_do(config, tmp_path):
+    decided = {"normal": 8, "normal allowed": 1, "suspect signature": 2}
+    store_outcomes(config, decided | {"unsure indistinct": 20, "unsure unfamiliar": 10, "unscored too-short": 50})
+    (record,) = aad("status", "--config", config, "--format", "json").records
+    assert (record["coverage"], record["decided"], record["decided_is_low"]) == (1, pytest.approx(11 / 41), True)
+    shown = " ".join(aad("status", "--config", config).out.split())
+    assert "26.8%, or 11 of 41 jobs, got normal or suspect; 50 more were too short" in shown
+    assert "is indistinct (20 jobs) warning too few jobs are decided; run the probe" in shown
+    found = figures(tmp_path / "aadhpc.prom")
+    assert (found["decided_ratio"], found['undecided_jobs{reason="unfamiliar"}']) == (0.268293, 10)
+    assert found[f'undecided_info{{reason="indistinct",remedy="{record["undecided_remedy"]}"}}'] == 1
+
+
+@pytest.mark.parametrize(
+    ("counts", "share", "is_low"),
+    [
+        ({"normal": 10, "unsure indistinct": 10}, 0.5, False),
+        ({"normal": 7, "unscored no-data": 13}, 0.35, True),
+        ({"unsure indistinct": 19}, 0, False),
+        ({"normal": 20, "unscored exempt": 40, "unscored never-ran": 40}, 1, False),
+        ({"unscored too-short": 30}, None, False),
+    ],
+)
+def test_the_share_is_low_only_among_enough_jobs_that_could_have_been_decided(config, counts, share, is_low):
+    store_outcomes(config, counts)
+    (record,) = aad("status", "--config", config, "--format", "json").records
+    assert (record["decided"], record["decided_is_low"]) == (share, is_low)
+    assert ("warning" in aad("status", "--config", config).out) == is_low
+
+
+def test_the_example_alert_has_the_limits_of_the_status():
+    assert f"aadhpc_decided_ratio < {LOW_SHARE} and aadhpc_scorable_jobs >= {FEWEST_JOBS}\n" in RULES.read_text()
+
+
 @pytest.mark.parametrize("form", ["table", "csv"])
 def test_causes_are_shown_as_plain_text(busy, form):
     shown = aad("status", "--config", busy, "--format", form).out
@@ -93,7 +136,7 @@ def test_the_textfile_passes_promtool_names_nobody_and_has_all_that_the_rules_re
     subprocess.run(["promtool", "check", "metrics"], input=textfile.read_bytes(), check=True, timeout=60)
     assert not re.search(r"\bada\b", textfile.read_text())
     found = figures(textfile)
-    assert set(re.findall(r"aadhpc_(\w+)", RULES.read_text())) <= set(found)
+    assert set(re.findall(r"aadhpc_(\w+)", RULES.read_text())) <= {name.partition("{")[0] for name in found}
     expected = {"backlog_jobs": 2, "coverage_ratio": 0.8, "suspect_ratio": 0.25, 'verdicts{verdict="normal"}': 2}
     expected |= {"sweep_last_finished_timestamp_seconds": 0, "backup_age_seconds": float("inf"), "set_aside_jobs": 2}
     assert {name: found[name] for name in expected} == expected

@@ -126,3 +126,12 @@ def sweep(facts: Facts) -> Result:
     )
     fix = "enable and start its timer; if that is done, see `journalctl -u 'aadhpc*-sweep'`"
     return Result("fail" if facts.is_sweep_only() else "warn", detail, fix)
+
+
+def decided(facts: Facts) -> Result:
+    """Every link can work, and yet leave most jobs `unsure`."""
+    share = facts.status().decided
+    detail = f"in the last day, {share.in_words}"
+    if share.is_low and (obstacle := share.obstacle):
+        return Result("warn", f"{detail}; {obstacle.in_words}", obstacle.remedy)
+    return Result("ok", detail)
