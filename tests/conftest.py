@@ -9,7 +9,7 @@ import pytest
 from hypothesis import settings
 
 from aadhpc import load_model, open_source, read_jobs
-from aadhpc.testbed.checkout import RECORDINGS
+from aadhpc.testbed.checkout import OWN_MODEL, RECORDINGS
 from aadhpc.testbed.servers.cassandra import start_cassandra, start_kairosdb_on
 from aadhpc.testbed.servers.kairosdb import start_kairosdb
 from aadhpc.testbed.servers.launch import NO_SERVERS
@@ -83,7 +83,7 @@ def _no_site_settings():
 
 @pytest.fixture(scope="session")
 def starter():
-    return load_model()
+    return load_model(OWN_MODEL)
 
 
 @pytest.fixture(scope="session")

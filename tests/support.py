@@ -1,8 +1,6 @@
 """What many tests need: running commands, reading a whole series, and finding public data."""
 
 import json
-import os
-from pathlib import Path
 from typing import NamedTuple
 
 import click
@@ -12,12 +10,11 @@ from click.testing import CliRunner
 
 from aadhpc.cli.main import root, run
 from aadhpc.telemetry.assembly import assemble
-from aadhpc.testbed.checkout import CHECKOUT
+from aadhpc.testbed.checkout import PUBLIC_DATA
 
 
 def public_data(name):
-    """Other people's data sets, which are not in the checkout."""
-    path = Path(os.environ.get("AADHPC_DATA", CHECKOUT.parent / "shared/data")) / name
+    path = PUBLIC_DATA / name
     if not path.exists():
         pytest.skip(f"the public data set {name} is absent; set AADHPC_DATA to the folder that holds it")
     return path

@@ -1,12 +1,16 @@
 """The checkout, and the recordings in it."""
 
+import os
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+# Other people's data sets, which are not in the checkout.
+PUBLIC_DATA = Path(os.environ.get("AADHPC_DATA", CHECKOUT.parent / "shared/data"))
 RECORDINGS = CHECKOUT / "model/recordings"
 RECORDED = ("--source", RECORDINGS / "profile", "--jobs", RECORDINGS / "sacct.txt", "--timezone", "UTC")
 # A detector that was fitted to these recordings, as a site fits its own. Unlike the starter, it says `suspect`.
 OWN_MODEL = RECORDINGS / "detector"
+DETECTED = (*RECORDED, "--model", OWN_MODEL)
 PROBE_RECORDINGS = CHECKOUT / "model/probe/recordings"
 PROBED = ("--source", PROBE_RECORDINGS, "--jobs", PROBE_RECORDINGS / "jobs.csv")
 

@@ -14,6 +14,7 @@ import yaml
 from aadhpc.core.job import Job
 from aadhpc.telemetry.presets import PROFILE_METRICS
 from aadhpc.telemetry.source import Source, Stream
+from aadhpc.testbed.checkout import OWN_MODEL
 from aadhpc.testbed.samples import recording_of
 from aadhpc.testbed.servers.slurm import Slurm
 
@@ -30,6 +31,7 @@ def write_config(
     slurm.spool_to(folder / "spool")
     settings = {
         "source": source if isinstance(source, dict) else str(source),
+        "model": str(OWN_MODEL),
         "slurm": {"bin_dir": str(bin_dir or slurm.bin_dir)},
         "verdicts": {"store": str(folder / "verdicts.db"), "log": str(folder / "verdicts.jsonl")},
         "worker": {"spool": str(folder / "spool"), "telemetry_wait": wait},

@@ -28,7 +28,7 @@ def slurmd_in(cgroup, slurm):
 def probed_site(slurm, folder, **alerts):
     with own_cgroup() as cgroup, slurmd_in(cgroup, slurm), start_webhook() as webhook:
         more = {"probe": {"source": str(folder / "counts")}, "alerts": {"webhook": {"url": webhook.url}, **alerts}}
-        config = write_config(folder, slurm, slurm.profiles, wait=60, **more)
+        config = write_config(folder, slurm, slurm.profiles, wait=60, model=None, **more)
         # In the cluster's network namespace, where it learns the node's name from slurmstepd's socket.
         command = [slurm.folder / "in", sys.executable, "-m", "aadhpc", "probe", "--config", config, "--cgroup", cgroup]
         with subprocess.Popen(command) as probe:

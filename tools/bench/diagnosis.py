@@ -3,9 +3,7 @@
 Runs whose number leaves 2 when divided by 4 are the test set. No setting was chosen on them.
 """
 
-import os
 import sys
-from pathlib import Path
 
 import numpy as np
 from scipy import stats
@@ -18,10 +16,9 @@ from aadhpc.diagnosis.recordings import load_recordings
 from aadhpc.diagnosis.training import examples_of, fit_model, select_features
 from aadhpc.learning.features import OF_NODES
 from aadhpc.learning.windows import every_window
-from aadhpc.testbed.checkout import CHECKOUT
-from tools.bench.measure import cpu_seconds_of
+from tools.bench.measure import cpu_seconds_of, public_data
 
-DATA = Path(os.environ.get("AADHPC_DATA", CHECKOUT.parent / "shared/data")) / "ldms"
+DATA = public_data("ldms")
 METRICS, WINDOW = 563, 45
 
 
@@ -32,8 +29,6 @@ def metric_by_metric(window: np.ndarray) -> list[list[float]]:
     ]
 
 
-if not DATA.exists():
-    sys.exit(f"{DATA} is absent; set AADHPC_DATA to the folder that holds ldms")
 intervals = read_intervals(DATA / "intervals.csv", None)
 recordings = load_recordings(open_source(DATA / "metrics.parquet"), SeriesConfig(), intervals, None, 30)
 test = [at for at, run in enumerate(recordings.runs) if int(run.unit.removeprefix("group run")) % 4 == 2]

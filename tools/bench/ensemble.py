@@ -8,7 +8,6 @@ takes scikit-learn's four bundled tables instead. Set AADHPC_DATA to the folder 
 
 import argparse
 import os
-from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
@@ -23,17 +22,15 @@ from aadhpc.ensemble.plan import BAG_SECONDS, Plan
 from aadhpc.ensemble.study import Sides, part_of, read_sides, study
 from aadhpc.learning.quality import grouped_wilson
 from aadhpc.learning.splits import hold_out
-from aadhpc.testbed.checkout import CHECKOUT
+from tools.bench.measure import public_data
 
-UNSW = Path(os.environ.get("AADHPC_DATA", CHECKOUT.parent / "shared/data")) / "unsw-nb15/UNSW_NB15_training-set.zip"
+UNSW = "unsw-nb15/UNSW_NB15_training-set.zip"
 SMALL = ("iris", "wine", "breast_cancer", "digits")
 PAPER = 0.994
 
 
 def unsw_sides(seed, label="label"):
-    if not UNSW.is_file():
-        raise SystemExit(f"{UNSW} is absent; set AADHPC_DATA to the folder that holds unsw-nb15/")
-    return read_sides(UNSW, label, sorted({"id", "attack_cat", "label"} - {label}), None, seed)
+    return read_sides(public_data(UNSW), label, sorted({"id", "attack_cat", "label"} - {label}), None, seed)
 
 
 def split(examples, labels, seed):

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from aadhpc.testbed.checkout import RECORDED, RECORDINGS
+from aadhpc.testbed.checkout import PUBLIC_DATA, RECORDED, RECORDINGS
 
 AAD = Path(sys.executable).with_name("aad")
 
@@ -54,6 +54,12 @@ def cpu_seconds_of(work: Callable[[], object], times: int = 1) -> float:
 def scratch_folder() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="aadhpc-bench-") as folder:
         yield Path(folder)
+
+
+def public_data(name: str) -> Path:
+    if not (path := PUBLIC_DATA / name).exists():
+        sys.exit(f"{path} is absent; set AADHPC_DATA to the folder that holds it")
+    return path
 
 
 def starter_dataset(folder: Path) -> Path:

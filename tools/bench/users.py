@@ -9,10 +9,8 @@ users' unspliced windows pass.
 """
 
 import hashlib
-import os
 import sys
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -20,14 +18,13 @@ from scipy.stats import spearmanr
 
 from aadhpc.core.series import Floats
 from aadhpc.jobs.history import read_history
-from aadhpc.testbed.checkout import CHECKOUT
 from aadhpc.usage.profiles import change
 from aadhpc.usage.profiles.change import RECENT_JOBS, Thresholds, Window, habits_at, window_at, window_stops
 from aadhpc.usage.profiles.grading import grade_users
 from aadhpc.usage.profiles.series import Rows, SiteSeries, UserSeries, evenly, site_series
 from aadhpc.usage.profiles.topology import Embedding, betti_curves, distances, embed, persistence
+from tools.bench.measure import public_data
 
-TRACES = Path(os.environ.get("AADHPC_DATA", CHECKOUT.parent / "shared/data"), "swf")
 RESAMPLES = 1000
 NEAR_SECONDS = 30 * 86_400
 
@@ -48,9 +45,7 @@ class Place(NamedTuple):
 
 
 def traces() -> Iterator[tuple[str, SiteSeries]]:
-    if not (paths := sorted(TRACES.glob("*.swf*"))):
-        sys.exit(f"no traces in {TRACES}; set AADHPC_DATA")
-    for path in paths:
+    for path in sorted(public_data("swf").glob("*.swf*")):
         yield path.name.split("-")[0], site_series(read_history(path, "UTC"))
 
 

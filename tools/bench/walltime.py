@@ -10,21 +10,19 @@ import argparse
 import os
 import time
 from dataclasses import fields
-from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 
 from aadhpc.jobs.history import read_history
-from aadhpc.testbed.checkout import CHECKOUT
 from aadhpc.usage.advice import rivals
 from aadhpc.usage.advice.peers import find_peers
 from aadhpc.usage.advice.replay import replay
 from aadhpc.usage.advice.runtime_model import RuntimeModel
 from aadhpc.usage.advice.timeline import Past, Timeline, by_submission, timeline_of, whole_minutes
 from aadhpc.usage.advice.wait import expected_waits
-from tools.bench.measure import AAD, cost_of, scratch_folder
+from tools.bench.measure import AAD, cost_of, public_data, scratch_folder
 
 TRACES = ("KTH-SP2", "CTC-SP2", "HPC2N")
 SHARE, POINTS_TO_GAIN = 0.3, 3
@@ -32,9 +30,9 @@ PLANNED_RISKS, FITS = (0.01, 0.05, 0.2), 4
 
 
 def trace(name, validate):
-    folder = Path(os.environ.get("AADHPC_DATA", CHECKOUT.parent / "shared/data")) / "swf"
+    folder = public_data("swf")
     if not (paths := sorted(folder.glob(f"{name}-*"))):
-        raise SystemExit(f"{folder} has no {name}; set AADHPC_DATA to the folder that holds swf/")
+        raise SystemExit(f"{folder} has no {name}")
     history = by_submission(read_history(paths[0], "UTC"))
     return history.take(np.arange(first_replayed(history))) if validate else history
 

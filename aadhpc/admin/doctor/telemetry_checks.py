@@ -49,11 +49,12 @@ def model(facts: Facts) -> Result:
 def starter(facts: Facts) -> Result:
     if not model_folder(facts.config.model).resolve().is_relative_to(bundled("model").resolve()):
         return Result("ok", f"the model is the site's own, {facts.config.model}")
-    scope = " for jobs without the probe's counts" * bool(facts.config.probe.source.location)
+    has_probe = bool(facts.config.probe.source.location)
+    scope, other_way = " for jobs without the probe's counts" * has_probe, "run the probe, or " * (not has_probe)
     return Result(
         "warn",
-        f"the starter model is in use{scope}, and it has never seen this site's work",
-        "train one with aad campaign, aad-dataset and aad-train, and set `model`",
+        f"the starter model is in use{scope}; it can clear a job, but never calls one suspect",
+        f"{other_way}train one with aad campaign, aad-dataset and aad-train, and set `model`",
     )
 
 
