@@ -13,7 +13,7 @@ from dataclasses import replace
 from statistics import median
 
 from aadhpc import load_model, open_source, read_jobs, score_job
-from aadhpc.testbed.checkout import RECORDINGS
+from aadhpc.testbed.checkout import OWN_MODEL, RECORDINGS
 from aadhpc.testbed.samples import MemorySource, write_long_csv
 from aadhpc.testbed.servers.kairosdb import start_kairosdb
 from aadhpc.testbed.servers.launch import wait_for
@@ -24,7 +24,7 @@ from tools.bench.measure import AAD, scratch_folder, seconds_of
 TASKS, BASELINE_CALLS, LIVE_JOBS = 1000, 50, 9
 SECONDS = 18
 
-model, profiles, chance = load_model(), open_source(RECORDINGS / "profile"), random.Random(0)
+model, profiles, chance = load_model(OWN_MODEL), open_source(RECORDINGS / "profile"), random.Random(0)
 recorded = [job for job in read_jobs(RECORDINGS / "sacct.txt", "UTC") if len(job.nodes) == 1]
 
 

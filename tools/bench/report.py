@@ -13,7 +13,7 @@ from aadhpc.core.evidence import Evidence, Executable, Submission
 from aadhpc.core.verdict import Verdict
 from aadhpc.store.verdicts import VerdictStore
 from aadhpc.testbed.browser import Browser, chromium
-from aadhpc.testbed.checkout import RECORDED, RECORDINGS
+from aadhpc.testbed.checkout import DETECTED, OWN_MODEL, RECORDINGS
 from aadhpc.testbed.generated.verdicts import generated_verdicts
 from tools.bench.measure import AAD, cost_of, scratch_folder
 
@@ -46,7 +46,7 @@ def with_evidence(verdict: Verdict) -> Verdict:
 
 
 def write_store(path: Path, count: int, flagged: float) -> None:
-    model, source = load_model(), open_source(RECORDINGS / "profile")
+    model, source = load_model(OWN_MODEL), open_source(RECORDINGS / "profile")
     recorded = [score_job(job, source, model) for job in read_jobs(RECORDINGS / "sacct.txt", "UTC")]
     with VerdictStore(path) as store:
         for verdict in (*recorded, *generated_verdicts(count - len(recorded), flagged)):
@@ -58,7 +58,7 @@ with scratch_folder() as folder:
     for count, flagged in ((1000, 0.02), (VERDICTS, 0.02), (VERDICTS, 1)):
         out = reports[count, flagged] = folder / f"report-{count}-{flagged}"
         write_store(store := Path(f"{out}.db"), count, flagged)
-        cost = cost_of(AAD, "report", "--store", store, *RECORDED, "--out", out)
+        cost = cost_of(AAD, "report", "--store", store, *DETECTED, "--out", out)
         written = json.loads((out / "aad-report.json").read_text())
         on_disk = sum(path.stat().st_blocks * 512 for path in out.rglob("*"))
         print(

@@ -24,7 +24,7 @@ from aadhpc.scoring.pair import Pair, probe_starter
 from aadhpc.scoring.scorer import Scorer
 from aadhpc.telemetry.assembly import assemble
 from aadhpc.telemetry.source import Source
-from aadhpc.testbed.checkout import PROBE_RECORDINGS, RECORDINGS
+from aadhpc.testbed.checkout import OWN_MODEL, PROBE_RECORDINGS, RECORDINGS
 from aadhpc.testbed.samples import T0, MemorySource, make_job
 from aadhpc.training.labels import read_labels
 
@@ -117,7 +117,7 @@ def both(half: int) -> dict[str, Recordings]:
     probed = PROBE_RECORDINGS, PROBE_RECORDINGS / "jobs.csv", PROBE_RECORDINGS / "jobs.csv"
     return {
         "The probe": recordings(load_model(probe_starter()), *probed, "family", half),
-        "Profiles": recordings(load_model(), *profiles, "program", half),
+        "Profiles": recordings(load_model(OWN_MODEL), *profiles, "program", half),
     }
 
 

@@ -17,7 +17,7 @@ from aadhpc.slurm.sstat import Reading, Usage
 from aadhpc.telemetry.assembly import assemble
 from aadhpc.telemetry.presets import PROFILE_METRICS
 from aadhpc.telemetry.source import Source
-from aadhpc.testbed.checkout import RECORDINGS
+from aadhpc.testbed.checkout import OWN_MODEL, RECORDINGS
 
 LONG = RECORDINGS / "long"
 
@@ -54,7 +54,7 @@ def is_flagged(job: Job, source: Source, model: Model) -> bool:
 
 
 def main() -> None:
-    model, profiles = load_model().at_step(WATCH.period), open_source(LONG / "profile")
+    model, profiles = load_model(OWN_MODEL).at_step(WATCH.period), open_source(LONG / "profile")
     step = model.settings.series.step
     with (LONG / "labels.csv").open() as file:
         labels = {row["job_id"]: row["label"] for row in csv.DictReader(file)}
