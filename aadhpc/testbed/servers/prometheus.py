@@ -62,18 +62,22 @@ def start_prometheus(
     scrape: Mapping[str, int] | None = None,
     login: bool = False,
     flags: Sequence[str] = (),
+    port: int | None = None,
 ) -> Iterator[Server]:
-    """Holds (node, Stream) pairs, or scrapes {instance: port} five times a second. With `login`, it asks for LOGIN."""
+    """Holds (node, Stream) pairs, or scrapes {instance: port} five times a second. With `login`, it asks for LOGIN.
+
+    It is killed at the end, and can be started again in the same folder and on the same `port`.
+    """
     require_server(["prometheus", "promtool"], "prometheus")
-    server = Server(free_port(), LOGIN if login else None)
+    server = Server(port or free_port(), LOGIN if login else None)
     # promtool cuts times down to a millisecond, so aim at the middle of each.
     if lines := [f"{sample} {(ms + 0.5) / 1000}\n" for sample, ms in _samples(recording)]:
         (folder / "samples.txt").write_text("".join(lines) + "# EOF\n")
         backfill = ["promtool", "tsdb", "create-blocks-from", "openmetrics", "--quiet", "samples.txt", "data"]
         subprocess.run(backfill, cwd=folder, check=True, timeout=120)
     targets = [
-        {"targets": [f"127.0.0.1:{port}"], "labels": {"instance": instance}}
-        for instance, port in (scrape or {}).items()
+        {"targets": [f"127.0.0.1:{target}"], "labels": {"instance": instance}}
+        for instance, target in (scrape or {}).items()
     ]
     jobs = [{"job_name": "nodes", "scrape_interval": "200ms", "static_configs": targets}]
     (folder / "prometheus.yml").write_text(json.dumps({"scrape_configs": jobs}))
