@@ -1,10 +1,11 @@
 """What the benchmarks share. Run each from the checkout, as `python -m tools.bench.<name>`."""
 
+import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -18,22 +19,23 @@ _LAUNCHER = """
 import os, sys, time
 began = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
-print(time.perf_counter() - began, usage.ru_maxrss, status)
+print(time.perf_counter() - began, usage.ru_maxrss, usage.ru_utime + usage.ru_stime, status)
 """
 
 
 class Cost(NamedTuple):
     seconds: float
     megabytes: float
+    cpu_seconds: float
 
 
-def cost_of(*command: object) -> Cost:
-    """The wall time and peak resident memory of a command, which must succeed."""
+def cost_of(*command: object, exits: Container[int] = (0,)) -> Cost:
+    """The wall time, peak resident memory and CPU time of a command, which must end with one of those codes."""
     done = subprocess.run([sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)], capture_output=True, text=True)
-    seconds, kibibytes, status = done.stdout.splitlines()[-1].split()
-    if int(status):
+    seconds, kibibytes, cpu_seconds, status = done.stdout.splitlines()[-1].split()
+    if os.waitstatus_to_exitcode(int(status)) not in exits:
         sys.exit(f"{command} failed:\n{done.stderr}")
-    return Cost(float(seconds), int(kibibytes) * 1024 / 1e6)
+    return Cost(float(seconds), int(kibibytes) * 1024 / 1e6, float(cpu_seconds))
 
 
 def seconds_of(work: Callable[[], object]) -> float:
