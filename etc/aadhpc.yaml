@@ -139,3 +139,4 @@ backup:
   # metrics: ["*"]
   # catch_up_days: 31
   # prune_profiles_after: 30  # days; by default, profile files are never removed
+  # copy_store: true  # keep a copy of the verdict store in the archive

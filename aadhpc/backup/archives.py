@@ -27,6 +27,12 @@ def nightly_archives(config: Config) -> list[Archive]:
     return archives + ([Archive(counts, of_probe=True)] if counts else [])
 
 
+def store_copy(config: Config) -> Path | None:
+    """Where the nightly backup keeps its copy of the verdict store."""
+    archives = nightly_archives(config)
+    return archives[0].folder / "store" / Path(config.verdicts.store).name if archives else None
+
+
 def chosen_archives(config: Config, *, out: object, source: object, preset: object, metrics: object) -> list[Archive]:
     """The nightly ones. A command that names any of these, which `config` has taken in, gets only the one it means."""
     if config.probe.source.location and not metrics and (preset == "probe" or not config.source.location):

@@ -2,7 +2,6 @@
 
 import contextlib
 import stat
-import time
 from pathlib import Path
 
 from aadhpc.backup.plan import holds_whole_profiles
@@ -13,9 +12,9 @@ from aadhpc.core.times import DAY
 from aadhpc.telemetry.profiles.run_notes import CopiedProfile, read_run_notes
 
 
-def prune_day(folder: Path, profiles: Path, age_days: float) -> int:
+def prune_day(folder: Path, profiles: Path, age_days: float, now: float) -> int:
     """Remove those of the day's profiles that are old enough, unchanged, and archived whole. Returns how many."""
-    newest = time.time() - age_days * DAY
+    newest = now - age_days * DAY
     day = read_day(folder / MANIFEST)
     if day is None or day.start > newest:
         return 0

@@ -1,6 +1,5 @@
 import logging
 import signal
-import sys
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import click
 
 from aadhpc.cli import options
-from aadhpc.cli.output import Record, print_records
+from aadhpc.cli.output import Record, exit_at_once, print_records
 from aadhpc.core.config import Config
 from aadhpc.core.errors import AadError, InputError
 from aadhpc.core.times import iso
@@ -77,7 +76,7 @@ def send(config: Config, follow: bool) -> None:
         if not send_now(config):
             click.get_current_context().exit(1)
         return
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    signal.signal(signal.SIGTERM, exit_at_once)
     with sending_alerts(config):
         log.info("sending alerts from %s by %s", store, ", ".join(channels))
         while True:

@@ -52,7 +52,7 @@ def command(
 
     Without --metrics or --preset, all metrics are copied. A second run does only what is missing. The exit status
     is 1 if any day has a gap. Unless a flag names a source, an archive or metrics, the probe's counts are copied
-    too, into an archive of their own.
+    too, into an archive of their own, and so is the verdict store.
 
     \b
     Example:
@@ -64,6 +64,9 @@ def command(
     archives = chosen_archives(config, **{name: flags[name] for name in ("out", "source", "preset", "metrics")})
     today = datetime.fromtimestamp(time.time(), zone_named(config.timezone)).date()
     days = parse_days(day, today) if day else None
+
+    is_nightly = not (verify or day or any(flags[name] for name in ("out", "source", "preset", "metrics")))
+    is_store_copied = _begin_night(config) if is_nightly and shard[1] == 1 else True
 
     def rows_of(archive: Archive) -> list[Record]:
         if verify:
@@ -81,8 +84,17 @@ def command(
             rows.append({**_row("", "bad" if verify else "incomplete", ()), **named})
     if form or sys.stdout.isatty():
         print_records(rows, form or "table")
-    if any(row["state"] in ("incomplete", "bad") for row in rows):
+    if not is_store_copied or any(row["state"] in ("incomplete", "bad") for row in rows):
         click.get_current_context().exit(1)
+
+
+def _begin_night(config: Config) -> bool:
+    """The store goes first, since it needs no source. By a clock that has jumped, days to come would pass for empty."""
+    from aadhpc.backup.store import back_up_store, believed_now
+
+    is_copied = back_up_store(config)
+    believed_now(config)
+    return is_copied
 
 
 def _prepare(config: Config, archive: Archive, no_jobs: bool, shard: tuple[int, int], accept_empty: bool) -> "Backup":
@@ -121,7 +133,7 @@ def _copy(config: Config, archive: Archive, backup: "Backup", days: Sequence[dat
         if rows[-1]["points"] == 0:
             log.warning("%s has no counts of %s; `aad doctor` checks the probes", backup.source.location, due[-1])
     elif config.backup.prune_profiles_after is not None:
-        rows += _prune(archive.folder, Path(backup.source.location), config.backup.prune_profiles_after)
+        rows += _prune(config, archive.folder, Path(backup.source.location), config.backup.prune_profiles_after)
     return rows
 
 
@@ -166,13 +178,14 @@ def _verify(archive: Path, days: Sequence[date] | None) -> list[Record]:
     return rows
 
 
-def _prune(archive: Path, profiles: Path, age_days: float) -> list[Record]:
+def _prune(config: Config, archive: Path, profiles: Path, age_days: float) -> list[Record]:
     from aadhpc.backup.prune import prune_day
+    from aadhpc.backup.store import believed_now
 
-    rows: list[Record] = []
+    rows, now = list[Record](), believed_now(config)
     for folder in day_folders(archive):
         try:
-            if removed := prune_day(folder, profiles, age_days):
+            if removed := prune_day(folder, profiles, age_days, now):
                 rows.append({**_row(folder.name, "profiles removed", ()), "files": removed})
         except AadError as error:
             log.error("%s: %s", folder.name, error)

@@ -27,6 +27,7 @@ GROUPS = {
         "watch": "Score running jobs and diagnose their nodes, as a service.",
         "alerts": "Try the alert channels, see what is waiting, or send it.",
         "backup": "Copy a day's job records and telemetry to an archive.",
+        "store": "Check the verdict store, rebuild it, or delete what is too old.",
     },
     "Daily review": {
         "status": "Show the backlog, the jobs in trouble and recent errors.",

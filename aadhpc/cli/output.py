@@ -82,6 +82,14 @@ def exit_for(errors: Iterable[Exception]) -> None:
         click.get_current_context().exit(2 if all(isinstance(error, InputError) for error in errors) else 1)
 
 
+def exit_at_once(*_: object) -> None:
+    """A service's handler of SIGTERM. Its other threads must not keep it waiting for a locked store."""
+    from aadhpc.store.waiting import stop_waiting
+
+    stop_waiting()
+    sys.exit(0)
+
+
 class StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         level = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""

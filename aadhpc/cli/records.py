@@ -52,21 +52,24 @@ def export(config: Config, user: str, form: str, what_ran: bool) -> None:
 @options.configured("store", "log")
 @options.output_format
 def erase(config: Config, user: str, keep_comments: bool, form: str) -> None:
-    """Remove the verdicts on USER's jobs from the store, the logs and the jobs' comments.
+    """Remove the verdicts on USER's jobs from the store, its nightly copy, the logs and the jobs' comments.
 
-    Their cases and rules go too, and all that the store and the probes' folder have of what they ran.
+    Their cases and rules go too, and all that the store and the probes' folder have of what they ran. The store is
+    then written anew. The exit status is 1 if a reader keeps the old bytes in its files.
 
     \b
     Example:
       aad records erase ada --yes
     """
+    from aadhpc.backup.archives import store_copy
     from aadhpc.jobs.accounting import open_accounting
-    from aadhpc.store.retention import erase_user, erase_what_ran
+    from aadhpc.store.retention import erase_user, erase_what_ran, scrub
     from aadhpc.store.verdicts import VerdictStore
 
     with VerdictStore.of(config.verdicts, "write") as store:
         erased = erase_user(store, None if keep_comments else open_accounting(config.slurm), config.verdicts, user)
-    erased["identities"] = erase_what_ran(config, user)
+        erased["identities"] = erase_what_ran(config, user)
+        scrub(store, config.verdicts, store_copy(config), user)
     if not any(erased.values()):
         log.warning("there was no verdict on a job of %s; check the name with `aad verdicts`", user)
     if erased["comments"]:

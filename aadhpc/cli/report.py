@@ -1,6 +1,5 @@
 import contextlib
 import logging
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,7 +12,7 @@ from aadhpc.cli.output import print_records, progress_bar
 from aadhpc.cli.verdicts import ended_between, period
 from aadhpc.core.config import Config
 from aadhpc.core.errors import InputError
-from aadhpc.core.files import check_replaceable
+from aadhpc.core.files import check_replaceable, scratch_folder
 
 if TYPE_CHECKING:
     from aadhpc.site import Site
@@ -112,7 +111,7 @@ def _same_store(config: Config) -> list[str]:
 def _empty_store() -> Iterator["VerdictStore"]:
     from aadhpc.store.verdicts import VerdictStore
 
-    with tempfile.TemporaryDirectory(prefix="aadhpc-") as folder, VerdictStore(Path(folder, "verdicts.db")) as store:
+    with scratch_folder() as folder, VerdictStore(folder / "verdicts.db") as store:
         yield store
 
 

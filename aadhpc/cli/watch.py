@@ -8,7 +8,7 @@ import click
 from msgspec.structs import replace
 
 from aadhpc.cli import options
-from aadhpc.cli.output import Record, print_records
+from aadhpc.cli.output import Record, exit_at_once, print_records
 from aadhpc.core.config import Config
 from aadhpc.core.errors import InputError, listing
 
@@ -51,7 +51,7 @@ def command(config: Config, once: bool, period: float | None, checks: int | None
                 log.info("no job is running" if watch.feeds else "no node has run a job long enough for a window")
             _print_rounds([records], form)
             return
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        signal.signal(signal.SIGTERM, exit_at_once)
         checked = listing(pair.source.location for pair in watch.scorer.pairs) or "the nodes"
         log.info("checking %s every %g s", checked, timing.period)
         _print_rounds(watch.rounds(), form)

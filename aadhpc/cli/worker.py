@@ -29,11 +29,17 @@ def command(config: Config, once: bool) -> None:
     from aadhpc.service.spool import Spool
     from aadhpc.service.worker import Worker
     from aadhpc.slurm.accounting import is_chosen
+    from aadhpc.store.waiting import stop_waiting
 
     spool = Spool(Path(config.worker.spool), lambda cluster: is_chosen(cluster, config.slurm))
     with scoring_service(config) as (assessor, publisher):
         worker = Worker(spool, assessor, publisher)
-        signal.signal(signal.SIGTERM, lambda *_: worker.stop())
+
+        def stop(*_: object) -> None:
+            worker.stop()
+            stop_waiting()
+
+        signal.signal(signal.SIGTERM, stop)
         if once:
             exit_for(worker.drain())
         else:

@@ -117,6 +117,7 @@ class BackupConfig(Section, frozen=True):
     metrics: tuple[str | Metric, ...] = ()
     catch_up_days: Annotated[int, Meta(ge=0, le=3660)] = 31
     prune_profiles_after: Annotated[float, Meta(ge=0)] | None = None
+    copy_store: bool = True
 
 
 class SyslogConfig(Section, frozen=True):

@@ -3,12 +3,14 @@
 import fcntl
 import hashlib
 import os
-import secrets
 import shutil
+import socket
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from aadhpc.core.drafts import draft_for, draft_name
 from aadhpc.core.errors import InputError
 
 
@@ -45,11 +47,12 @@ def atomic_folder(folder: Path, marker: str, mode: int = 0o777) -> Iterator[Path
     """
     check_replaceable(folder, marker)
     folder = folder.resolve()
-    draft = _draft_name(folder)
     folder.parent.mkdir(parents=True, exist_ok=True)
-    draft.mkdir(mode)
-    try:
+    with draft_for(folder, mode, is_folder=True) as draft:
+        made = draft.stat()
         yield draft
+        if not os.path.samestat(made, draft.stat()):
+            raise InputError(f"a command on another host has begun to write {folder} too; choose another folder")
         written = sorted(draft.iterdir(), key=lambda path: path.name == marker)
         for path in written:
             sync(path)
@@ -59,12 +62,17 @@ def atomic_folder(folder: Path, marker: str, mode: int = 0o777) -> Iterator[Path
         else:
             draft.rename(folder)
         sync(folder)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A private temporary folder that not even a killed command leaves for good."""
+    with draft_for(Path(tempfile.gettempdir(), f"aadhpc-{socket.gethostname()}"), 0o700, is_folder=True) as folder:
+        yield folder
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    draft = _draft_name(path)
+    draft = draft_name(path)
     try:
         draft.write_bytes(content)
         sync(draft)
@@ -77,22 +85,19 @@ def write_atomically(path: Path, content: bytes) -> None:
 @contextmanager
 def rewritten(path: Path) -> Iterator[Path]:
     """Yield an empty file with the mode and owner of `path`, which takes its place if the block succeeds."""
-    draft = _draft_name(path)
-    try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+    with draft_for(path, 0o600) as draft:
+        with open(draft, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW)) as file:
             give_to_owner_of(path, file.fileno())
         shutil.copymode(path, draft)
         yield draft
         sync(draft)
         draft.replace(path)
         sync(path.parent)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def point_link(link: Path, target: Path) -> None:
     """Make or replace a symbolic link, with no moment at which it is missing."""
-    draft = _draft_name(link)
+    draft = draft_name(link)
     draft.symlink_to(os.path.relpath(target.resolve(), link.parent.resolve()))
     draft.replace(link)
     sync(link.parent)
@@ -134,7 +139,3 @@ def sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
-
-
-def _draft_name(path: Path) -> Path:
-    return path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from aadhpc.backup.archives import store_copy
 from aadhpc.core.config import Config
 from aadhpc.core.errors import UnavailableError, first_line
 from aadhpc.core.job import Job
@@ -19,6 +20,7 @@ from aadhpc.service.publisher import Publisher
 from aadhpc.site import Site
 from aadhpc.slurm.accounting import Accounting
 from aadhpc.store.attempts import Attempts
+from aadhpc.store.rebuilding import open_store
 from aadhpc.store.verdicts import VerdictStore
 
 Outcome = Literal["stored", "waiting"] | Exception
@@ -108,5 +110,5 @@ def scoring_service(config: Config) -> Iterator[tuple[Assessor, Publisher]]:
     scorer = site.scorer()
     with contextlib.suppress(UnavailableError):  # choosing a starter model can wait until the source is back
         scorer.check_detectors()
-    with VerdictStore.of(config.verdicts) as store, sending_alerts(config):
+    with open_store(config, store_copy(config)) as store, sending_alerts(config):
         yield Assessor(config, site.accounting, scorer, store), Publisher(store, site.accounting, config)

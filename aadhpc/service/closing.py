@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from aadhpc.core.errors import AadError, InputError, listing
@@ -14,6 +15,7 @@ from aadhpc.service.publisher import Publisher
 from aadhpc.site import Site
 from aadhpc.store.cases import Case, Cases
 from aadhpc.store.judgements import before_judgement, run_of
+from aadhpc.store.ledger import save_rules
 from aadhpc.store.programs import StoredRule, add_rule, rules, withdraw_rules
 from aadhpc.store.search import Search
 from aadhpc.store.verdicts import Stored, VerdictStore
@@ -40,6 +42,7 @@ class Desk:
             for account in accounts:
                 said = subject.known_by, subject.key, subject.name, time.time(), self._reviewer, why, expires
                 added.append(add_rule(self._store, StoredRule(0, case.id, case.user, account, *said, case.signature)))
+            self._save_rules()
         self._judge(case, Judgement("normal", self._reviewer, why))
         return added
 
@@ -50,11 +53,13 @@ class Desk:
 
     def reopen(self, case: Case) -> None:
         self._withdraw_rules_of(case)
+        self._save_rules()
         judged = (self._store.current(lead.run) for lead in self._cases.leads(case.id) if lead.label)
         self._withdraw_labels([stored for stored in judged if stored])
 
     def withdraw_rule(self, rule_id: int) -> StoredRule:
         withdraw_rules(self._store, [rule_id], self._reviewer)
+        self._save_rules()
         if not (rule := next((one for one in rules(self._store) if one.id == rule_id), None)):
             raise InputError(f"there is no rule {rule_id}; `aad cases rules` lists them")
         return rule
@@ -79,6 +84,9 @@ class Desk:
     def _withdraw_rules_of(self, case: Case) -> None:
         its = [rule.id for rule in rules(self._store, case.id) if rule.state == "active"]
         withdraw_rules(self._store, its, self._reviewer)
+
+    def _save_rules(self) -> None:
+        save_rules(self._store, Path(self._site.config.verdicts.log))
 
     def _withdraw_labels(self, judged: Sequence[Stored]) -> None:
         """A run gets back the verdict that it had. One that had none is scored now."""

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from aadhpc.backup.archives import store_copy
 from aadhpc.core.config import Config
 from aadhpc.core.errors import InputError, UnavailableError, listing
 from aadhpc.core.job import Job
@@ -16,6 +17,7 @@ from aadhpc.jobs.outside import is_outside, with_its_node
 from aadhpc.service.lookup import look_up
 from aadhpc.slurm.accounting import Accounting
 from aadhpc.slurm.comments import newest_run, reason_to_skip, write_comments
+from aadhpc.store.rebuilding import open_store
 from aadhpc.store.verdict_log import flush_to_log
 from aadhpc.store.verdicts import NO_JOB, Stored, VerdictStore
 
@@ -30,7 +32,7 @@ def record_verdicts(config: Config, verdicts: Sequence[Verdict]) -> None:
     """Store, comment and log verdicts that a command has reached, in place of the runs' present ones."""
     if not all(verdict.job.cluster or is_outside(verdict.job.job_id) for verdict in verdicts):
         raise InputError("a stored verdict needs its job's cluster; leave out --jobs, or add a Cluster column")
-    with VerdictStore.of(config.verdicts) as store:
+    with open_store(config, store_copy(config)) as store:
         for verdict in verdicts:
             store.supersede(with_its_node(verdict))
         Publisher(store, open_accounting(config.slurm), config).publish([verdict.job for verdict in verdicts])

@@ -20,9 +20,10 @@ from aadhpc.service.sweep_mark import Stretch, SweepMark
 from aadhpc.service.worker import ACCOUNTING_WAIT
 from aadhpc.slurm.accounting import IDS_PER_QUERY, is_chosen
 from aadhpc.slurm.comments import is_placeholder
+from aadhpc.store.expiry import believed_time, expire, expire_what_ran
 from aadhpc.store.journal import Journal
 from aadhpc.store.judgements import run_of
-from aadhpc.store.retention import expire, expire_what_ran, is_erased
+from aadhpc.store.retention import is_erased
 from aadhpc.store.verdicts import Stored
 
 COUNTS = ("runs", "scored", "comments_mended", "waiting", "failed")
@@ -56,14 +57,22 @@ class Sweep:
         except (AadError, OSError) as error:
             self._report("work outside any job was not scored", error)
         self._publish([])
+        if (now := believed_time(self._store)) is not None:
+            self._expire(now)
+
+    def _expire(self, now: float) -> None:
         try:
-            kept, now = self._journal.mark("kept counts"), time.time()
+            expire(self._store, self._config)
+        except (AadError, OSError) as error:
+            self._report("old verdicts were not all deleted", error)
+        try:
+            kept = self._journal.mark("kept counts")
             if expire_counts(self._config, now, kept.at if kept else -math.inf):
-                self._journal.set_mark("kept counts", at=now)
+                self._journal.set_mark("kept counts")
         except (AadError, OSError) as error:
             self._report("the probe's old days were not removed", error)
         try:
-            expire_what_ran(self._config)
+            expire_what_ran(self._config, now)
         except (AadError, OSError) as error:
             self._report("what old jobs ran was not removed", error)
 
@@ -83,7 +92,6 @@ class Sweep:
             self._report("the sweep stopped, and the next one will cover its jobs", error)
             return
         self._journal.set_mark("sweep")
-        expire(self._store, self._config.verdicts.retention_days)
 
     def between(self, since: float, until: float, *, rescore: bool = False) -> None:
         for _, runs in self._ended(since, until):

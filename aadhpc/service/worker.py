@@ -4,8 +4,9 @@ import logging
 import time
 from collections.abc import Mapping, Sequence
 
-from aadhpc.core.errors import UnavailableError, first_line, if_unexpected, listing
-from aadhpc.core.times import DAY
+from aadhpc.backup.archives import store_copy
+from aadhpc.core.errors import AadError, UnavailableError, first_line, if_unexpected, listing
+from aadhpc.core.times import DAY, HOUR
 from aadhpc.service.assessor import Assessor, Outcome
 from aadhpc.service.backlog import Backlog, Progress
 from aadhpc.service.lookup import look_up
@@ -13,13 +14,16 @@ from aadhpc.service.matching import Match, match_entry
 from aadhpc.service.publisher import Publisher
 from aadhpc.service.spool import Entry, Spool
 from aadhpc.store.attempts import Attempts, retry_delay
+from aadhpc.store.expiry import expire
 from aadhpc.store.journal import PULSE_SECONDS, Journal
-from aadhpc.store.retention import expire, is_erased
+from aadhpc.store.rebuilding import follow_store
+from aadhpc.store.retention import is_erased
 
 ACCOUNTING_WAIT = 60
 # An entry that accounting still lacks after this long is set aside.
 _ACCOUNTING_LIMIT = DAY
 _POLL_SECONDS = 0.2
+_REBUILD_PAUSE = 60
 # Seconds between looks at an entry that waits, longer as it waits longer.
 _TICKS = (1, 2, 4)
 _BATCH_ENTRIES = 600
@@ -35,7 +39,7 @@ class Worker:
         self._store, self._journal = assessor.store, Journal(assessor.store)
         self._stopping = False
         self._progress: dict[Entry, Progress] = {}
-        self._next_pulse = 0.0
+        self._next_pulse = self._next_expiry = self._next_rebuild = 0.0
 
     def stop(self) -> None:
         """Stop after the job in hand. Safe to call from a signal handler."""
@@ -44,6 +48,9 @@ class Worker:
     def serve(self) -> None:
         backlog = Backlog(self._spool)
         while not self._stopping:
+            if not self._has_store():
+                time.sleep(_POLL_SECONDS)
+                continue
             self._pulse()
             backlog.take_in_new(time.monotonic())
             self._work_or_rest(backlog)
@@ -59,21 +66,36 @@ class Worker:
             backlog.put_back({entry: progress for entry, progress in self._progress.items() if not progress.error})
         return errors
 
+    def _has_store(self) -> bool:
+        """One that was deleted is rebuilt, and the jobs wait in the spool until it is."""
+        if time.monotonic() < self._next_rebuild:
+            return False
+        try:
+            follow_store(self._store, self._assessor.config, store_copy(self._assessor.config))
+        except (AadError, OSError) as error:
+            log.error("the verdict store is gone, and was not rebuilt: %s", error)
+            self._next_rebuild = time.monotonic() + _REBUILD_PAUSE
+            return False
+        return True
+
     def _pulse(self) -> None:
         if time.monotonic() < self._next_pulse:
             return
         self._next_pulse = time.monotonic() + PULSE_SECONDS
         try:
             self._journal.set_mark("worker", self._assessor.model_id)
-            expire(self._store, self._assessor.config.verdicts.retention_days)
-        except UnavailableError as error:
+            if time.monotonic() >= self._next_expiry:
+                self._next_expiry = time.monotonic() + HOUR
+                expire(self._store, self._assessor.config)
+        except (AadError, OSError) as error:
             log.error("%s", error)
+            self._journal.note_error("worker", first_line(error))
 
     def _work_or_rest(self, backlog: Backlog) -> None:
         """Leaves the entries that stay in `_progress`."""
         now = time.monotonic()
         self._progress = backlog.take_due(now, _BATCH_ENTRIES)
-        if not (batch := list(self._progress)):
+        if self._stopping or not (batch := list(self._progress)):
             time.sleep(_POLL_SECONDS)
             return
         try:

@@ -1,6 +1,7 @@
 """Cases: the suspect runs of one person and one program. Such a run is a lead, and is filed with its verdict."""
 
 import json
+import logging
 import math
 import sqlite3
 import time
@@ -8,13 +9,14 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from aadhpc.core.evidence import Evidence, Subject
 from aadhpc.core.times import HOUR
 from aadhpc.core.verdict import Verdict
 from aadhpc.scoring.subjects import subjects_of
-from aadhpc.store.database import Database
+from aadhpc.store.database import REBUILD, Database
 from aadhpc.store.migrations import CASES
 
 State = Literal["open", "allowed", "confirmed"]
@@ -27,7 +29,14 @@ SELECT cases.id, cases.user, known_by, subject, name, path, sha256, state, opene
         AND other.id != cases.id AND known_by IN ('executable', 'script'))
 FROM cases CROSS JOIN leads ON case_id = cases.id WHERE {} GROUP BY cases.id
 """
+FILING = """
+SELECT case_id, opened_at, known_by, subject, name, path, sha256,
+    score, core_hours, gpu_hours, signature, remote_peer, novelty
+FROM leads JOIN cases ON id = case_id WHERE run = ?
+"""
 _ANY_OF = "IN (SELECT value FROM json_each(?))"
+
+log = logging.getLogger(__name__)
 
 
 class Case(NamedTuple):
@@ -67,6 +76,31 @@ class Lead(NamedTuple):
     gpu_hours: float
     score: float | None
     label: str | None
+
+
+class Filing(Struct, frozen=True):
+    """How a run is filed in its case. The log has this with each verdict, so that cases can be rebuilt from it."""
+
+    case: int
+    opened_at: float
+    subject: Subject
+    score: float | None
+    core_hours: float = 0
+    gpu_hours: float = 0
+    signature: bool = False
+    remote_peer: bool = False
+    novelty: int = 0
+
+
+def filing_from(row: Sequence[object]) -> Filing | None:
+    """From a row of FILING. None if it is damaged."""
+    subject = dict(zip(Subject.__struct_fields__, row[2:7], strict=True))
+    try:
+        return msgspec.convert(
+            dict(zip(Filing.__struct_fields__, (*row[:2], subject, *row[7:]), strict=True)), Filing, strict=False
+        )
+    except msgspec.ValidationError:
+        return None
 
 
 class Cases:
@@ -116,13 +150,22 @@ class Cases:
     def evidence(self, run: str) -> Evidence | None:
         query = "SELECT evidence, ifnull(text, '') FROM evidence LEFT JOIN scripts ON script = id WHERE run = ?"
         for encoded, script in self._database.select_all(query, (run,)):
-            evidence = msgspec.json.decode(encoded, type=Evidence)
-            return replace(evidence, submission=replace(evidence.submission, script=script))
+            if evidence := decoded_evidence(encoded):
+                return replace(evidence, submission=replace(evidence.submission, script=script))
+            log.warning("what the run %s ran is damaged in %s; %s", run, self._database.path, REBUILD)
         return None
 
     def _select(self, condition: str, *values: object) -> list[Case]:
         rows = self._database.select_all(_TOTALS.format(condition), values)
         return [Case._make((*row[:2], Subject(*row[2:7]), *row[7:-4], *_flags(*row[-4:]))) for row in rows]
+
+
+def decoded_evidence(encoded: str) -> Evidence | None:
+    """None if it is damaged."""
+    try:
+        return msgspec.json.decode(encoded, type=Evidence)
+    except msgspec.DecodeError:
+        return None
 
 
 def _flags(signature: int, remote_peer: int, novelty: int, confirmed_before: int) -> tuple[bool, bool, int, bool]:
@@ -195,13 +238,16 @@ def _file_lead(connection: sqlite3.Connection, verdict: Verdict) -> None:
     }
     connection.execute(f"REPLACE INTO leads ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
     if verdict.evidence:
-        _keep_evidence(connection, job.key, job.user, max(now, job.end or 0), verdict.evidence)
+        evidence = verdict.evidence
+        keep_evidence(connection, job.key, job.user, max(now, job.end or 0), evidence, evidence.submission.script)
 
 
-def _keep_evidence(connection: sqlite3.Connection, run: str, user: str, at: float, evidence: Evidence) -> None:
-    """An array's tasks share one copy of their script."""
+def keep_evidence(
+    connection: sqlite3.Connection, run: str, user: str, at: float, evidence: Evidence, text: str
+) -> None:
+    """An array's tasks share one copy of the `text` of their batch script."""
     script = None
-    if text := evidence.submission.script:
+    if text:
         upsert = "INSERT INTO scripts (user, at, text) VALUES (?, ?, ?) ON CONFLICT (user, text) DO UPDATE SET at = ?"
         connection.execute(upsert, (user, at, text, at))
         (script,) = connection.execute("SELECT id FROM scripts WHERE user = ? AND text = ?", (user, text)).fetchone()

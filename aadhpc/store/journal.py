@@ -4,7 +4,7 @@ import contextlib
 import time
 from typing import NamedTuple
 
-from aadhpc.core.errors import UnavailableError
+from aadhpc.core.errors import AadError
 from aadhpc.store.database import Database
 
 # A running worker sets the mark `worker` this often, unless one job takes it longer. Its note is the model's id.
@@ -31,7 +31,7 @@ class Journal:
         self._database = database
 
     def set_mark(self, name: str, note: str = "", at: float | None = None) -> None:
-        with contextlib.suppress(UnavailableError), self._database.quick_transaction() as connection:
+        with contextlib.suppress(AadError), self._database.quick_transaction() as connection:
             connection.execute("REPLACE INTO marks VALUES (?, ?, ?)", (name, time.time() if at is None else at, note))
 
     def mark(self, name: str) -> Mark | None:
@@ -39,7 +39,7 @@ class Journal:
         return Mark(*rows[0]) if rows else None
 
     def note_error(self, origin: str, message: str) -> None:
-        with contextlib.suppress(UnavailableError), self._database.quick_transaction() as connection:
+        with contextlib.suppress(AadError), self._database.quick_transaction() as connection:
             added = connection.execute("INSERT INTO errors VALUES (NULL, ?, ?, ?)", (time.time(), origin, message))
             connection.execute("DELETE FROM errors WHERE id <= ?", ((added.lastrowid or 0) - _ERRORS_KEPT,))
 

@@ -4,6 +4,8 @@ To change the schema, append a step: one that has been released is never edited.
 migrate, so their queries should also work on the earlier versions. tests/compat runs them on each release's store.
 """
 
+import contextlib
+import functools
 import sqlite3
 
 Step = tuple[str, ...]
@@ -186,6 +188,18 @@ _RULES_AND_PROGRAMS: Step = (
 )
 
 STEPS = [_FIRST_TABLES, _INDEXES_OF_TASKS, CASES + _RULES_AND_PROGRAMS]
+
+COLUMNS = 'SELECT name, type, "notnull" OR pk FROM pragma_table_info(?)'
+
+
+@functools.cache
+def columns_at(version: int) -> dict[str, list[tuple[str, str, bool]]]:
+    """By table, the name and type of each column that a sound store has, and whether it must have a value."""
+    with contextlib.closing(sqlite3.connect(":memory:")) as connection:
+        for statement in (statement for step in STEPS[:version] for statement in step):
+            connection.execute(statement)
+        tables = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        return {table: connection.execute(COLUMNS, (table,)).fetchall() for (table,) in tables}
 
 
 def version_of(connection: sqlite3.Connection) -> int:

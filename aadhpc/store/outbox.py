@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 from aadhpc.core.config import AlertsConfig
 from aadhpc.core.times import HOUR
 from aadhpc.store.database import Database
+from aadhpc.store.records import SOUND_RECORD, parsed, read_record
 
 Kind = Literal["finished-job", "running-job", "outside-work", "sick-node", "digest", "test"]
 Record = Mapping[str, Any]
@@ -33,6 +34,7 @@ AND NOT EXISTS (
 _KIND = "CASE WHEN job_id GLOB 'uid-*' THEN 'outside-work' ELSE 'finished-job' END"
 _ITS_CASE = "(SELECT case_id FROM leads WHERE leads.run = new.run)"
 _IS_FRESH = "ended >= scored_at - :max_age"
+_INSERT = "INSERT INTO alerts (channel, kind, cluster, user, at, record) VALUES (?, ?, ?, ?, ?, ?)"
 
 log = logging.getLogger(__name__)
 
@@ -60,10 +62,7 @@ def insert_alerts(
 ) -> None:
     """For what is no stored verdict. The caller notes in the same transaction that they have been raised."""
     rows = [(kind, one.get("cluster", ""), one.get("user", ""), time.time(), json.dumps(one)) for one in alerts]
-    connection.executemany(
-        "INSERT INTO alerts (channel, kind, cluster, user, at, record) VALUES (?, ?, ?, ?, ?, ?)",
-        [(channel, *row) for row in rows for channel in channels],
-    )
+    connection.executemany(_INSERT, [(channel, *row) for row in rows for channel in channels])
 
 
 class Outbox:
@@ -84,15 +83,19 @@ class Outbox:
             return
         ((stale,),) = self._rows(f"SELECT count(*) {_NEWLY_SUSPECT} AND NOT {_IS_FRESH}", **bounds)
         news = self._news(bounds)
+        leads = self._rows(
+            f"SELECT id, record, {_ITS_CASE}, {_KIND}, cluster, user, scored_at {_NEWLY_SUSPECT} AND {_IS_FRESH} "
+            f"AND {_ITS_CASE} IN (SELECT value FROM json_each(:news)) ORDER BY id",
+            news=json.dumps([case_id for case_id, *_ in news]),
+            **bounds,
+        )
+        rows = [
+            (self._channel, *whose, json.dumps(read_record(self._database, verdict_id, record) | {"case": case_id}))
+            for verdict_id, record, case_id, *whose in leads
+        ]
         with self._database.quick_transaction() as connection:
             connection.executemany("REPLACE INTO told VALUES (?, ?, ?, ?)", [(self._channel, *one) for one in news])
-            connection.execute(
-                "INSERT INTO alerts (channel, kind, cluster, user, at, record) "
-                f"SELECT :channel, {_KIND}, cluster, user, scored_at, "
-                f"json_set(record, '$.case', {_ITS_CASE}) {_NEWLY_SUSPECT} AND {_IS_FRESH} "
-                f"AND {_ITS_CASE} IN (SELECT value FROM json_each(:news)) ORDER BY id",
-                bounds | {"channel": self._channel, "news": json.dumps([case_id for case_id, *_ in news])},
-            )
+            connection.executemany(_INSERT, rows)
             connection.execute(
                 "INSERT INTO alert_channels (channel, newest_verdict) VALUES (?, ?) "
                 "ON CONFLICT (channel) DO UPDATE SET newest_verdict = excluded.newest_verdict",
@@ -115,7 +118,7 @@ class Outbox:
             f" WHERE case_id IN (SELECT {_ITS_CASE} {_NEWLY_SUSPECT} AND {_IS_FRESH}) GROUP BY case_id"
             ") LEFT JOIN (SELECT * FROM told WHERE channel = :channel) USING (case_id) "
             "WHERE hours IS NULL OR signed > signature OR size >= max(:times * hours, hours + :more) OR case_id IN ("
-            "  SELECT json_extract(record, '$.case') FROM alerts"
+            f"  SELECT json_extract({SOUND_RECORD}, '$.case') FROM alerts"
             "  WHERE channel = :channel AND message IS NULL AND kind != 'digest')",
             times=_GROWTH,
             more=_GROWTH_HOURS,
@@ -177,7 +180,13 @@ class Outbox:
         rows = self._rows(
             "SELECT record FROM alerts WHERE channel = :channel AND message = :id ORDER BY id", id=message_id
         )
-        return Group(message_id, kind, cluster, user, [json.loads(record) for (record,) in rows]) if rows else None
+        alerts = [alert for (record,) in rows if (alert := parsed(record))]
+        if len(alerts) < len(rows):
+            log.warning("%d alerts by %s are damaged, and are not sent", len(rows) - len(alerts), self._channel)
+        if rows and not alerts:
+            with self._database.transaction() as connection:
+                connection.execute("DELETE FROM alerts WHERE channel = ? AND message = ?", (self._channel, message_id))
+        return Group(message_id, kind, cluster, user, alerts) if alerts else None
 
     def note_sent(self, message_id: str) -> None:
         with self._database.transaction() as connection:

@@ -1,7 +1,5 @@
-"""Verdicts concern people, so they expire, and a person's can be exported or erased."""
+"""Verdicts concern people, so a person's can be exported or erased. `expiry.py` deletes them in time."""
 
-import gzip
-import hashlib
 import json
 import logging
 import math
@@ -15,32 +13,38 @@ from typing import TYPE_CHECKING, Any, get_args
 import msgspec
 
 from aadhpc.core.config import Config, VerdictsConfig
-from aadhpc.core.errors import UnavailableError
-from aadhpc.core.files import rewritten
+from aadhpc.core.drafts import remove_abandoned_drafts
+from aadhpc.core.errors import AadError, UnavailableError
+from aadhpc.core.files import is_unmade
 from aadhpc.core.job import Job
 from aadhpc.core.times import DAY
 from aadhpc.core.verdict import COMMENT_PREFIX
 from aadhpc.jobs.outside import is_outside
-from aadhpc.probe.identities import erase_identities, expire_identities, identities_folder, identities_of
+from aadhpc.probe.identities import erase_identities, identities_folder, identities_of
 from aadhpc.slurm.accounting import COMMENT_FIELDS, Accounting
 from aadhpc.slurm.comments import newest_run, write_comments
 from aadhpc.store.cases import Cases, State
+from aadhpc.store.database import Database, damaged_path
 from aadhpc.store.journal import Journal
+from aadhpc.store.ledger import erasure_mark, update_ledger
+from aadhpc.store.log_files import erase_lines
 from aadhpc.store.programs import programs_of, rules
+from aadhpc.store.records import SOUND_RECORD
 from aadhpc.store.search import Search
-from aadhpc.store.verdict_log import log_record
+from aadhpc.store.verdict_log import log_record, placing
 from aadhpc.store.verdicts import VerdictStore
+from aadhpc.store.waiting import holding
 
 if TYPE_CHECKING:
     from aadhpc.core.history import History
 
-# In one transaction, so that a first expiry of years of verdicts does not lock others out.
-_ROWS_AT_ONCE = 10_000
-_OTHER_TABLES_WITH_USERS = ("alerts", "watched", "leads", "evidence", "scripts", "programs")
-_OF_NO_CASE = (
-    "DELETE FROM cases WHERE NOT EXISTS (SELECT 1 FROM leads WHERE case_id = cases.id)",
-    "DELETE FROM told WHERE case_id NOT IN (SELECT id FROM cases)",
-)
+OF_NO_CASE = {
+    "cases": "DELETE FROM cases WHERE NOT EXISTS (SELECT 1 FROM leads WHERE case_id = cases.id)",
+    "told": "DELETE FROM told WHERE case_id NOT IN (SELECT id FROM cases)",
+}
+
+_OTHER_TABLES_WITH_USERS = ("rules", "alerts", "watched", "leads", "evidence", "scripts", "programs")
+_READERS_SECONDS = 10
 
 log = logging.getLogger(__name__)
 
@@ -50,38 +54,12 @@ def kept_since(days: float | None, now: float) -> float:
     return -math.inf if days is None else now - days * DAY
 
 
-def expire(store: VerdictStore, days: float | None) -> None:
-    """A verdict goes when both it and its job are older than this."""
-    if days is None:
-        return
-    values = {"before": kept_since(days, time.time()), "most": _ROWS_AT_ONCE}
-    removed = _ROWS_AT_ONCE
-    while removed == _ROWS_AT_ONCE:
-        with store.quick_transaction() as connection:
-            old = "SELECT id FROM verdicts WHERE ended < :before AND scored_at < :before LIMIT :most"
-            removed = connection.execute(f"DELETE FROM verdicts WHERE id IN ({old})", values).rowcount
-    with store.quick_transaction() as connection:
-        connection.execute("DELETE FROM attempts WHERE first_at < :before", values)
-        connection.execute("DELETE FROM rules WHERE ifnull(withdrawn_at, expires) < :before", values)
-        for table in ("errors", *_OTHER_TABLES_WITH_USERS):
-            connection.execute(f"DELETE FROM {table} WHERE at < :before", values)
-        for statement in _OF_NO_CASE:
-            connection.execute(statement)
-
-
-def expire_what_ran(config: Config) -> None:
-    """The probes' identities are kept as long as their counts are, and never longer than verdicts."""
-    limits = [days for days in (config.probe.keep_days, config.verdicts.retention_days) if days]
-    if limits and (folder := identities_folder(config)):
-        expire_identities(folder, kept_since(min(limits), time.time()))
-
-
 def export_user(store: VerdictStore, user: str) -> Iterator[dict[str, Any]]:
     """Superseded verdicts too, as the log has them."""
     cases = Cases(store)
     for stored in store.find(Search(users=(user,), with_superseded=True)):
         ran = msgspec.to_builtins(cases.evidence(stored.run))
-        yield log_record(stored) | {"current": bool(stored.current), "ran": ran}
+        yield log_record(stored) | {"current": bool(stored.current), "ran": ran} | placing(store, stored)
 
 
 def export_what_ran(store: VerdictStore, config: Config, user: str) -> Iterator[dict[str, Any]]:
@@ -112,28 +90,77 @@ def _uid_of(user: str) -> int | None:
 
 
 def erase_user(store: VerdictStore, accounting: Accounting | None, config: VerdictsConfig, user: str) -> dict[str, int]:
-    """The store goes last: it says which comments to clear, so an erasure that fails can be run again."""
+    """The store goes last: it says which comments to clear, so an erasure that fails can be run again.
+
+    Some of the deleted bytes may remain until `scrub` has run.
+    """
     with store.exclusive():
         comments = _clear_comments(store, accounting, user) if accounting else 0
-        log = Path(config.log)
-        rotated = [path for path in log.parent.glob(f"{log.name}[.-]*") if path.is_file()]
-        lines = sum(_erase_lines(path, user) for path in [log, *rotated] if path.exists())
-        with store.transaction() as connection:
-            # Not by the journal, which drops a mark that it cannot write.
-            connection.execute("REPLACE INTO marks VALUES (?, ?, '')", (_erasure_mark(user), time.time()))
-            verdicts = connection.execute("DELETE FROM verdicts WHERE user = ?", (user,)).rowcount
-            for table in ("rules", *_OTHER_TABLES_WITH_USERS):
-                connection.execute(f"DELETE FROM {table} WHERE user = ?", (user,))
-            for statement in _OF_NO_CASE:
-                connection.execute(statement)
-            connection.execute(
-                "DELETE FROM alerts WHERE kind = 'digest' AND json_extract(record, '$.user') = ?", (user,)
-            )
-            # The path of a profile names its owner.
-            connection.execute("DELETE FROM errors WHERE instr(message, ?)", (f"/{user}/",))
-            connection.execute("DELETE FROM attempts WHERE instr(error, ?)", (f"/{user}/",))
-        store.select_all("PRAGMA wal_checkpoint(TRUNCATE)")
+        verdict_log = Path(config.log)
+        # Quotes within a value are escaped, so only the key itself can match.
+        lines = erase_lines(verdict_log, json.dumps({"user": user})[1:-1].encode())
+        verdicts = _erase_rows(store, user)
+        update_ledger(store, verdict_log, drop=lambda rule: rule.user == user)
+    store.empty_wal(0)
     return {"verdicts": verdicts, "log_lines": lines, "comments": comments}
+
+
+def scrub(store: VerdictStore, config: VerdictsConfig, copy: Path | None, user: str) -> None:
+    """After `erase_user`. It returns only when no file of the store's, and no copy of it, has what was erased."""
+    for place in (store.path.resolve(), Path(config.log)):
+        remove_abandoned_drafts(place)
+    if (damaged := damaged_path(store.path)).exists():
+        damaged.unlink()
+        log.info("removed %s, since no rows can be erased from a damaged store", damaged)
+    try:
+        _write_anew(store)
+        if copy:
+            # A backup that began before the erasure holds this until its copy is in place.
+            with holding(store.path, "copy.lock"):
+                _erase_from_copy(copy, user)
+    except AadError as error:
+        cause, _, fix = str(error).partition("; ")
+        raise UnavailableError(
+            f"the records of {user} are deleted, but still in the files, because {cause}; "
+            f"{fix or 'mend that'}, and run this again"
+        ) from error
+
+
+def _erase_from_copy(copy: Path, user: str) -> None:
+    if not (archive := copy.parents[1]).exists():
+        log.warning("%s is not there; if it has a copy of the store, run this again when it is back", archive)
+    remove_abandoned_drafts(copy)
+    if not is_unmade(copy):
+        with Database(copy, "write") as opened:
+            _erase_rows(opened, user)
+            _write_anew(opened)
+
+
+def _write_anew(store: Database) -> None:
+    """SQLite wipes a row that it deletes, but not what it left behind when it once moved that row between pages."""
+    # First too, so that a reader is found before the whole store is written to a file that cannot be emptied.
+    if store.empty_wal(_READERS_SECONDS):
+        store.select_all("VACUUM")
+        if store.empty_wal(_READERS_SECONDS):
+            return
+    raise UnavailableError(f"another process is reading {store.path}; end it or wait for it (`fuser` names it)")
+
+
+def _erase_rows(store: Database, user: str) -> int:
+    with store.transaction() as connection:
+        # Not by the journal, which drops a mark that it cannot write.
+        connection.execute("REPLACE INTO marks VALUES (?, ?, '')", (erasure_mark(user), time.time()))
+        verdicts = connection.execute("DELETE FROM verdicts WHERE user = ?", (user,)).rowcount
+        for table in _OTHER_TABLES_WITH_USERS:
+            connection.execute(f"DELETE FROM {table} WHERE user = ?", (user,))
+        for statement in OF_NO_CASE.values():
+            connection.execute(statement)
+        whose = f"ifnull(json_extract({SOUND_RECORD}, '$.user'), :user)"
+        connection.execute(f"DELETE FROM alerts WHERE kind = 'digest' AND {whose} = :user", {"user": user})
+        # The path of a profile names its owner.
+        connection.execute("DELETE FROM errors WHERE instr(message, ?)", (f"/{user}/",))
+        connection.execute("DELETE FROM attempts WHERE instr(error, ?)", (f"/{user}/",))
+    return verdicts
 
 
 def is_erased(store: VerdictStore, run: Job) -> bool:
@@ -152,12 +179,8 @@ def without_erased(history: "History", store: VerdictStore) -> "History":
 
 
 def _erased_at(store: VerdictStore, user: str) -> float:
-    mark = Journal(store).mark(_erasure_mark(user))
+    mark = Journal(store).mark(erasure_mark(user))
     return mark.at if mark else -math.inf
-
-
-def _erasure_mark(user: str) -> str:
-    return f"erased {hashlib.sha256(user.encode()).hexdigest()}"
 
 
 def _clear_comments(store: VerdictStore, accounting: Accounting, user: str) -> int:
@@ -177,16 +200,3 @@ def _clear_comments(store: VerdictStore, accounting: Accounting, user: str) -> i
                 raise UnavailableError(f"nothing else was erased, because {failures[0]}")
             cleared += len(ours)
     return cleared
-
-
-def _erase_lines(path: Path, user: str) -> int:
-    opener = gzip.open if path.suffix == ".gz" else open
-    # Quotes within a value are escaped, so only the key itself can match.
-    theirs, erased = json.dumps({"user": user})[1:-1].encode(), 0
-    with rewritten(path) as draft, opener(path, "rb") as old, opener(draft, "wb") as new:
-        for line in old:
-            if theirs in line:
-                erased += 1
-            else:
-                new.write(line)
-    return erased

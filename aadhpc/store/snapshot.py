@@ -1,6 +1,5 @@
 """The verdicts that a report is about, counted and listed by SQLite so that they are never all in memory."""
 
-import json
 import math
 import time
 from collections import Counter, defaultdict
@@ -8,8 +7,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from aadhpc.core.times import DAY, HOUR
-from aadhpc.core.verdict import whole_record
 from aadhpc.store.database import Database
+from aadhpc.store.records import SOUND_RECORD, read_record
 from aadhpc.store.search import Search
 
 # What a user can bring about by switching profiling off, thinning it out or altering it. So can an outage.
@@ -18,20 +17,20 @@ MISSING_TELEMETRY = ("no-data", "partial-data", "too-coarse", "mismatch")
 _MOST_BARS = 100
 _BAR_SECONDS = (60, 300, 900, HOUR, 6 * HOUR, DAY, 7 * DAY)
 _USER_TROUBLE = {"suspects": "verdict = 'suspect'", "missing": f"reason IN {MISSING_TELEMETRY}"}
+_HAS_SICK_NODES = f"json_array_length({SOUND_RECORD}, '$.sick_nodes')"
 
-_COPY = """
+_COPY = f"""
 CREATE TEMP TABLE chosen AS SELECT
     id, run, scored_at, user, ended, verdict, score, reason,
-    json_extract(record, '$.model') AS model,
+    json_extract({SOUND_RECORD}, '$.model') AS model,
     CASE
         WHEN verdict = 'suspect' AND reason = 'reviewed' THEN 'judged'
         WHEN reason = 'reviewed' THEN 'cleared'
-        WHEN verdict NOT IN ('suspect', 'unsure') AND json_array_length(record, '$.sick_nodes') THEN 'sick'
+        WHEN verdict NOT IN ('suspect', 'unsure') AND {_HAS_SICK_NODES} THEN 'sick'
         ELSE verdict
     END AS list,
     CASE
-        WHEN verdict IN ('suspect', 'unsure') OR reason = 'reviewed' OR json_array_length(record, '$.sick_nodes')
-        THEN record
+        WHEN verdict IN ('suspect', 'unsure') OR reason = 'reviewed' OR {_HAS_SICK_NODES} THEN record
     END AS record
 FROM verdicts WHERE """
 
@@ -93,9 +92,9 @@ class Snapshot:
 
     def flagged(self, which: str) -> Iterator[Flagged]:
         """`suspect`, `unsure`, `judged` to be abuse, `cleared`, or others on `sick` nodes; the highest score first."""
-        query = "SELECT run, scored_at, record FROM chosen WHERE list = ? ORDER BY score DESC, ended DESC, id"
-        rows = self._store.select_lazily(query, (which,))
-        return (Flagged(run, at, whole_record(json.loads(record))) for run, at, record in rows)
+        condition = "list = ? ORDER BY score DESC, ended DESC, id"
+        rows = self._store.select_lazily("id, run, scored_at, record", "chosen", condition, (which,))
+        return (Flagged(run, at, read_record(self._store, row_id, record)) for row_id, run, at, record in rows)
 
     def repeat_users(self, trouble: str) -> list[UserRow]:
         """Those with two or more jobs that are `suspects`, or are `missing` their telemetry."""

@@ -11,17 +11,21 @@ from typing import Any, Literal, NamedTuple, Self
 
 from aadhpc.core.config import VerdictsConfig
 from aadhpc.core.job import Job
-from aadhpc.core.verdict import CommentStyle, Outcome, Reason, Verdict, comment_text, whole_record, with_what_was_found
+from aadhpc.core.verdict import CommentStyle, Outcome, Reason, Verdict, comment_text, with_what_was_found
 from aadhpc.jobs.outside import is_outside
 from aadhpc.store.cases import file_verdict, unjudge
+from aadhpc.store.clock import Clock
 from aadhpc.store.database import Access, Database
 from aadhpc.store.programs import note_programs
+from aadhpc.store.records import read_record
 from aadhpc.store.search import Search
 
 CommentState = Literal["pending", "written", "skipped"]
 Order = Literal["stored", "oldest", "newest", "score"]
 
 NO_JOB = "it ran outside any job"
+# The keys of a record that have a column too.
+SEARCHED = ("job_id", "cluster", "user", "account", "verdict", "score", "reason")
 
 _ORDERS: dict[Order, str] = {
     "stored": "id",
@@ -63,6 +67,8 @@ class VerdictStore(Database):
     def __init__(self, path: Path, access: Access = "create", *, comment_style: CommentStyle = "full") -> None:
         super().__init__(path, access)
         self.comment_style = comment_style
+        if access != "read":
+            Clock(self).start()
 
     @classmethod
     def of(cls, config: VerdictsConfig, access: Access = "create") -> Self:
@@ -169,8 +175,8 @@ class VerdictStore(Database):
             connection.executemany("UPDATE verdicts SET logged = ? WHERE id = ?", [(logged, row) for row in ids])
 
     def _select(self, condition: str, *values: object) -> Iterator[Stored]:
-        rows = self.select_lazily(f"SELECT {', '.join(Stored._fields)} FROM verdicts WHERE {condition}", values)
-        return (one._replace(record=whole_record(json.loads(str(one.record)))) for one in map(Stored._make, rows))
+        rows = map(Stored._make, self.select_lazily(", ".join(Stored._fields), "verdicts", condition, values))
+        return (one._replace(record=read_record(self, one.id, one.record)) for one in rows)
 
     def _insert(self, connection: sqlite3.Connection, verdict: Verdict) -> None:
         if self._insert_record(connection, verdict.job, verdict.as_record()):
@@ -186,7 +192,7 @@ class VerdictStore(Database):
             "record": json.dumps(record),
             "comment": comment_text(record, self.comment_style),
             "ended": job.end or now,
-            **{key: record[key] for key in ("job_id", "cluster", "user", "account", "verdict", "score", "reason")},
+            **{key: record[key] for key in SEARCHED},
         }
         if is_outside(job.job_id):
             row |= {"comment_state": "skipped", "comment_note": NO_JOB}

@@ -20,6 +20,7 @@ from aadhpc.admin.init.settings import config_of, with_keys
 from aadhpc.core.config import EvidenceConfig, ProbeConfig, SourceConfig, load_config
 from aadhpc.core.files import bundled
 from aadhpc.core.verdict import Verdict
+from aadhpc.store.expiry import expire
 from aadhpc.store.verdict_log import flush_to_log
 from aadhpc.store.verdicts import Logged, VerdictStore
 from aadhpc.testbed.checkout import CHECKOUT, NONCE_SEARCH, RECORDED
@@ -382,9 +383,11 @@ def test_logrotate_keeps_each_verdict_once_and_none_past_its_retention(tmp_path)
             store.set_logged([stored.id], Logged.MAYBE)  # as a crash just after the append leaves it
             flush_to_log(store, log)
         assert logged() == ["1", "2", "3"]
-        for name, days in (("3.gz", 364.5), ("2.gz", 362)):
+        for name, days in (("3.gz", 365.5), ("2.gz", 362)):
             os.utime(f"{log}.{name}", (time.time() - days * 86_400,) * 2)
         rotate()
+        assert logged() == ["1", "2", "3"], "logrotate must not go by the clock"
+        expire(store, load_config(tmp_path / CONFIG))
         assert logged() == ["2", "3"]
 
 

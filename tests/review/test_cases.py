@@ -15,7 +15,6 @@ from aadhpc.core.evidence import Executable, Match
 from aadhpc.core.times import DAY
 from aadhpc.core.verdict import Verdict
 from aadhpc.probe.identities import identities_folder, write_executables
-from aadhpc.store.retention import expire, expire_what_ran
 from aadhpc.store.verdicts import VerdictStore
 from aadhpc.testbed.generated.counts import FLOAT_LOOP, SEARCH
 from aadhpc.testbed.samples import make_job
@@ -266,13 +265,14 @@ def test_all_of_it_expires_with_the_verdicts_except_a_rule_that_still_holds(desk
     desk.cases("allow", 2, *WHY, "--days", 1000)
     later = time.time() + 400 * DAY
     monkeypatch.setattr(time, "time", lambda: later)
-    with VerdictStore.of(desk.config.verdicts) as store:
-        expire(store, 365)
-    expire_what_ran(desk.config)
+    assert desk.site.records("store", "expire", "--accept-clock") == [
+        {"verdicts": 2, "judgements": 2, "cases": 2, "rules": 1}
+    ]
+    assert desk.site.aad("sweep").status == 0
     with closing(sqlite3.connect(desk.config.verdicts.store)) as store:
         tables = [name for (name,) in store.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
         filled = {table: rows for table in tables if (rows := len(store.execute(f"SELECT * FROM {table}").fetchall()))}
-    assert {table: rows for table, rows in filled.items() if table != "sqlite_sequence"} == {"rules": 1}
+    assert {table: rows for table, rows in filled.items() if table not in ("sqlite_sequence", "marks")} == {"rules": 1}
     assert [path for path in identities_folder(desk.config).rglob("*") if path.is_file()] == []
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from aadhpc.service import assessor, lookup, publisher, sweep, worker
 from aadhpc.store import attempts, journal, retention
+from aadhpc.store import clock as store_clock
 from aadhpc.store import verdicts as store
 from aadhpc.telemetry.presets import PROFILE_METRICS
 from aadhpc.testbed.checkout import NONCE_SEARCH
@@ -15,8 +16,10 @@ from tests.service.stand_in import Site
 def site(tmp_path, starter, monkeypatch):
     site = Site(tmp_path, starter)
     clock = SimpleNamespace(time=lambda: site.now, monotonic=lambda: site.now, sleep=site.sleep)
-    for module in (assessor, attempts, journal, lookup, publisher, retention, store, sweep, worker):
+    monkeypatch.setattr(store_clock, "_uptime", lambda: ("boot", site.now))
+    for module in (assessor, attempts, journal, lookup, publisher, retention, store, store_clock, sweep, worker):
         monkeypatch.setattr(module, "time", clock)
+    store_clock.Clock(site.store).accept()
     yield site
     site.store.close()
 

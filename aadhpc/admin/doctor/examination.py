@@ -2,7 +2,15 @@
 
 from collections.abc import Callable, Iterator
 
-from aadhpc.admin.doctor import evidence_checks, probe_checks, service_checks, slurm_checks, telemetry_checks, trial
+from aadhpc.admin.doctor import (
+    evidence_checks,
+    probe_checks,
+    service_checks,
+    slurm_checks,
+    store_checks,
+    telemetry_checks,
+    trial,
+)
 from aadhpc.admin.doctor.facts import BlockedError, Facts, Result
 from aadhpc.core.config import Config
 from aadhpc.core.errors import AadError, first_line
@@ -13,6 +21,9 @@ _CHECKS: tuple[tuple[Callable[[Facts], Result], str], ...] = (
     (slurm_checks.hook, "run this as root"),
     (slurm_checks.spool, "run this as root"),
     (service_checks.store, "run this as root, or as the service's user"),
+    (store_checks.store_contents, "run `aad store check`"),
+    (store_checks.store_copy, "run `aad backup`"),
+    (store_checks.retention, "see `aad status`"),
     (service_checks.permissions, "run this as root"),
     (service_checks.worker, "see `aad status`"),
     (service_checks.sweep, "see `aad status`"),

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from aadhpc.backup.archives import store_copy
 from aadhpc.core.config import Config
 from aadhpc.core.errors import AadError, InputError, UnavailableError, first_line, if_unexpected
 from aadhpc.core.job import Job
@@ -24,7 +25,7 @@ from aadhpc.service.watch.streaks import count_round
 from aadhpc.store.database import Database
 from aadhpc.store.journal import Journal
 from aadhpc.store.outside import note_suspect
-from aadhpc.store.verdicts import VerdictStore
+from aadhpc.store.rebuilding import open_store
 
 Round = list[dict[str, Any]]
 
@@ -50,6 +51,8 @@ class Watch:
         while True:
             began = time.monotonic()
             try:
+                if self.database.is_gone():
+                    self.database.reopen()
                 records = self.round(time.time())
             except (AadError, OSError) as error:
                 if is_first and isinstance(error, InputError):
@@ -109,7 +112,7 @@ class Watch:
         for verdict, record in zip(verdicts, records, strict=True):
             is_seen_outside = is_outside(verdict.job.job_id) and verdict.job.key in probed
             if is_seen_outside and record["checks"] >= self.config.watch.checks:
-                with VerdictStore.of(self.config.verdicts) as store:
+                with open_store(self.config, store_copy(self.config)) as store:
                     note_suspect(store, dataclasses.replace(verdict, job=probed[verdict.job.key]))
         return records
 
