@@ -31,6 +31,7 @@ from aadhpc.store.verdicts import VerdictStore
 from aadhpc.telemetry.prometheus.api import PrometheusApi
 from aadhpc.telemetry.source import Stream
 from aadhpc.testbed.generated.counts import FLOAT_LOOP, UNREADABLE, Work, readings, write_folder
+from aadhpc.testbed.samples import make_job
 from aadhpc.testbed.servers.launch import free_port, wait_for
 from aadhpc.testbed.servers.prometheus import start_prometheus
 from tests.admin.slurm_stand_in import edited_commands, setting
@@ -274,6 +275,16 @@ def test_the_worker_and_the_sweep_must_give_signs_of_life(site):
         site.finds("worker", status, "last seen")
     site.seen("sweep", 7200)
     site.finds("sweep", "warn", "2 h ago")
+
+
+def test_it_warns_when_few_jobs_are_decided(site):
+    site.finds("decided", "ok", "no job could be scored")
+    with site.store() as store:
+        for number in range(30):
+            job = make_job(start=time.time() - 600, job_id=str(number))
+            store.add(Verdict(job, "unsure", "m", 0.6, "indistinct") if number % 3 else Verdict(job, "normal", "m", 0))
+    site.finds("decided", "warn", "10 of 30 jobs, got normal or suspect")
+    site.finds("decided", "warn", "is indistinct (20 jobs) run the probe")
 
 
 def test_sweep_only_needs_a_sweep_and_no_controller(site):

@@ -47,6 +47,7 @@ _CHECKS: tuple[tuple[Callable[[Facts], Result], str], ...] = (
     (telemetry_checks.page_cache, "see that `scontrol show config` works on this host"),
     (telemetry_checks.clock, "compare the hosts' clocks by hand"),
     (trial.scoring, "try `aad score` on a recent job"),
+    (service_checks.decided, "see `aad status`"),
     (slurm_checks.comment_right, "see that `sacctmgr show user` works on this host"),
     (slurm_checks.comment_field, "see that `sacct` works on this host"),
     (slurm_checks.comment_privacy, "see that `sacctmgr show config` works on this host"),
