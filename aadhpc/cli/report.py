@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
     default=options.HISTORY_DAYS,
     show_default=True,
     metavar="N",
-    help="Days of accounting to read for the usage and users pages; a file is read whole. 0 leaves them out.",
+    help="Days of accounting or an archive for the usage and users pages; a file is read whole. 0 leaves them out.",
 )
 @options.configured("store", "source", "probe", "jobs", "model", "timezone", "cluster")
 @options.output_format

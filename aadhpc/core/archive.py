@@ -104,6 +104,11 @@ def readable_day(folder: Path) -> Day | None:
     return read_day(folder / MANIFEST) or read_day(folder / PROVISIONAL)
 
 
+def covered_until(archive: Path) -> float:
+    """Where the copy of its newest day stops."""
+    return next((day.until for day in map(readable_day, reversed(day_folders(archive))) if day), -math.inf)
+
+
 def column_of_tag(tag: str) -> str:
     return _TAG_PREFIX + tag if tag in OWN_COLUMNS or tag.startswith(_TAG_PREFIX) else tag
 

@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from aadhpc.core.archive import covered_until, is_archive
 from aadhpc.core.errors import AadError, InputError, missing_extra
 from aadhpc.core.files import is_unmade
 from aadhpc.core.history import History
@@ -129,13 +130,18 @@ def history_alone(site: Site, until: float | None, days: int) -> HistoryPages:
 
 
 def _read_history(site: Site, store: VerdictStore | None, until: float | None, days: int) -> History:
-    """Without erased jobs. A file is read whole, but accounting is not asked for more days than verdicts are kept."""
+    """Without erased jobs. A file is read whole, and an archive's last days are.
+
+    Accounting is not asked for more days than verdicts are kept.
+    """
     first, last, now, verdicts = None, until, time.time(), site.config.verdicts
     if not (site.jobs_location and Path(site.jobs_location).exists()):
         last = min(until or now, now)
         first = max(last - days * DAY, kept_since(verdicts.retention_days, now))
         if first >= last:
             raise InputError("--until is further back than verdicts.retention_days")
+    elif is_archive(archive := Path(site.jobs_location)):
+        first = min(until or now, covered_until(archive)) - days * DAY
     history = site.history(first, last, default_days=days)
     if store:
         return without_erased(history, store)

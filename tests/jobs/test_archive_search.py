@@ -7,10 +7,13 @@ import pyarrow.parquet
 import pytest
 
 from aadhpc import read_jobs
+from aadhpc.core.config import Config, JobsConfig, VerdictsConfig
 from aadhpc.core.times import DAY, HOUR, iso
 from aadhpc.jobs import archive_search
 from aadhpc.jobs.archive_search import ArchivedJobs
 from aadhpc.jobs.selection import JobIndex
+from aadhpc.report.history_pages import history_alone
+from aadhpc.site import Site
 from aadhpc.testbed.generated.archive import FIRST_ID, GeneratedJobs, write_archive
 from aadhpc.testbed.samples import make_job
 from tests.support import aad
@@ -110,3 +113,10 @@ def test_advice_takes_the_days_since_the_time_given(archive, every, taken):
     assert aad("advise", "--jobs", archive, "--since", iso(since), "--user", "user1", *JSON).records
     assert (set(taken), taken.total()) == ({6, 7}, sum(job.end >= since for job in every))
     aad("advise", "--jobs", archive, "--since", iso(since + 9 * DAY)).fails_with(2, "advice needs jobs")
+
+
+@pytest.mark.parametrize(("until", "days"), [(None, {6, 7}), (BEGAN + 8 * DAY - HOUR, {5, 6, 7})])
+def test_a_report_takes_the_archives_last_days(archive, taken, tmp_path, until, days):
+    config = Config(jobs=JobsConfig(str(archive)), verdicts=VerdictsConfig(store=str(tmp_path / "none.db")))
+    assert history_alone(Site(config), until, days=2).behaviour.detector
+    assert set(taken) == days
