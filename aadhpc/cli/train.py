@@ -75,7 +75,7 @@ def command(
     seed: int,
     form: str,
 ) -> None:
-    """Train a model on one dataset or several, test it on the fifth that was held out, and export it.
+    """Train a model on one dataset or several, test it on jobs that were held out, and export it.
 
     The labels `normal` and `abuse` make a detector. Any others make a classifier. After an interruption, the same
     command resumes.
@@ -86,6 +86,7 @@ def command(
     """
     from aadhpc.training.card import CARD
     from aadhpc.training.dataset import Dataset
+    from aadhpc.training.fitness import fault_in_test
     from aadhpc.training.threshold import budget_for
     from aadhpc.training.train import Choices, choose_recipe, train
 
@@ -104,5 +105,7 @@ def command(
     )
     with progress_bar("Preparing", None) as bar:
         model = train(dataset, out, choices, bar.show)
+    if fault := fault_in_test(model):
+        log.warning("model %s is not fit to go live: %s", model.id, fault)
     log.info("model %s is in %s; read %s before using it", model.id, out, out / CARD)
     print_records([{"model": model.id} | model.training["test"]], form)

@@ -13,6 +13,7 @@ from aadhpc.training.recipe import Recipe
 
 # Each step that a model is trained at is about this many times the one before.
 _SPACING = 2.4
+_NOISE_SPREAD, _MOST_NOISE = 1.2, 0.05
 
 # The oversampler of Berti's thesis (section 7.3). Its text gives the first of these, and its code the others.
 LENGTH_WINDOW = 60
@@ -22,7 +23,7 @@ RADIUS = 0.01
 
 
 def augment(windows: Floats, labels: NDArray[np.int64], recipe: Recipe, random: np.random.Generator) -> Floats:
-    """Scale each channel by a random factor, take some from another window of the same label, and vary the tempo."""
+    """Scale each channel, take some from another window of the same label, add noise, and vary the tempo."""
     count, _, channels = windows.shape
     partners = np.empty(count, np.int64)
     for label in np.unique(labels):
@@ -30,7 +31,20 @@ def augment(windows: Floats, labels: NDArray[np.int64], recipe: Recipe, random: 
         partners[alike] = random.permutation(alike)
     swapped = random.random((count, 1, channels)) < recipe.swap_chance
     varied = np.where(swapped, windows[partners], windows) * _gains(windows, recipe, random)
+    if recipe.noise_chance:
+        varied = _with_noise(varied, recipe.noise_chance, random)
     return _at_tempo(varied, random.lognormal(0, recipe.tempo_spread)) if recipe.tempo_spread else varied
+
+
+def _with_noise(windows: Floats, chance: float, random: np.random.Generator) -> Floats:
+    """As from a noisier sensor. It is in proportion to each channel's usual jitter, so a steady channel gets none."""
+    count, steps, channels = windows.shape
+    if steps < 2:
+        return windows
+    jitter = np.abs(np.diff(windows, axis=1)).mean(axis=1) / (np.abs(windows).mean(axis=1) + 1e-30)
+    sizes = np.median(jitter, axis=0) * random.lognormal(0, _NOISE_SPREAD, (count, 1, channels))
+    sizes = np.minimum(sizes, _MOST_NOISE) * (random.random((count, 1, channels)) < chance)
+    return np.asarray(windows * (1 + sizes * random.standard_normal(windows.shape)))
 
 
 def _at_tempo(windows: Floats, tempo: float) -> Floats:

@@ -11,6 +11,7 @@ from aadhpc.learning.mix import LOOKS_A_STEP
 from aadhpc.learning.plots import can_plot, write_figure
 from aadhpc.scoring.model import Model
 from aadhpc.training.evaluation import Result
+from aadhpc.training.fitness import fault_in_test
 
 CARD = "card.md"
 CURVES = "curves.png"
@@ -34,7 +35,9 @@ def write_card(folder: Path, model: Model, results: Sequence[Result]) -> None:
         _draw_curves(folder / CURVES, model, results)
         curves = f"![Learning, ROC and precision-recall curves]({CURVES})\n\n"
     vote = f"{_VOTE}\n{markdown_table(rows)}\n" if (rows := model.training.get("vote")) else ""
-    (folder / CARD).write_text(f"# Model {model.id}\n\n{card_facts(model)}\n{curves}{vote}{_LIMITS}", encoding="utf-8")
+    warning = f"**This model is not fit to go live:** {fault}.\n\n" if (fault := fault_in_test(model)) else ""
+    text = f"# Model {model.id}\n\n{warning}{card_facts(model)}\n{curves}{vote}{_LIMITS}"
+    (folder / CARD).write_text(text, encoding="utf-8")
 
 
 def card_facts(model: Model) -> str:
@@ -56,10 +59,26 @@ Model `{model.id}` was trained on {", ".join(most)} and {last} jobs, with seed {
 It reads {reads}, in windows of {settings.shortest_window} to {settings.window} steps.
 {_outcome(model)}
 
-These are its figures on the {training["test"]["n"]} jobs that were held out, split by {training["split_by"]}:
+{_test(training)}
 
 {markdown_table(figures)}
 {markdown_table(training["test_by_group"])}"""
+
+
+def _test(training: Mapping[str, Any]) -> str:
+    count = training["test"]["n"]
+    if not training.get("tested_on_trials"):
+        return f"These are its figures on the {count} jobs that were held out, split by {training['split_by']}:"
+    known = ""
+    if validation := training.get("validation"):
+        known = (
+            f"On the validation jobs, which are other runs of groups that it knows, its recall is "
+            f"{_text(validation['recall'])}, with a false alarm rate of {_text(validation['false_alarm_rate'])}.\n"
+        )
+    return (
+        f"{known}To show how it does on new groups, trial models were made in the same way, each without some of "
+        f"them. These are their figures on the {count} jobs that were held out, split by group:"
+    )
 
 
 def _outcome(model: Model) -> str:
@@ -69,6 +88,11 @@ def _outcome(model: Model) -> str:
     says = f"It says `{word}` from a score of {model.settings.threshold:g}"
     if not (calibration := model.training["calibration"]):
         return f"{says}, which was not set for any false-alarm budget."
+    if "cases_a_day" in calibration:
+        return (
+            f"{says}. That was set for {calibration['cases_a_day']:g} cases a day. Judged by "
+            f"{calibration['normal_jobs']} of the site's jobs, it would have opened {calibration['expected']:g}."
+        )
     return (
         f"{says}. That was set on {calibration['normal_jobs']} normal validation jobs, which support a false-alarm "
         f"budget of {calibration['supported']:.2%}; {calibration['budget']:.2%} was asked for."

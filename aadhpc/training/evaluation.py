@@ -1,10 +1,13 @@
 """A model's verdicts on labelled jobs, reached as the worker would reach them."""
 
+import dataclasses
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from aadhpc.core.errors import InputError, listing
 from aadhpc.core.verdict import Verdict
@@ -17,7 +20,7 @@ from aadhpc.learning.quality import (
     detector_intervals,
 )
 from aadhpc.scoring.judging import judge, verdict_without_telemetry
-from aadhpc.scoring.model import Model
+from aadhpc.scoring.model import EVEN_ODDS, Model
 from aadhpc.training.dataset import Dataset, Example
 
 
@@ -52,6 +55,12 @@ def evaluate(dataset: Dataset, examples: Iterable[Example], model: Model) -> lis
         job, pieces = example.job, {series.node: dataset.pieces(example, series) for series in example.series}
         results.append(Result(example, verdict_without_telemetry(job, model) or judge(job, pieces, model)))
     return results
+
+
+def accusing_scores(dataset: Dataset, examples: Iterable[Example], model: Model) -> list[float]:
+    """0 for a job that no threshold would make `suspect`."""
+    eager = dataclasses.replace(model, settings=replace(model.settings, threshold=EVEN_ODDS))
+    return [(one.score or 0) * (one.verdict == "suspect") for _, one in evaluate(dataset, examples, eager)]
 
 
 def figures(results: Sequence[Result], *, is_detector: bool = True) -> Figures:

@@ -26,7 +26,7 @@ from aadhpc.training.mix_sampler import MixSampler
 from aadhpc.training.recipe import Recipe
 from aadhpc.training.sampler import Batch, Sampler, unbroken_runs
 from aadhpc.training.shape_variations import vary_shapes
-from aadhpc.training.tabular import fit_forest, fit_uc2b, window_rows
+from aadhpc.training.tabular import fit_forest, fit_uc2b, varied_rows, window_rows
 
 MIN_JOBS_A_LABEL = 2
 
@@ -110,6 +110,8 @@ def fit_model(
     )
     if recipe.by_shape:
         settings = replace(settings, by_shape=True, familiar=FamiliarRange.of_everything(len(settings.channels)))
+    if recipe.name == "forest" and not whole_jobs:
+        return Fitted(settings, *fit_forest(*varied_rows(sampler, shapes, recipe, random), None, seed))
     if recipe.name == "forest":
         rows = window_rows(dataset, examples, settings, seed, balanced=recipe.balanced)
         return Fitted(settings, *fit_forest(rows.features, rows.labels, rows.weights, seed))

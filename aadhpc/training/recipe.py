@@ -27,6 +27,7 @@ class Recipe:
     gain_spread: float = 0.6
     swap_chance: float = 0.25
     tempo_spread: float = 0
+    noise_chance: float = 0.4
     balanced: bool = True
     discount_repeats: bool = True
     coarsest_step: float | None = None
@@ -57,6 +58,7 @@ _CLASSIFIER = Recipe(
     gain_spread=0.9,
     swap_chance=0.15,
     tempo_spread=0.25,
+    noise_chance=0,
 )
 # Small and heavily decayed: a closer fit learns the programs rather than their kinds of code, and does worse on others.
 _OF_THE_PROBE = Recipe(

@@ -17,10 +17,13 @@ from aadhpc.learning.features import statistic_names, summary_statistics
 from aadhpc.learning.forest import Forest, Trees
 from aadhpc.learning.windows import cut_windows
 from aadhpc.scoring.model import Settings
-from aadhpc.training.augment import coarsen, coarsening_factors
+from aadhpc.training.augment import augment, coarsen, coarsening_factors
 from aadhpc.training.dataset import Dataset, Example
+from aadhpc.training.recipe import Recipe
+from aadhpc.training.sampler import Sampler
 
 _WINDOWS_A_JOB = 16
+_VARIED_BATCHES, _VARIED_BATCH_SIZE = 16, 256
 
 _TREES = 200
 
@@ -51,6 +54,21 @@ def window_rows(
             jobs += [job] * len(rows[-1])
     shares = np.array(weights) / (np.bincount(labels, weights)[labels] if balanced else 1)
     return WindowRows(np.concatenate(rows), np.array(labels), shares / shares.mean(), np.array(jobs))
+
+
+def varied_rows(
+    sampler: Sampler, shapes: Sequence[tuple[int, int]], recipe: Recipe, random: np.random.Generator
+) -> tuple[Floats, Ints]:
+    """A detector's rows and their labels, varied as a network's windows are. `shapes` are steps and coarsenings.
+
+    On the windows as they are, trees learn the exact level of each program, and are sure of it.
+    """
+    rows, labels = [], []
+    for steps, factor in itertools.islice(itertools.cycle(shapes), _VARIED_BATCHES):
+        windows, truth = sampler.draw(_VARIED_BATCH_SIZE, steps, random, factor)
+        rows.append(summary_statistics(augment(windows, truth, recipe, random)))
+        labels.append(truth)
+    return np.concatenate(rows), np.concatenate(labels)
 
 
 def _windows(dataset: Dataset, example: Example, settings: Settings) -> Iterator[Floats]:
