@@ -4,6 +4,8 @@ from typing import Literal, NamedTuple
 
 # A node or a card was idle if it did next to nothing for this share of the run.
 IDLE_SHARE = 0.75
+# Roughly what a centre bills.
+CORES_A_GPU = 16
 
 
 class HostUse(NamedTuple):

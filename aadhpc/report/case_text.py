@@ -31,10 +31,12 @@ def case_lines(file: CaseFile) -> Iterator[str]:
         yield f"Rule {rule.id} is {rule.state}, and was made to last until {moment(rule.expires)} UTC."
     if case.confirmed_before:
         yield "Another case of this program has been confirmed as abuse."
-    yield from ("", f"Job {job_id} has the most against it, with the score {score_text(file.leads[0].score)}.")
+    is_of_cards = file.verdict and file.verdict["reason"] == "gpu-integer"
+    score = "" if is_of_cards else f", with the score {score_text(file.leads[0].score)}"
+    yield from ("", f"Job {job_id} has the most against it{score}.")
     if file.verdict:
         yield why(file.verdict)
-        others = (one for one in file.verdict["findings"] if one["kind"] != "signature")
+        others = (one for one in file.verdict["findings"] if one["kind"] not in ("signature", file.verdict["reason"]))
         yield from (f"  {one['kind']}: {one['text']}" for one in others)
     if file.ran:
         facts = what_ran(file.ran)

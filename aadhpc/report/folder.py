@@ -82,7 +82,7 @@ def write_report(
         flagged = {which: list(with_pages(which)) for which in JOB_LISTS}
         job_lines, case_lines = [line for lines in flagged.values() for line in lines], cases.lines()
         users = {trouble: snapshot.repeat_users(trouble) for trouble in USER_LISTS}
-        every: dict[str, Sequence[object]] = {**_by_state(case_lines), **flagged, **users}
+        every: dict[str, Sequence[object]] = {**_by_state(case_lines), **flagged, **users, "waste": snapshot.waste}
         lists = {which: write_list(pages, which, rows) for which, rows in every.items()}
         _write_cases(pages, cases, case_lines, job_lines)
         _write_users(pages, snapshot, (row.user for rows in users.values() for row in rows), case_lines, job_lines)
@@ -159,16 +159,16 @@ def _write_cases(pages: Pages, cases: CasePages, lines: Iterable[CaseLine], jobs
 def _write_users(
     pages: Pages, snapshot: Snapshot, users: Iterable[str], cases: Iterable[CaseLine], jobs: Iterable[JobLine]
 ) -> None:
-    """A page for each of the `users`, and for each who has one of the `jobs`."""
+    """A page for each of the `users`, and for each who has one of the `jobs` or has wasted something."""
     cases_of, jobs_of = _grouped(cases, lambda line: line.user), _grouped(jobs, lambda job: job.user)
-    verdicts = snapshot.verdicts_by_user()
-    for user in filter(None, {*users, *jobs_of}):
+    verdicts, waste = snapshot.verdicts_by_user(), {one.user: one for one in snapshot.waste}
+    for user in filter(None, {*users, *jobs_of, *waste}):
         name = user_page(user)
         own: dict[str, Sequence[object]] = {**_by_state(cases_of[user]), "jobs": jobs_of[user]}
         lists = {
             which: write_list(pages, which, rows, part_of=name, whose=f"User {user}") for which, rows in own.items()
         }
-        pages.write(name, "user.html", user=user, verdicts=verdicts[user], **lists)
+        pages.write(name, "user.html", user=user, verdicts=verdicts[user], waste=waste.get(user), **lists)
 
 
 def _by_state(lines: Iterable[CaseLine]) -> dict[str, list[CaseLine]]:

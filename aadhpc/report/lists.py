@@ -227,6 +227,18 @@ KINDS = {
         "A user can switch profiling off, but an outage has the same effect.",
         "Missing",
     ),
+    "waste": Kind(
+        "Users with idle resources",
+        "What their jobs held and did not use, with the most first. None of it is held against a job.",
+        (
+            _USER,
+            Column("Jobs", lambda row: _count(row.jobs), "number"),
+            Column("Idle core-hours", lambda row: _hours(row.idle_core_hours), "number"),
+            Column("Idle GPU-hours", lambda row: _hours(row.idle_gpu_hours), "number"),
+            Column("Unused GiB-hours", lambda row: _hours(row.unused_gib_hours), "number"),
+        ),
+        shown=10,
+    ),
     "jobs": Kind(
         "Jobs", "", (*(column for column in _JOB if column is not _USER), _STANDING, _IN_CASE, _SCORE), shown=100
     ),

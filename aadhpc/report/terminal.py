@@ -28,7 +28,7 @@ def explanation_lines(explanation: Explanation, blocks: str, review: Sequence[st
         [row for row in (*whose, *(wording.what_ran(verdict.evidence) if verdict.evidence else ())) if row[1]]
     )
     yield from paragraph([why])
-    if findings := [(one.kind, one.text) for one in verdict.findings if one.text not in why]:
+    if findings := [(one.kind, one.text) for one in verdict.findings if one.text.lower() not in why.lower()]:
         yield from ("", *_table(findings))
     yield from review
     if verdict.verdict == "suspect":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +16,7 @@ from aadhpc.core.verdict import Verdict
 if TYPE_CHECKING:
     from aadhpc.review.explanation import Channel, Explanation, Usual
     from aadhpc.scoring.reference import Similar
+    from aadhpc.store.waste import Wasted
 
 REMINDER = "A suspect verdict is a lead for a person, never proof."
 
@@ -125,6 +126,9 @@ def why(record: Mapping[str, Any], explanation: Explanation | None = None) -> st
         return _sentence(f"It would be suspect, but {rule[1]}" if rule else "A rule allows its program")
     if reviewer:
         return _sentence(f"It was judged to be {record['label']} by {reviewer}", detail)
+    if reason == "gpu-integer":
+        seen = found.get(reason, detail)
+        return f"{_capitalised(seen)} A miner or a cracker does that, and so do some honest programs."
     if record["verdict"] == "suspect":
         signed = reason == "signature" or "signature" in found
         sentences = [_sentence(f"A signature found {found.get('signature', 'a known program')}")] * signed
@@ -143,13 +147,13 @@ def _accusation(record: Mapping[str, Any], explanation: Explanation | None) -> l
     like = "like the abuse that the model was trained on"
     if record.get("probed"):
         seen = _first_remark(record["detail"])
-        return [_sentence(seen[0].upper() + seen[1:]), f"That is {like}."] if seen else [f"Its code is {like}."]
+        return [_capitalised(seen), f"That is {like}."] if seen else [f"Its code is {like}."]
     opening = "Its use of resources"
     if explanation and (explanation.verdict.verdict, explanation.verdict.model) == ("suspect", record["model"]):
         ranked = [explanation.metrics[channel] for channel in explanation.ranking[:_METRICS_TOLD]]
         least = max([_LEAST_EFFECT, *(_LEAST_SHARE_OF_EFFECT * (one.effect or 0) for one in ranked)])
         if deeds := [_deed(one) for one in explanation.metrics if one in ranked and (one.effect or 0) >= least]:
-            opening = f"It {' and '.join(filter(None, [', '.join(deeds[:-1]), deeds[-1]]))}, which"
+            opening = f"It {_in_prose(deeds)}, which"
     return [f"{opening} is {like}.", "These metrics do not show what it computed."]
 
 
@@ -176,8 +180,12 @@ def _sentence(opening: str, rest: str = "") -> str:
     return text if text.endswith((".", "!", "?")) else f"{text}."
 
 
+def _capitalised(text: str) -> str:
+    return _sentence(text[:1].upper() + text[1:])
+
+
 def _counted(count: float, noun: str) -> str:
-    return f"{count:,g} {noun}{'s' * (count != 1)}"
+    return f"{count:,.12g} {noun}{'s' * (count != 1)}"
 
 
 def what_ran(evidence: Evidence) -> list[tuple[str, str]]:
@@ -215,6 +223,28 @@ def _executable(one: Executable, label: str) -> Iterator[tuple[str, str]]:
 
 def _match(match: Match) -> str:
     return f"{match.description} (rule {match.rule})" if match.description else f"rule {match.rule}"
+
+
+def use_of_resources(record: Mapping[str, Any], said: str) -> list[str]:
+    """Sentences on the findings about its GPUs and its waste, but for what has been `said`."""
+    sentences = (
+        _capitalised(one["text"]) for one in record["findings"] if "hours" in one or one["kind"] == "gpu-integer"
+    )
+    return [sentence for sentence in sentences if sentence not in said]
+
+
+def wasted(users: Sequence[Wasted], opening: str) -> str:
+    """Such as `In all, 3 jobs left 20 core-hours and 160 GiB-hours of memory unused.`"""
+    if not users:
+        return ""
+    _, jobs, *hours = zip(*users, strict=True)
+    units = "core-hours", "GPU-hours", "GiB-hours of memory"
+    amounts = [f"{figure(sum(each))} {unit}" for each, unit in zip(hours, units, strict=True) if any(each)]
+    return f"{opening} {_counted(sum(jobs), 'job')} left {_in_prose(amounts)} unused."
+
+
+def _in_prose(parts: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
 def other_models(record: Mapping[str, Any]) -> list[str]:

@@ -8,16 +8,16 @@ import msgspec
 
 from aadhpc.core.evidence import Evidence
 from aadhpc.core.times import iso
+from aadhpc.core.use import CORES_A_GPU
 from aadhpc.store.cases import Case, Cases, Lead
 from aadhpc.store.judgements import before_judgement
 from aadhpc.store.programs import StoredRule, rules
 from aadhpc.store.verdicts import VerdictStore
 
-# In log odds. A signature outranks any score and any size. The others only tell alike cases apart.
-_POINTS = {"signature": 20, "confirmed-before": 8, "remote-peer": 3, "new-program": 1}
+# In log odds. A signature outranks any score and any size. The others only tell alike cases apart, except that
+# a search on a GPU stands in for the score, which is then only the host's.
+_POINTS = {"signature": 20, "confirmed-before": 8, "gpu-integer": 3, "remote-peer": 3, "new-program": 1}
 _POINTS_FOR_TENFOLD_HOURS = 1.5
-# Roughly what a centre bills.
-_CORES_A_GPU = 16
 _SUREST = 0.99
 
 
@@ -55,7 +55,7 @@ def ranked(cases: Iterable[Case]) -> list[Case]:
 
 def urgency(case: Case) -> float:
     score = min(max(case.score or 0, 0.5), _SUREST)
-    hours = case.core_hours + _CORES_A_GPU * case.gpu_hours
+    hours = case.core_hours + CORES_A_GPU * case.gpu_hours
     points = sum(_POINTS[kind] * int(count) for kind, count in _against(case).items())
     return points + math.log(score / (1 - score)) + _POINTS_FOR_TENFOLD_HOURS * math.log10(1 + hours)
 
@@ -68,6 +68,7 @@ def _against(case: Case) -> dict[str, int]:
     return {
         "signature": case.signature,
         "confirmed-before": case.confirmed_before,
+        "gpu-integer": case.gpu_integer,
         "remote-peer": case.remote_peer,
         "new-program": case.novelty,
     }

@@ -18,16 +18,19 @@ from aadhpc.core.verdict import Verdict
 from aadhpc.scoring.subjects import subjects_of
 from aadhpc.store.database import REBUILD, Database
 from aadhpc.store.migrations import CASES
+from aadhpc.store.search import has_finding
 
 State = Literal["open", "allowed", "confirmed"]
 
-_TOTALS = """
+_GPU_INTEGER = f"SELECT {has_finding(repr('gpu-integer'))} > 0 FROM verdicts WHERE verdicts.run = leads.run AND current"
+_TOTALS = f"""
 SELECT cases.id, cases.user, known_by, subject, name, path, sha256, state, opened_at, closed_at, closed_by, closed_why,
     count(*), total(core_hours), total(gpu_hours), max(score), min(ended), max(ended),
     max(signature), max(remote_peer), max(novelty),
     EXISTS (SELECT 1 FROM cases AS other WHERE other.subject = cases.subject AND other.state = 'confirmed'
-        AND other.id != cases.id AND known_by IN ('executable', 'script'))
-FROM cases CROSS JOIN leads ON case_id = cases.id WHERE {} GROUP BY cases.id
+        AND other.id != cases.id AND known_by IN ('executable', 'script')),
+    max(CASE WHEN gpu_hours THEN ({_GPU_INTEGER}) END)
+FROM cases CROSS JOIN leads ON case_id = cases.id WHERE {{}} GROUP BY cases.id
 """
 FILING = """
 SELECT case_id, opened_at, known_by, subject, name, path, sha256,
@@ -63,6 +66,7 @@ class Case(NamedTuple):
     remote_peer: bool
     novelty: int
     confirmed_before: bool
+    gpu_integer: bool
 
 
 class Lead(NamedTuple):
@@ -157,7 +161,7 @@ class Cases:
 
     def _select(self, condition: str, *values: object) -> list[Case]:
         rows = self._database.select_all(_TOTALS.format(condition), values)
-        return [Case._make((*row[:2], Subject(*row[2:7]), *row[7:-4], *_flags(*row[-4:]))) for row in rows]
+        return [Case._make((*row[:2], Subject(*row[2:7]), *row[7:-5], *_flags(*row[-5:]))) for row in rows]
 
 
 def decoded_evidence(encoded: str) -> Evidence | None:
@@ -168,8 +172,8 @@ def decoded_evidence(encoded: str) -> Evidence | None:
         return None
 
 
-def _flags(signature: int, remote_peer: int, novelty: int, confirmed_before: int) -> tuple[bool, bool, int, bool]:
-    return bool(signature), bool(remote_peer), novelty, bool(confirmed_before)
+def _flags(signature: int, remote_peer: int, novelty: int, *others: int | None) -> tuple[int, ...]:
+    return bool(signature), bool(remote_peer), novelty, *map(bool, others)
 
 
 def file_verdict(connection: sqlite3.Connection, verdict: Verdict) -> None:

@@ -17,6 +17,7 @@ from aadhpc.store.programs import StoredRule
 from aadhpc.store.salvage import Row
 from aadhpc.store.verdict_log import SAME_MOMENT, Entry
 from aadhpc.store.verdicts import SEARCHED, CommentState
+from aadhpc.store.waste import waste_columns
 
 # As the migration to cases files a suspect verdict that does not say what ran.
 _EARLIER = Subject("nothing", "earlier", "jobs from before the upgrade")
@@ -144,7 +145,7 @@ class Merger:
             "logged": entry.logged,
             "ended": datetime.fromisoformat(record["end"]).timestamp() if record["end"] else entry.scored_at,
         }
-        return self._add("verdicts", row | {key: record[key] for key in SEARCHED})
+        return self._add("verdicts", row | {key: record[key] for key in SEARCHED} | waste_columns(record))
 
     def _file_case(self, leads: list[tuple[Filing, Row, dict[str, Any]]]) -> None:
         filing, user = leads[0][0], leads[0][1]["user"]

@@ -186,8 +186,16 @@ _RULES_AND_PROGRAMS: Step = (
     )""",
     "CREATE INDEX reviewed ON verdicts (id) WHERE reason = 'reviewed'",
 )
+# The totals by user are read from this index alone.
+_WASTE: Step = (
+    "ALTER TABLE verdicts ADD COLUMN idle_core_hours REAL",
+    "ALTER TABLE verdicts ADD COLUMN idle_gpu_hours REAL",
+    "ALTER TABLE verdicts ADD COLUMN unused_gib_hours REAL",
+    """CREATE INDEX wasteful ON verdicts (ended, user, current, idle_core_hours, idle_gpu_hours, unused_gib_hours)
+        WHERE coalesce(idle_core_hours, idle_gpu_hours, unused_gib_hours) NOT NULL""",
+)
 
-STEPS = [_FIRST_TABLES, _INDEXES_OF_TASKS, CASES + _RULES_AND_PROGRAMS]
+STEPS = [_FIRST_TABLES, _INDEXES_OF_TASKS, CASES + _RULES_AND_PROGRAMS, _WASTE]
 
 COLUMNS = 'SELECT name, type, "notnull" OR pk FROM pragma_table_info(?)'
 

@@ -16,6 +16,11 @@ _BY_JOB = f"""id IN (
 )"""
 
 
+def has_finding(kind: str) -> str:
+    """A condition on a verdict, for a `kind` that is SQL. Quotes within a value are escaped, so only a key matches."""
+    return f"""instr(record, '"kind": "' || {kind} || '"')"""
+
+
 @dataclass(frozen=True)
 class Search:
     """A verdict must pass every filter that is set. Its job must have ended in [since, until)."""
@@ -31,6 +36,7 @@ class Search:
     min_score: float | None = None
     max_score: float | None = None
     with_superseded: bool = False
+    findings: tuple[str, ...] = ()
 
     def as_sql(self) -> tuple[str, list[object]]:
         """A condition on the table of verdicts, and the values for its placeholders."""
@@ -47,6 +53,7 @@ class Search:
             f"cluster {_ANY_OF}": self.clusters,
             f"verdict {_ANY_OF}": self.verdicts,
             f"reason {_ANY_OF}": self.reasons,
+            f"EXISTS (SELECT 1 FROM json_each(?) WHERE {has_finding('value')})": self.findings,
         }
         tests: dict[str, object] = {test: bound for test, bound in bounds.items() if bound is not None}
         tests |= {test: json.dumps(names) for test, names in choices.items() if names}

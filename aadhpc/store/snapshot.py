@@ -10,6 +10,7 @@ from aadhpc.core.times import DAY, HOUR
 from aadhpc.store.database import Database
 from aadhpc.store.records import SOUND_RECORD, read_record
 from aadhpc.store.search import Search
+from aadhpc.store.waste import waste_by_user
 
 # What a user can bring about by switching profiling off, thinning it out or altering it. So can an outage.
 MISSING_TELEMETRY = ("no-data", "partial-data", "too-coarse", "mismatch")
@@ -66,6 +67,7 @@ class Snapshot:
         condition, values = search.as_sql()
         with store.transaction() as connection:
             connection.execute(_COPY + condition, values)
+        self.waste = waste_by_user(store, search)
         self.verdicts, self.lists = self._count("verdict"), self._count("list")
         self.allowed = self._count("reason", "reason = 'allowed'").total()
         self.models = self._count("model", "model != ''")

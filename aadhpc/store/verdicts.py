@@ -19,6 +19,7 @@ from aadhpc.store.database import Access, Database
 from aadhpc.store.programs import note_programs
 from aadhpc.store.records import read_record
 from aadhpc.store.search import Search
+from aadhpc.store.waste import waste_columns
 
 CommentState = Literal["pending", "written", "skipped"]
 Order = Literal["stored", "oldest", "newest", "score"]
@@ -193,6 +194,7 @@ class VerdictStore(Database):
             "comment": comment_text(record, self.comment_style),
             "ended": job.end or now,
             **{key: record[key] for key in SEARCHED},
+            **waste_columns(record),
         }
         if is_outside(job.job_id):
             row |= {"comment_state": "skipped", "comment_note": NO_JOB}

@@ -15,7 +15,7 @@ import pytest
 from aadhpc.core.errors import InputError, UnavailableError
 from aadhpc.store import database, migrations
 from aadhpc.store.database import Database
-from aadhpc.store.migrations import STEPS
+from aadhpc.store.migrations import STEPS, columns_at
 from tests.support import aad
 
 # Opens a store, and is killed just before the migration's statement of the given number.
@@ -48,7 +48,8 @@ def schema(path):
 def rows(path):
     """Of the first release's tables."""
     tables = re.findall(r"CREATE TABLE IF NOT EXISTS (\w+)", "".join(STEPS[0]))
-    return {table: ask(path, f"SELECT rowid, * FROM {table}") for table in tables}
+    columns = {table: ", ".join(name for name, *_ in columns_at(1)[table]) for table in tables}
+    return {table: ask(path, f"SELECT rowid, {columns[table]} FROM {table}") for table in tables}
 
 
 @pytest.fixture

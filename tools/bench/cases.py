@@ -142,7 +142,8 @@ class Month:
             searched = job.job_id, job.cluster, job.user, job.account, job.end, verdict.verdict, verdict.score
             return job.key, job.end, json.dumps(verdict.as_record()), verdict.comment(), *searched
 
-        insert = "INSERT INTO verdicts VALUES (NULL, ?, 1, ?, ?, ?, 'written', '', 2, NULL, ?, ?, ?, ?, ?, ?, ?, NULL)"
+        columns = "run, scored_at, record, comment, job_id, cluster, user, account, ended, verdict, score"
+        insert = f"INSERT INTO verdicts ({columns}, comment_state, logged) VALUES ({'?, ' * 11}'written', 2)"
         with closing(sqlite3.connect(self._store.path)) as connection, connection:
             connection.executemany(insert, map(row, verdicts))
 

@@ -121,6 +121,7 @@ def _describe_job(alert: Record, quote: Quote) -> str:
     if program := alert.get("program"):
         words.append(f"program {quote(_file_name(program['path']))}")
     words += [f"matches {quote(name)}" for name in _signatures(alert)[:2]]
+    words += ["integer-only work on a GPU" for one in alert.get("findings", ()) if one["kind"] == "gpu-integer"]
     if case := alert.get("case"):
         words.append(f"case {case}")
     return ", ".join(words)
