@@ -55,7 +55,7 @@ jobs:
 
 # What `aad series` and aad-dataset assemble. Scoring uses the model's own choice.
 series:
-  # preset: davide  # or slurm-profile, node-exporter, jobstats, jobstats-gpu
+  # preset: davide  # or slurm-profile, node-exporter, jobstats, or one in docs/gpu.md
   # step: 5
   # max_gap: 45
   # metrics:
