@@ -113,5 +113,8 @@ class Clock:
 
 def _uptime() -> tuple[str, float]:
     """The id of this boot, and the seconds since it."""
-    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-    return boot, float(Path("/proc/uptime").read_text().partition(" ")[0])
+    try:
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return boot, float(Path("/proc/uptime").read_text().partition(" ")[0])
+    except OSError:  # a unit with ProcSubset=pid
+        return "unknown", time.monotonic()

@@ -15,12 +15,9 @@ from aadhpc.store.checking import damaged_pages, damaged_records
 from aadhpc.store.clock import Clock
 from aadhpc.store.database import REBUILD, DamagedStoreError, Database, connect, remove_side_files
 from aadhpc.store.expiry import expire_rows
-from aadhpc.store.journal import Journal
+from aadhpc.store.journal import COPIED, Journal
 from aadhpc.store.retention import kept_since
 from aadhpc.store.waiting import holding
-
-# The note of this mark is the same in a store and in its copies.
-COPIED = "copied"
 
 _PAGES_A_STEP = 4096
 

@@ -102,6 +102,7 @@ class Database:
     # The rest is for this folder alone, which tests/test_layout.py checks.
 
     def select_all(self, query: str, values: Values = ()) -> list[Any]:
+        self._check_in_place()
         with self._explaining_errors():
             return self._connection.execute(query, values).fetchall()
 
@@ -117,6 +118,7 @@ class Database:
 
         So the rows past the first batch are noted by their ids, and one that is deleted meanwhile is left out.
         """
+        self._check_in_place()
         with self._explaining_errors():
             cursor = self._connection.execute(f"SELECT rowid, {columns} FROM {table} WHERE {condition}", values)
             first = cursor.fetchmany(_ROWS_A_FETCH)
@@ -214,7 +216,7 @@ class Database:
         return DamagedStoreError(f"{self.path} is not a verdict store, or is damaged: {first_line(error)}; {REBUILD}")
 
     def _check_in_place(self) -> None:
-        """SQLite goes on writing to a file that has no name. A reader may finish with the one that it has."""
+        """SQLite goes on using a file that has no name. A command that only reads may finish with it."""
         if self._access != "read" and self.is_gone():
             raise UnavailableError(f"the verdict store {self.path} was deleted or replaced meanwhile; try again")
 

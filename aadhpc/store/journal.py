@@ -9,6 +9,8 @@ from aadhpc.store.database import Database
 
 # A running worker sets the mark `worker` this often, unless one job takes it longer. Its note is the model's id.
 PULSE_SECONDS = 15
+# The backup sets this mark once. Its note is the same in a store and in its copies.
+COPIED = "copied"
 
 _ERRORS_KEPT = 200
 

@@ -16,10 +16,9 @@ from aadhpc.core.errors import InputError, UnavailableError, listing
 from aadhpc.core.files import give_to_owner_of, is_unmade, sync
 from aadhpc.core.times import HOUR
 from aadhpc.store.clock import Clock
-from aadhpc.store.copying import COPIED
 from aadhpc.store.database import DamagedStoreError, Database, connect, damaged_path, remove_side_files
 from aadhpc.store.expiry import DAMAGED_DAYS, expire_rows
-from aadhpc.store.journal import Journal
+from aadhpc.store.journal import COPIED, Journal
 from aadhpc.store.ledger import Ledger, ledger_of, ledger_path, merged_rules, read_ledger, write_ledger
 from aadhpc.store.log_files import log_files
 from aadhpc.store.merging import Merger
@@ -31,8 +30,12 @@ from aadhpc.store.verdicts import VerdictStore
 from aadhpc.store.waiting import holding, is_stopping
 
 _REBUILT = "rebuilt"
-# The copy's are out of date, and its alerts have been sent.
-_PASSING_TABLES = ("attempts", "errors", "alerts", "sick_nodes")
+# The tables that do not follow from the verdicts, by where their rows may be taken from. A store is whole if it had
+# every verdict: any other has numbered them differently. The copy's alerts have been sent.
+_FROM_ANY = ("programs", "watched")
+_FROM_COPY_OR_WHOLE = ("marks", "told")
+_FROM_WHOLE = ("attempts", "errors", "alerts", "alert_channels", "sick_nodes")
+COPIED_TABLES = (*_FROM_ANY, *_FROM_COPY_OR_WHOLE, *_FROM_WHOLE)
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +85,10 @@ def rebuild(config: Config, copy: Path | None, advance: Callable[[], None] = lam
                 Database(path, "read").close()
             except DamagedStoreError:
                 raise InputError(f"{path} may not be a verdict store; if it was one, move it away first") from None
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if is_unmade(path.parent):
+        raise InputError(
+            f"the folder {path.parent} is gone; make it for the services' user, as `aad init --force` does"
+        )
     with holding(path):
         return _rebuild(config, copy, None, advance)
 
@@ -140,10 +146,7 @@ def _rebuild(
         copies = [remains_of(copy, "mode=ro")] if copy and os.access(copy, os.R_OK) else []
         if copy and not copies:
             log.warning("there is no copy %s that this user can read, so the rebuild goes without", copy)
-        stores = []
-        if deleted:
-            with contextlib.suppress(sqlite3.ProgrammingError):  # it is closed if reopening it has failed
-                stores.append(Remains(stack.enter_context(deleted.connection()), path))
+        stores = [Remains(stack.enter_context(deleted.connection()), path)] if deleted else []
         present = None if is_unmade(path) else remains_of(path, "mode=rw")
         draft = stack.enter_context(draft_for(path, 0o700, is_folder=True)) / path.name
         with Database(draft) as new:
@@ -200,7 +203,6 @@ class _Filler:
         merger, sources = self._merger, [*self._copies, *self.stores]
         last_ids = [source.last_ids() for source in sources]
         rules = merged_rules(self._ledger.rules, *map(_rules_in, sources))
-        # A store that lacked some verdicts counted them otherwise, and what it has told is not known.
         whole = [one for one in self.stores if one.last_ids().get("verdicts", 0) >= merger.last_id]
         with self._new.transaction():
             for last in last_ids:
@@ -210,17 +212,17 @@ class _Filler:
             merger.add_rules(rules)
             for source in sources:
                 merger.add_evidence(source.evidence())
-                for table in ("programs", "watched"):
+                for table in _FROM_ANY:
                     merger.add_rows(table, source.rows(table))
             for source in (*self._copies, *whole):
-                for table in ("marks", "told"):
+                for table in _FROM_COPY_OR_WHOLE:
                     merger.add_rows(table, source.rows(table))
             merger.add_rows("marks", ({"name": name, "at": at, "note": ""} for name, at in self._erasures.items()))
             for copy in self._copies:  # so that the next backup may replace it
                 merger.add_rows("marks", (row for row in copy.rows("marks") if row["name"] == COPIED))
             merger.add_rows("alert_channels", self._fresh_channels())
             for source in whole:
-                for table in (*_PASSING_TABLES, "alert_channels"):
+                for table in _FROM_WHOLE:
                     merger.add_rows(table, source.rows(table))
         Journal(self._new).set_mark(_REBUILT)
         (clock := Clock(self._new)).restart()

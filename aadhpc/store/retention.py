@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import msgspec
 
+from aadhpc.core.archive import is_archive
 from aadhpc.core.config import Config, VerdictsConfig
 from aadhpc.core.drafts import remove_abandoned_drafts
 from aadhpc.core.errors import AadError, UnavailableError
@@ -25,7 +26,7 @@ from aadhpc.slurm.accounting import COMMENT_FIELDS, Accounting
 from aadhpc.slurm.comments import newest_run, write_comments
 from aadhpc.store.cases import Cases, State
 from aadhpc.store.database import Database, damaged_path
-from aadhpc.store.journal import Journal
+from aadhpc.store.journal import COPIED, Journal
 from aadhpc.store.ledger import erasure_mark, update_ledger
 from aadhpc.store.log_files import erase_lines
 from aadhpc.store.programs import programs_of, rules
@@ -115,6 +116,8 @@ def scrub(store: VerdictStore, config: VerdictsConfig, copy: Path | None, user: 
     try:
         _write_anew(store)
         if copy:
+            if Journal(store).mark(COPIED) and not is_archive(archive := copy.parents[1]):
+                raise UnavailableError(f"the archive {archive} with the store's copy is away; mount it")
             # A backup that began before the erasure holds this until its copy is in place.
             with holding(store.path, "copy.lock"):
                 _erase_from_copy(copy, user)
@@ -127,8 +130,6 @@ def scrub(store: VerdictStore, config: VerdictsConfig, copy: Path | None, user: 
 
 
 def _erase_from_copy(copy: Path, user: str) -> None:
-    if not (archive := copy.parents[1]).exists():
-        log.warning("%s is not there; if it has a copy of the store, run this again when it is back", archive)
     remove_abandoned_drafts(copy)
     if not is_unmade(copy):
         with Database(copy, "write") as opened:

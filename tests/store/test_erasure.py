@@ -38,6 +38,15 @@ def test_an_older_copy_does_not_bring_an_erased_user_back(site):
     assert site.files_with("erasable") == ["from-tape"]
 
 
+def test_it_fails_while_the_archive_with_the_copy_is_away(site):
+    site.back_up()
+    away = site.copy.parents[1].rename(site.folder / "unmounted")
+    outcome = site.erase()
+    assert (outcome.status, "is away; mount it, and run this again" in outcome.err) == (1, True)
+    away.rename(site.copy.parents[1])
+    assert (site.erase().status, site.files_with("erasable")) == (0, [])
+
+
 def test_no_trace_stays_in_pages_whose_rows_were_moved(tmp_path):
     site, chance = UsedSite(tmp_path), random.Random(0)
     with VerdictStore(site.store) as store:

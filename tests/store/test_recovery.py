@@ -15,9 +15,11 @@ from aadhpc.core.errors import UnavailableError
 from aadhpc.core.times import DAY
 from aadhpc.core.verdict import Verdict
 from aadhpc.report.folder import JOB_LISTS
+from aadhpc.store import rebuilding
 from aadhpc.store.database import Database
 from aadhpc.store.judgements import run_of
 from aadhpc.store.ledger import ledger_path
+from aadhpc.store.migrations import STEPS, columns_at
 from aadhpc.store.outbox import Outbox
 from aadhpc.store.rebuilding import follow_store
 from aadhpc.store.records import DAMAGED
@@ -157,6 +159,12 @@ def test_a_sound_store_is_rebuilt_as_it_was(site):
     assert (dump(), site.seen(), site.records("cases", "show", 1)) == (before, seen, shown)
     assert site.store.stat().st_mode & 0o777 == 0o640
     assert [path.name for path in site.folder.iterdir() if path.name.startswith((".", "db.damaged"))] == []
+
+
+def test_a_rebuild_knows_every_table():
+    """A new one must be added to it, or be named here as one that follows from the verdicts."""
+    derived = {"verdicts", "cases", "leads", "evidence", "scripts", "rules", "sqlite_sequence"}
+    assert set(columns_at(len(STEPS))) == derived | set(rebuilding.COPIED_TABLES)
 
 
 def test_the_log_alone_gives_back_verdicts_judgements_cases_rules_and_erasures(site):

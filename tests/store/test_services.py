@@ -1,6 +1,7 @@
 """The real worker, as a process, while its store is locked or deleted."""
 
 import contextlib
+import queue
 import sqlite3
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import time
 import pytest
 
 from aadhpc.core.files import locked
+from aadhpc.service.alerts import sender
 from aadhpc.store import waiting
 from aadhpc.store.verdicts import VerdictStore
 from tests.store.used import verdict
@@ -54,6 +56,19 @@ def test_it_makes_a_deleted_store_again(site):
         process.terminate()
         assert process.wait(20) == 0
     assert site.seen() == before
+
+
+def test_the_sender_of_alerts_which_mostly_reads_moves_to_a_rebuilt_store(site, monkeypatch):
+    sent = queue.Queue()
+    monkeypatch.setattr(sender, "deliver", lambda channel, config, message: sent.put(message.user))
+    monkeypatch.setattr(sender, "_PAUSE_AFTER_STORE_ERROR", 0.1)
+    site.configure(alerts={"syslog": {"address": str(site.folder / "no")}, "quiet": 0})
+    with sender.sending_alerts(site.loaded):
+        site.add(verdict(50, "early", "miner", age=0))
+        assert sent.get(timeout=30) == "early"
+        site.records("store", "rebuild")
+        site.add(verdict(51, "late", "miner", age=0))
+        assert "late" in iter(lambda: sent.get(timeout=30), None)
 
 
 def test_a_writer_outwaits_a_lock_that_lasts_many_turns(site, monkeypatch):
