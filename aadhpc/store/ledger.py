@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -51,12 +52,16 @@ def ledger_of(store: Database) -> Ledger:
 
 def merged_rules(*sources: Iterable[StoredRule]) -> tuple[StoredRule, ...]:
     """A rule changes only by being withdrawn. So the first source's stands, with any other's withdrawal."""
-    merged: dict[tuple[int, float], StoredRule] = {}
+    by_id: dict[int, list[StoredRule]] = defaultdict(list)
     for rule in (rule for source in sources for rule in source):
-        first = merged.setdefault((rule.id, rule.at), rule)
-        if rule.withdrawn_at and not first.withdrawn_at:
-            merged[rule.id, rule.at] = first._replace(withdrawn_at=rule.withdrawn_at, withdrawn_by=rule.withdrawn_by)
-    return tuple(merged.values())
+        its = by_id[rule.id]
+        # Two stores may have given out one id, and damage may have changed one time.
+        place = next((n for n, one in enumerate(its) if one.at == rule.at or one._replace(at=rule.at) == rule), None)
+        if place is None:
+            its.append(rule)
+        elif rule.withdrawn_at and not its[place].withdrawn_at:
+            its[place] = its[place]._replace(withdrawn_at=rule.withdrawn_at, withdrawn_by=rule.withdrawn_by)
+    return tuple(rule for its in by_id.values() for rule in its)
 
 
 def update_ledger(store: Database, verdict_log: Path, drop: Callable[[StoredRule], bool] = lambda rule: False) -> None:
