@@ -105,7 +105,7 @@ class Scorer:
             tried.append(Decision(verdict, pair))
             # A host with nothing against it leaves the say to a model that sees the cards.
             has_clean_host = verdict.host and verdict.host.verdict == "normal"
-            if has_clean_host and any(reads_gpus(later.model) for later in self.pairs[place:]):
+            if has_clean_host and any(reads_gpus(later.model) for later in list(self.pairs)[place:]):
                 continue
             if tried[-1].is_final or isinstance(job, OutsideWork):  # which only the probe sees
                 break
