@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from aadhpc.core.archive import is_archive, thesis_days
 from aadhpc.core.config import Config, SourceConfig
-from aadhpc.core.errors import InputError, listing
+from aadhpc.core.errors import InputError, UnavailableError, listing
 from aadhpc.core.job import Job
 from aadhpc.core.times import DAY
 from aadhpc.jobs.accounting import open_accounting
@@ -34,6 +34,7 @@ from aadhpc.scoring.what_ran import AsProbed, AsSubmitted
 from aadhpc.slurm.accounting import Accounting, JobSource
 from aadhpc.store.outside import WithOutsideWork
 from aadhpc.store.programs import StoredKnowledge
+from aadhpc.telemetry.presets import CARD_METRICS
 from aadhpc.telemetry.source import Source
 from aadhpc.telemetry.sources import open_probe_source, open_source
 from aadhpc.telemetry.tallies import PROBE_NAMES
@@ -109,7 +110,7 @@ class Site:
     @cached_property
     def pair(self) -> Pair:
         """`source` with `model`."""
-        if self.probe_source and self._model_is_probes:
+        if self.probe_source and (self._model_is_probes or self.source_is_for_gpus):
             return self._probe_pair(self.probe_source, self.config.model)
         if self.source is self.probe_source:
             if self.config.model:
@@ -137,6 +138,16 @@ class Site:
     def _probe_pair(self, source: Source, model: str | None = None) -> Pair:
         chosen = model or self.config.probe.model or probe_starter()
         return Pair(source, chosen, follow=self._follow_models, may_be_empty=True)
+
+    @cached_property
+    def source_is_for_gpus(self) -> bool:
+        """Beside the probe, a source that no model reads can still tell what the cards did."""
+        if self.config.model or self.source is self.probe_source:
+            return False
+        try:
+            return not CARD_METRICS.isdisjoint(self.source.metric_names()) and not starter_for(self.source)
+        except UnavailableError:  # the probe's jobs need not wait for it
+            return False
 
     @cached_property
     def _model_is_probes(self) -> bool:

@@ -140,7 +140,9 @@ def why(record: Mapping[str, Any], explanation: Explanation | None = None) -> st
         return _sentence(opening, _first_remark(detail) or reason)
     if record["label"] not in (None, "normal"):
         return f"Of the kinds of work that the model was trained on, it is most like {record['label']}."
-    return _sentence("The model does not take it for abuse", _first_remark(detail))
+    is_models = (record["score"] or 0) < _EVEN_ODDS or record["label"]
+    opening = "The model does not take it for abuse" if is_models else "Its score is set aside"
+    return _sentence(opening, _first_remark(detail))
 
 
 def _accusation(record: Mapping[str, Any], explanation: Explanation | None) -> list[str]:

@@ -79,8 +79,10 @@ class GpuWork:
 
     def examine(self, verdict: Verdict, pair: Pair, neighbours: Neighbours) -> Verdict:
         job = verdict.job
-        if not job.gpus or not job.span or job.span[1] <= job.span[0]:
+        if not job.gpus or not job.span:
             return verdict
+        if verdict.verdict == "unscored" and job.span[1] - job.span[0] < _SHORTEST_REST:
+            return verdict  # nothing could be found, so the source is spared
         if not (use := use_of_cards(job, read_cards(self._source(), self._metric_names(), job))):
             return verdict
         verdict = replace(verdict, card_use=use)

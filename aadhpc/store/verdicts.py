@@ -210,6 +210,10 @@ def _reason_to_keep(stored: Stored, new: Verdict) -> str | None:
         return f"{stored.record['reviewer']} judged it"
     if stored.record["reason"] == "signature" and stored.record["program"] and not new.program and new.model:
         return "a signature matched what it ran, which is not known now"
+    were_cards_seen = new.card_use and new.card_use.work != "unseen"
+    loses_lead = stored.record["reason"] == "gpu-integer" and not were_cards_seen and new.reason != "exempt"
+    if loses_lead or (stored.record["verdict"], stored.record["model"], new.reason) == ("normal", new.model, "gpu-job"):
+        return "that rests on its GPUs' telemetry, which is missing now"
     if stored.record["score"] is not None and new.reason in ("no-data", "partial-data", "mismatch", "failed"):
         return "that was scored on telemetry which is missing or altered now"
     if stored.record["score"] is not None and stored.record["probed"] and not new.probed and new.reason != "exempt":

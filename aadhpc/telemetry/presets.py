@@ -137,6 +137,7 @@ CARD_EXPORTERS = (
     (Gauge("busy", _GPU_METRICS[0], 0.01), *_QUERIED_PIPES),
     SLURMS_CARDS,
 )
+CARD_METRICS = frozenset(one.metric.name for gauges in CARD_EXPORTERS for one in gauges)
 INTEGER_PIPES = frozenset(one.metric.name for gauges in CARD_EXPORTERS for one in gauges if one.role == "integer")
 
 PRESETS = {

@@ -12,7 +12,9 @@ from aadhpc.store.search import Search
 from aadhpc.store.verdicts import VerdictStore
 from aadhpc.store.waste import waste_by_user
 from aadhpc.testbed.generated.cards import IDLE, SEARCH, TRAINING, dcgm_card
+from aadhpc.testbed.generated.counts import FLOAT_LOOP, Work
 from aadhpc.testbed.samples import T0, make_job, write_long_csv
+from tests.probed_site import ProbedSite
 from tests.scoring.hosts import host
 from tests.support import aad
 
@@ -75,6 +77,22 @@ def test_a_search_on_a_card_is_a_case_that_a_rule_can_close(site):
     assert site("cases", "allow", case["case"], "--why", "a sieve").status == 0
     (verdict,) = site("score", "4").records
     assert (verdict["verdict"], verdict["reason"]) == ("normal", "allowed")
+
+
+def test_verdicts_outlast_the_telemetry_of_their_cards(site, tmp_path):
+    lines = (tmp_path / "metrics.csv").read_text().splitlines(keepends=True)
+    (tmp_path / "metrics.csv").write_text("".join(line for line in lines if "DCGM" not in line))
+    assert [one["reason"] for one in site("score", "3", "4", "--write").records] == ["gpu-job"] * 2
+    assert [one["verdict"] for one in site("verdicts", "3", "4").records] == ["normal", "suspect"]
+
+
+def test_beside_the_probe_a_source_may_have_only_the_cards(tmp_path):
+    site, cards = ProbedSite(tmp_path), [("n1", one) for one in dcgm_card("7", 0, [(1200, SEARCH)])]
+    site.probe("n1", T0 - 60, T0 + 1260, Work("7", T0, T0 + 1200, FLOAT_LOOP))
+    (tmp_path / "jobs.csv").write_text(f"job_id,nodes,start,end,gpus\n7,n1,{T0},{T0 + 1200},1\n")
+    site.configure(source=str(write_long_csv(tmp_path / "cards.csv", cards)))
+    (verdict,) = site.records("score")
+    assert (verdict["probed"], verdict["reason"]) == (True, "gpu-integer")
 
 
 def test_the_report_has_both(site, tmp_path):

@@ -79,7 +79,7 @@ class Facts:
 
     def has_only_probe(self) -> bool:
         if self.config.probe.source.location:
-            return not self.config.source.location
+            return not self.config.source.location or self.site.source_is_for_gpus
         return bool(self.probe()) and len(self.site.pairs) == 1
 
     def hook(self) -> Path | None:

@@ -29,7 +29,7 @@ SET_CLOCKS = "run chrony or NTP on every host"
 def _beside_probe(check: Callable[[Facts], Result]) -> Callable[[Facts], Result]:
     @wraps(check)
     def checked(facts: Facts) -> Result:
-        return Result("ok", "not used: the probe is the only source") if facts.has_only_probe() else check(facts)
+        return Result("ok", "not used: only the probe judges hosts") if facts.has_only_probe() else check(facts)
 
     return checked
 
