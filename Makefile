@@ -25,6 +25,8 @@ test: install-dev ## the tests; those of a server that is missing are skipped
 
 test-full: install-dev ## the long runs too
 	$(BIN)/pytest -m ""
+	AADHPC_TEST_CGROUPS=1 $(BIN)/pytest -m "" tests/watch/test_sstat.py \
+		$(foreach name,cases cgroups hook_to_sacct probe_to_sacct sweep,tests/end_to_end/test_$(name).py)
 
 lint: install-dev ## ruff, mypy and the layers
 	$(BIN)/ruff check

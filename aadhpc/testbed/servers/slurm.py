@@ -18,11 +18,14 @@ from aadhpc.core.files import bundled
 from aadhpc.core.job import Job
 from aadhpc.jobs.accounting import open_accounting
 from aadhpc.slurm.accounting import Accounting
+from aadhpc.testbed.cgroups import own_cgroup
 from aadhpc.testbed.servers.launch import require_server, unavailable, wait_for
 
 PACKAGES = (
     "slurmctld slurmd slurmdbd slurm-client slurm-wlm-mysql-plugin slurm-wlm-hdf5-plugin munge mariadb-server iproute2"
 )
+# If this is set, the cluster tracks and measures jobs by cgroups.
+CGROUPS = "AADHPC_TEST_CGROUPS"
 _SCRIPTS = Path(__file__).parent
 
 
@@ -153,12 +156,18 @@ def start_slurm() -> Iterator[Slurm]:
     as_user = ["--map-current-user"] if os.geteuid() else []
     if subprocess.run(["unshare", "-n", *as_user, "true"], capture_output=True, check=False).returncode:
         unavailable("the test cluster needs a network namespace, and this user may not make one")
-    # Short, because socket paths are limited; and munged insists on folders that all can enter.
-    parent = Path(tempfile.mkdtemp(prefix="aad", dir="/tmp"))
-    parent.chmod(0o755)
-    slurm = Slurm(parent / "s")
-    try:
-        subprocess.run([_SCRIPTS / "slurm-up.sh", slurm.folder], check=True, timeout=240, stdout=subprocess.DEVNULL)
+    with contextlib.ExitStack() as stack:
+        # Short, because socket paths are limited; and munged insists on folders that all can enter.
+        parent = Path(tempfile.mkdtemp(prefix="aad", dir="/tmp"))
+        stack.callback(shutil.rmtree, parent, ignore_errors=True)
+        parent.chmod(0o755)
+        slurm = Slurm(parent / "s")
+        settings = dict(os.environ)
+        if os.environ.get(CGROUPS):
+            settings["CGROUP_MOUNT"] = str(stack.enter_context(_private_cgroups(parent / "cgroup")))
+        stack.callback(subprocess.run, [_SCRIPTS / "slurm-down.sh", slurm.folder], check=False, timeout=180)
+        up = [_SCRIPTS / "slurm-up.sh", slurm.folder]
+        subprocess.run(up, check=True, timeout=240, stdout=subprocess.DEVNULL, env=settings)
         shutil.copy(bundled("slurm") / "epilog", slurm.folder / "hooks/ctld-epilog")
         slurm.spool_to(slurm.folder / "unread")
         slurm.bin_dir.mkdir()
@@ -166,6 +175,13 @@ def start_slurm() -> Iterator[Slurm]:
             (slurm.bin_dir / program).write_text(f'#!/bin/sh\nexec {slurm.folder}/in {program} "$@"\n')
             (slurm.bin_dir / program).chmod(0o755)
         yield slurm
-    finally:
-        subprocess.run([_SCRIPTS / "slurm-down.sh", slurm.folder], check=False, timeout=180)
-        shutil.rmtree(parent, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def _private_cgroups(mount: Path) -> Iterator[Path]:
+    """Of version 1. Slurm refuses version 2 on a machine that has both."""
+    mount.mkdir()
+    with contextlib.ExitStack() as stack:
+        for controller in ("freezer", "memory", "cpuacct"):
+            (mount / controller).symlink_to(stack.enter_context(own_cgroup(controller)))
+        yield mount
