@@ -45,7 +45,6 @@ _WITH_UNIT = re.compile(rf"({_NUMBER}) ?(d(?:ays?)?|h(?:ours?|rs?)?|m(?:inutes?|
 _SECONDS_IN = {"d": DAY, "h": HOUR, "m": 60, "s": 1}
 _GPUS = re.compile(r"gres/gpu(:[^=]*)?=(\d{1,12})")
 _GPU_SHARES = re.compile(r"gres/(shard|mps)(:[^=]*)?=[1-9]")
-_MIG_INSTANCE = re.compile(r"gres/gpu:[^=,]*\dg\.\d+gb")
 
 
 def count(text: str) -> int | None:
@@ -110,11 +109,6 @@ def gpus(tres: str) -> int:
 
 def shares_a_gpu(tres: str) -> bool:
     return bool(_GPU_SHARES.search(tres))
-
-
-def has_mig_instance(tres: str) -> bool:
-    """It shows only where accounting tracks that type of GPU."""
-    return bool(_MIG_INSTANCE.search(tres))
 
 
 def task_id(job_id: str, array_id: str, task: str) -> str:

@@ -1,6 +1,7 @@
 """What each of a job's GPUs did, in the same terms whichever exporter measured it."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
@@ -10,7 +11,6 @@ import numpy as np
 from aadhpc.core.job import Job
 from aadhpc.core.series import Floats
 from aadhpc.core.times import DAY
-from aadhpc.jobs.cells import has_mig_instance
 from aadhpc.telemetry.presets import CARD_EXPORTERS, SLURMS_CARDS, Gauge, Role
 from aadhpc.telemetry.resample import ChannelBuilder, Grid
 from aadhpc.telemetry.source import Source
@@ -22,6 +22,8 @@ _LONGEST_FILLED_SECONDS = 900
 _FEWEST_SAMPLES = 5
 # Beyond these, Slurm's columns hold whatever was in slurmstepd's memory.
 _MOST_BUSY, _MOST_BYTES = 10, 1 << 40
+# It shows only where accounting tracks that type of GPU.
+_MIG_INSTANCE = re.compile(r"gres/gpu:[^=,]*\dg\.\d+gb")
 
 
 class Card(NamedTuple):
@@ -95,4 +97,4 @@ def _from_slurm(total: Card, job: Job) -> list[Card]:
     card = total._replace(series={role: values / total.cards for role, values in total.series.items()})
     busy, memory = (np.nan_to_num(card(role)) for role in ("busy", "memory"))
     is_plausible = 0 <= busy.min() <= busy.max() <= _MOST_BUSY and 0 < memory.max() <= _MOST_BYTES
-    return [card] * bool(is_plausible and not has_mig_instance(job.extra.get("AllocTRES", "")))
+    return [card] * bool(is_plausible and not _MIG_INSTANCE.search(job.extra.get("AllocTRES", "")))

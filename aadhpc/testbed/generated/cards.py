@@ -1,5 +1,7 @@
 """Generated series of GPUs, under the names, labels and scales of each exporter. No real card gave these levels."""
 
+import bisect
+import itertools
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -69,8 +71,8 @@ def dcgm_card(job: str, number: int, phases: Phases, without: Collection[str] = 
 def _streams(
     metrics: dict[str, tuple[str, float]], phases: Phases, without: Collection[str], tags: dict[str, str]
 ) -> list[Stream]:
-    ends = np.cumsum([seconds for seconds, _ in phases])
-    scrapes = [(at, load) for at in range(7, ends[-1], 30) if (load := phases[ends.searchsorted(at, "right")][1])]
+    ends = list(itertools.accumulate(seconds for seconds, _ in phases))
+    scrapes = [(at, load) for at in range(7, ends[-1], 30) if (load := phases[bisect.bisect(ends, at)][1])]
     times, jitter = [at for at, _ in scrapes], np.random.default_rng(0).uniform(0.94, 1, len(scrapes))
     return [
         stream(name, times, jitter * [scale * getattr(load, field) for _, load in scrapes], **tags)
