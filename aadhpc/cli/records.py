@@ -63,9 +63,11 @@ def erase(config: Config, user: str, keep_comments: bool, form: str) -> None:
     """
     from aadhpc.backup.archives import store_copy
     from aadhpc.jobs.accounting import open_accounting
+    from aadhpc.store.rebuilding import refuse_if_lost
     from aadhpc.store.retention import erase_user, erase_what_ran, scrub
     from aadhpc.store.verdicts import VerdictStore
 
+    refuse_if_lost(config, store_copy(config))  # only the store says which comments to clear
     with VerdictStore.of(config.verdicts, "write") as store:
         erased = erase_user(store, None if keep_comments else open_accounting(config.slurm), config.verdicts, user)
         erased["identities"] = erase_what_ran(config, user)

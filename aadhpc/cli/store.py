@@ -7,6 +7,7 @@ from aadhpc.cli import options
 from aadhpc.cli.output import print_records, progress_bar
 from aadhpc.core.config import Config
 from aadhpc.core.errors import AadError, listing
+from aadhpc.core.files import is_unmade
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +32,12 @@ def check(config: Config, form: str) -> None:
     Example:
       aad store check
     """
+    from aadhpc.backup.archives import store_copy
     from aadhpc.store.checking import check_store
+    from aadhpc.store.rebuilding import refuse_if_lost
 
+    if is_unmade(Path(config.verdicts.store)):
+        refuse_if_lost(config, store_copy(config))
     unreadable: list[str] = []
     with progress_bar("Checking", None) as bar:
         parts = list(check_store(config.verdicts, unreadable, bar.advance))

@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 from aadhpc.core.config import Config
 from aadhpc.core.drafts import draft_for
-from aadhpc.core.errors import InputError, UnavailableError, listing
+from aadhpc.core.errors import AadError, InputError, UnavailableError, listing
 from aadhpc.core.files import give_to_owner_of, is_unmade, sync
 from aadhpc.core.times import HOUR
 from aadhpc.store.clock import Clock
-from aadhpc.store.database import DamagedStoreError, Database, connect, damaged_path, remove_side_files
+from aadhpc.store.database import REBUILD, DamagedStoreError, Database, connect, damaged_path, remove_side_files
 from aadhpc.store.expiry import DAMAGED_DAYS, expire_rows
 from aadhpc.store.journal import COPIED, Journal
 from aadhpc.store.ledger import Ledger, ledger_of, ledger_path, merged_rules, read_ledger, write_ledger
@@ -93,12 +93,15 @@ def rebuild(config: Config, copy: Path | None, advance: Callable[[], None] = lam
         return _rebuild(config, copy, None, advance)
 
 
-def is_lost(config: Config, copy: Path | None) -> bool:
-    """Whether it is missing or empty, and could be rebuilt. Changes nothing."""
+def refuse_if_lost(config: Config, copy: Path | None) -> None:
+    """For a command that must not take such a store for one without verdicts. Changes nothing."""
     if is_unmade(path := Path(config.verdicts.store)):
-        return _has_sources(config, copy)
-    with Database(path, "read") as store:
-        return _was_lost(store, config, copy)
+        is_lost = _has_sources(config, copy)
+    else:
+        with Database(path, "read") as store:
+            is_lost = _was_lost(store, config, copy)
+    if is_lost:
+        raise AadError(f"the verdict store {path} is missing or empty, although there have been verdicts; {REBUILD}")
 
 
 def _was_lost(store: Database, config: Config, copy: Path | None) -> bool:

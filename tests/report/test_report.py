@@ -211,7 +211,7 @@ def test_a_page_says_why_it_has_no_plots(tmp_path, forest):
     assert (written["job_pages"], written["plotted"]) == (4, 1)
     expected = {
         0: ["<svg", "The model was 0badc0de then"],
-        1: ["suspect, score 0.800", "may have expired", "highest window was on n1, from 2026-12-20 12:00:00"],
+        1: ["suspect, score 0.800", "may have expired", "drove its score was on n1, from 2026-12-20 12:00:00"],
         99: ["not in the job records"],
         3: ["run3", "only the first 3 jobs"],
     }

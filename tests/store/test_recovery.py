@@ -173,6 +173,9 @@ def test_the_log_alone_gives_back_verdicts_judgements_cases_rules_and_erasures(s
     assert all(before)
     site.delete_store()
     assert "missing or empty" in doctor(site)["store-contents"]["detail"]
+    site.aad("store", "check").fails_with(1, "missing or empty", "aad store rebuild")
+    Database(site.store).close()
+    site.erase("ada").fails_with(1, "missing or empty", "aad store rebuild")
     (counts,) = site.records("store", "rebuild")
     assert counts == {
         "verdicts": 15,

@@ -12,7 +12,7 @@ from aadhpc.core.times import DAY
 from aadhpc.store.checking import damaged_pages, damaged_records
 from aadhpc.store.clock import ACCEPT, Clock
 from aadhpc.store.database import REBUILD, Database
-from aadhpc.store.rebuilding import is_lost
+from aadhpc.store.rebuilding import refuse_if_lost
 
 # `aad store check` and the nightly backup read all of a large store.
 _READING_SECONDS = 3
@@ -23,8 +23,7 @@ _NO_STORE = Result("ok", "there is no store yet")
 
 def store_contents(facts: Facts) -> Result:
     path = _store_of(facts)
-    if is_lost(facts.config, archives.store_copy(facts.config)):
-        return Result("fail", f"{path} is missing or empty, although there have been verdicts", REBUILD)
+    refuse_if_lost(facts.config, archives.store_copy(facts.config))
     if is_unmade(path):
         return _NO_STORE
     deadline, detail = time.monotonic() + _READING_SECONDS, "its pages and records are sound"
