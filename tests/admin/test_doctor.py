@@ -30,6 +30,7 @@ from aadhpc.store.journal import Journal
 from aadhpc.store.verdicts import VerdictStore
 from aadhpc.telemetry.prometheus.api import PrometheusApi
 from aadhpc.telemetry.source import Stream
+from aadhpc.testbed.checkout import OWN_MODEL
 from aadhpc.testbed.generated.counts import FLOAT_LOOP, UNREADABLE, Work, readings, write_folder
 from aadhpc.testbed.samples import make_job
 from aadhpc.testbed.servers.launch import free_port, wait_for
@@ -140,7 +141,7 @@ def write_model(folder, starter, period=30, **of_each_metric):
     series = SeriesSpec(tuple(Metric(name, **of_each_metric) for name in NAMES), period)
     settings = msgspec.structs.replace(starter.settings, series=series, periods=(period,) * 4, coarsest_step=None)
     folder.mkdir(exist_ok=True)
-    save_model(folder, settings, (bundled("model") / NETWORK).read_bytes(), {})
+    save_model(folder, settings, (OWN_MODEL / NETWORK).read_bytes(), {})
     return str(folder)
 
 
@@ -165,13 +166,17 @@ def test_transactions_should_not_outlast_the_stores_verdicts(site, purge, status
     site.finds("comment-history", status, words)
 
 
-def test_page_cache_is_a_warning_only_where_a_model_reads_slurms_rss(site, counts):
+def test_page_cache_is_a_warning_only_where_a_model_heeds_the_level_of_slurms_rss(site, counts, starter):
     newer = setting("JobAcctGatherType", "jobacct_gather/cgroup") + setting("SLURM_VERSION", "25.11.2")
     (counts() / "identities").mkdir(0o700)
     site.edit(scontrol=newer + setting("CgroupPlugin", "autodetect"))
     site.finds("page-cache", "ok", "inflates the memory in `aad advise`")
-    site.configure(source={"location": str(site.slurm.profiles)})
-    site.finds("page-cache", "warn", "set JobAcctGatherParams=no_file_cache")
+    site.configure(source={"location": str(site.slurm.profiles)}, model=str(folder := site.prefix / "model"))
+    folder.mkdir()
+    for by_shape, *finding in ((True, "ok", "includes page cache"), (False, "warn", "Params=no_file_cache")):
+        settings = msgspec.structs.replace(starter.settings, by_shape=by_shape)
+        save_model(folder, settings, (OWN_MODEL / NETWORK).read_bytes(), {})
+        site.finds("page-cache", *finding)
     site.edit(scontrol=newer + setting("CgroupPlugin", "autodetect") + setting("JobAcctGatherParams", "no_file_cache"))
     site.finds("page-cache", "ok", "leaves page cache out")
 

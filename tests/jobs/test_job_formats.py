@@ -286,6 +286,11 @@ def test_what_is_ambiguous_or_damaged_is_named(tmp_path, text, message):
     assert_both_refuse(saved(tmp_path, text), message)
 
 
+def test_json_gives_the_sluid_that_names_a_jobs_cgroup(tmp_path):
+    text = '[{"job_id": 7, "sluid": "s8FXKTA79XAR99", "original_sluid": "s8FXKTA79XAR00", "time": {"elapsed": 0}}]'
+    assert read_jobs(saved(tmp_path, text))[0].tag_ids == ("7", "s8FXKTA79XAR00")
+
+
 def test_the_wrong_number_of_columns(tmp_path):
     assert_both_refuse(saved(tmp_path, BODY), "names 2 columns, but the lines of .* have 11", ["JobID", "User"])
 

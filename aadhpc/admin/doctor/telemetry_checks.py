@@ -148,7 +148,7 @@ def page_cache(facts: Facts) -> Result:
         cache = facts.controller().page_cache
     except BlockedError:
         return Result("ok", "not checked: only slurmctld says how Slurm measures memory")
-    if cache.in_samples is not False and _reads_slurms_rss(facts):
+    if cache.in_samples is not False and _heeds_slurms_rss(facts):
         return Result(
             "warn",
             f"{_where(cache.in_samples)}the RSS in Slurm's profiles includes page cache, which can make a job that "
@@ -158,15 +158,17 @@ def page_cache(facts: Facts) -> Result:
             else "use the probe, or train a model on this telemetry; Slurm can leave the cache out from 25.11.1",
         )
     if cache.in_accounting is not False:
-        detail = "MaxRSS includes page cache, which inflates the memory in `aad advise` and `aad usage`, but no verdict"
+        detail = "Slurm's RSS includes page cache, which inflates the memory in `aad advise` and `aad usage`"
         return Result("ok", f"{_where(cache.in_accounting)}{detail}")
     return Result("ok", "Slurm leaves page cache out of a job's memory")
 
 
-def _reads_slurms_rss(facts: Facts) -> bool:
+def _heeds_slurms_rss(facts: Facts) -> bool:
+    """A model that goes by shape ignores the level of memory."""
     if facts.has_only_probe() or not facts.source().written_at_step_end:
         return False
-    return any(metric.name == "RSS" for metric in facts.model().settings.series.metrics)
+    settings = facts.model().settings
+    return not settings.by_shape and any(metric.name == "RSS" for metric in settings.series.metrics)
 
 
 def _where(is_certain: bool | None) -> str:
