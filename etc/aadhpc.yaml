@@ -127,6 +127,13 @@ watch:
   # lag: 30  # how late a sample may reach the source
   # sstat_jobs_a_second: 10  # with profiles as the source
 
+# `aad model retrain`, which replaces `model` and `probe.model`.
+retrain:
+  # labels: [/var/lib/aadhpc/decoys.csv]  # what `aad campaign` wrote
+  # days: 7  # how far back the recent jobs go
+  # cases_a_day: 5  # how many the new model may open
+  # most_jobs: 4000  # the size of the sample of recent jobs
+
 # Sick nodes, for `aad watch` and for the verdicts of finished jobs.
 diagnosis:
   # model: /var/lib/aadhpc/nodes.model  # a folder that `aad diagnose train` wrote

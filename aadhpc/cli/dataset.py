@@ -3,7 +3,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -15,8 +15,10 @@ from aadhpc.core.job import Job
 from aadhpc.jobs.outside import is_outside
 
 if TYPE_CHECKING:
+    from aadhpc.core.metrics import SeriesSpec
     from aadhpc.site import Site
     from aadhpc.training.labels import Label
+    from aadhpc.training.reviewed import Reviewed
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +26,11 @@ log = logging.getLogger(__name__)
 @click.command("dataset")
 @click.option("--labels", type=options.PATH, metavar="FILE", help="job_id,label[,group]")
 @click.option("--group-column", metavar="NAME", help="The column of the labels to use as the group.")
-@click.option("--unlabelled-normal", is_flag=True, help="Take the other jobs of --since to --until as normal.")
+@click.option(
+    "--unlabelled-normal",
+    is_flag=True,
+    help="Take the other jobs of --since to --until as normal, unless they look like the abuse or are in an open case.",
+)
 @click.option(
     "--label-by",
     type=click.Choice(["account", "user", "partition", "name"]),
@@ -54,11 +60,12 @@ def command(
     Example:
       aad-dataset --source /shared/profile --labels labels.csv --out site.dataset
     """
-    from aadhpc.cli.inputs import series_source, series_spec, time_flags
+    from aadhpc.cli.inputs import series_source, time_flags
     from aadhpc.site import Site
     from aadhpc.training.dataset import write_dataset
     from aadhpc.training.fitting import is_usable
-    from aadhpc.training.labels import label_by_field, read_labels
+    from aadhpc.training.labels import as_normal, label_by_field, read_labels, unlabelled
+    from aadhpc.training.lookalikes import without_lookalikes
 
     if label_by and (labels or unlabelled_normal):
         raise InputError("--label-by gives every job its label; leave out --labels and --unlabelled-normal")
@@ -67,11 +74,17 @@ def command(
         log.warning("--since and --until count only with --unlabelled-normal or --label-by")
     source = series_source(site)
     history = site.find_jobs((), *period) if label_by or unlabelled_normal else []
+    rest, assumed = list[Job](), list[Job]()
     if label_by:
         runs = label_by_field(history, label_by)
     else:
-        runs = _labelled_runs(site, read_labels(labels, group_column) if labels else {}, history)
-    spec = series_spec(site, [job for job, _ in runs])
+        of_file = read_labels(labels, group_column) if labels else {}
+        reviewed = _reviewed(config, of_file, period[0])
+        runs = reviewed.labelled(of_file, site.job_records())
+        assumed = reviewed.beyond_doubt(rest := unlabelled(history, runs))
+        if not (runs := runs + as_normal(assumed)):
+            raise InputError("no job has a label; give --labels, --label-by or --unlabelled-normal, or use `aad label`")
+    spec = _spec(site, [job for job, _ in runs])
     runs = [(job, label) for job, label in runs if spec.is_probes or not is_outside(job.job_id)]
     with progress_bar("Assembling", len(runs)) as bar:
 
@@ -81,33 +94,39 @@ def command(
                 bar.advance()
 
         dataset = write_dataset(out, source, spec, counted())
+    if assumed:
+        dataset = without_lookalikes(dataset, {job.key for job in assumed})
+    left_out = len(rest) - len(assumed) + len(runs) - len(dataset.examples)
+    if rest:
+        log.info("of %d unlabelled jobs, %d are left out and %d are normal", len(rest), left_out, len(rest) - left_out)
     unusable = [example for example in dataset.examples if not is_usable(dataset, example)]
     if unusable:
         log.warning("too little telemetry to train on for job %s", listing(example.job_id for example in unusable))
     log.info("%s has %d channels, with a step of %g s", out, len(spec.channel_names), spec.step)
     every, lacking = (Counter(example.label for example in part) for part in (dataset.examples, unusable))
-    rows = ({"label": label, "jobs": count, "usable": count - lacking[label]} for label, count in sorted(every.items()))
+    rows = (
+        {"label": label, "jobs": count, "usable": count - lacking[label]}
+        | ({"left_out": left_out * (label == "normal")} if unlabelled_normal else {})
+        for label, count in sorted(every.items())
+    )
     print_records(rows, form)
 
 
-def _labelled_runs(site: "Site", of_file: dict[str, "Label"], history: list[Job]) -> list[tuple[Job, "Label"]]:
+def _reviewed(config: Config, of_file: dict[str, "Label"], since: float | None) -> "Reviewed":
     from aadhpc.scoring.model import DETECTOR_LABELS
-    from aadhpc.store.cases import Cases
-    from aadhpc.store.verdicts import VerdictStore
-    from aadhpc.training.labels import label_runs, with_judgements, with_unlabelled_normal
+    from aadhpc.training.reviewed import Reviewed
 
-    noted: list[dict[str, Any]] = []
-    store_path = site.config.verdicts.store
     for_detector = all(label.name in DETECTOR_LABELS for label in of_file.values())
-    if for_detector and (os.access(store_path, os.R_OK) or options.was_given("store")):
-        with VerdictStore.of(site.config.verdicts, "read") as store:
-            found = store.judged_or_suspect()
-            cases = Cases(store).of_runs(stored.run for stored in found)
-            noted = [stored.record | {"case": cases.get(stored.run)} for stored in found]
-    judged = [record for record in noted if record["reviewer"]]
-    jobs = site.job_records().runs_of([*of_file, *(record["raw_id"] for record in judged)])
-    runs = with_judgements(label_runs(of_file, jobs), jobs, judged)
-    runs = with_unlabelled_normal(runs, history, suspects=[record for record in noted if not record["reviewer"]])
-    if not runs:
-        raise InputError("no job has a label; give --labels, --label-by or --unlabelled-normal, or use `aad label`")
-    return runs
+    if for_detector and (os.access(config.verdicts.store, os.R_OK) or options.was_given("store")):
+        return Reviewed.read(config.verdicts, since)
+    return Reviewed()
+
+
+def _spec(site: "Site", jobs: list[Job]) -> "SeriesSpec":
+    from aadhpc.cli.inputs import series_source, series_spec
+    from aadhpc.telemetry.choice import choose_spec
+    from aadhpc.training.starters import with_starters_metrics
+
+    if options.was_given("model"):
+        return series_spec(site, jobs)
+    return choose_spec(source := series_source(site), with_starters_metrics(site.config.series, source), jobs)

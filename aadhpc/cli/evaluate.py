@@ -29,10 +29,13 @@ def command(config: Config, folder: Path, by: str | None, form: str) -> None:
     from aadhpc.training.dataset import Dataset
     from aadhpc.training.evaluation import by_group, check_compatible, evaluate, figures
     from aadhpc.training.folds import trained_runs
+    from aadhpc.training.starters import starter_like
 
-    model, dataset = load_model(config.model), Dataset(folder)
+    dataset = Dataset(folder)
+    chosen = config.model or starter_like(dataset.spec)
+    model = load_model(chosen)
     check_compatible(dataset, model)
-    trained_on = trained_runs(model_folder(config.model))
+    trained_on = trained_runs(model_folder(chosen))
     if seen := sum(example.job.key in trained_on for example in dataset.examples):
         log.warning(
             "the model was trained on %d of these %d jobs, so the figures flatter it",

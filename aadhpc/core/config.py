@@ -237,6 +237,19 @@ class EvidenceConfig(Section, frozen=True):
                 raise ValueError(f"cluster_networks has {network!r}; write a network as 192.0.2.0/24") from None
 
 
+class RetrainConfig(Section, frozen=True):
+    """`labels` are files such as `aad campaign` writes. At most `most_jobs` of the last `days` are read."""
+
+    labels: str | tuple[str, ...] = ()
+    days: Annotated[float, Meta(gt=0, le=3660)] = 7
+    cases_a_day: Rate = 5
+    most_jobs: Annotated[int, Meta(ge=10)] = 4000
+
+    @property
+    def label_files(self) -> tuple[str, ...]:
+        return (self.labels,) if isinstance(self.labels, str) else self.labels
+
+
 class Config(Section, frozen=True):
     version: int = VERSION
     timezone: str | None = None
@@ -257,6 +270,7 @@ class Config(Section, frozen=True):
     diagnosis: DiagnosisConfig = field(default_factory=DiagnosisConfig)
     probe: ProbeConfig = field(default_factory=ProbeConfig)
     evidence: EvidenceConfig = field(default_factory=EvidenceConfig)
+    retrain: RetrainConfig = field(default_factory=RetrainConfig)
 
 
 def load_config(path: str | Path | None = None) -> Config:

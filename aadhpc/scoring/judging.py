@@ -7,6 +7,7 @@ from statistics import median_low
 
 from aadhpc.core.errors import InputError
 from aadhpc.core.job import Job
+from aadhpc.core.metrics import SeriesSpec
 from aadhpc.core.series import Series
 from aadhpc.core.verdict import Host, Verdict
 from aadhpc.learning.mix import MOST_STEPS
@@ -49,7 +50,11 @@ def judge(
 
 
 def reads_gpus(model: Model) -> bool:
-    return any(map(_GPU_METRIC.search, model.settings.series.channel_names))
+    return has_gpu_metrics(model.settings.series)
+
+
+def has_gpu_metrics(series: SeriesSpec) -> bool:
+    return any(map(_GPU_METRIC.search, series.channel_names))
 
 
 def _of_host_alone(verdict: Verdict) -> Verdict:

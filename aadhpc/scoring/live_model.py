@@ -45,7 +45,7 @@ def put_live(new: Path, live: Path) -> Model:
     """Copy `new` into `<live>.versions`, and make `live` a link to it. What was live becomes `<live>.previous`."""
     model = load_model(new)
     check_detector(model)
-    versions = _beside(live, "versions")
+    versions = beside(live, "versions")
     with atomic_folder(versions / model.id, MANIFEST) as draft:
         for path in model_folder(new).iterdir():
             if path.is_file():
@@ -53,25 +53,35 @@ def put_live(new: Path, live: Path) -> Model:
     if live.exists() and not live.is_symlink():
         if not (live / MANIFEST).is_file():
             raise InputError(f"{live} is no model, so it is left as it is; set `model` to another path")
-        point_link(_beside(live, "previous"), live.rename(versions / f"replaced-{time.time_ns()}"))
+        point_link(beside(live, "previous"), live.rename(versions / f"replaced-{time.time_ns()}"))
     elif live.exists() and live.resolve() != (versions / model.id).resolve():
-        point_link(_beside(live, "previous"), live.resolve())
+        point_link(beside(live, "previous"), live.resolve())
     point_link(live, versions / model.id)
     return model
 
 
-def roll_back(live: Path) -> Model:
-    """Swap the live model and the previous one."""
-    previous = _beside(live, "previous")
+def roll_back(live: Path, starter: Callable[[], Path]) -> Model:
+    """Swap the live model and the previous one. Before the first came the starter."""
+    previous = beside(live, "previous")
     if not (previous.is_symlink() and live.is_symlink()):
-        raise InputError(f"no model came before the one in {live}; choose one with `aad model use`")
+        if not live.exists() or load_model(folder := starter()).id == _id_in(live):
+            raise InputError(f"no model came before the one in {live}; choose one with `aad model use`")
+        return put_live(folder, live)
     model, current = load_model(previous), live.resolve()
     point_link(live, previous.resolve())
     point_link(previous, current)
     return model
 
 
-def _beside(live: Path, suffix: str) -> Path:
+def _id_in(live: Path) -> str | None:
+    """A damaged model is the best reason to go back."""
+    with contextlib.suppress(InputError):
+        return load_model(live).id
+    return None
+
+
+def beside(live: Path, suffix: str) -> Path:
+    """Where something that belongs to the live model is kept."""
     return live.with_name(f"{live.name}.{suffix}")
 
 

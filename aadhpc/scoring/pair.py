@@ -83,10 +83,15 @@ def probe_starter() -> Path:
     return model_folder(None) / "probe"
 
 
+def starters() -> list[Path]:
+    """The probe's comes last: it has a pair of its own."""
+    return [model_folder(None), model_folder(None) / "jobstats", probe_starter()]
+
+
 def starter_for(source: Source) -> Path | None:
-    """The first starter model whose metrics the source has. The probe's comes last: it has a pair of its own."""
+    """The first starter model whose metrics the source has."""
     known = set(source.metric_names())
-    for folder in (model_folder(None), model_folder(None) / "jobstats", probe_starter()):
+    for folder in starters():
         if known.issuperset(metric.name for metric in load_model(folder).settings.series.metrics):
             return folder
     return None

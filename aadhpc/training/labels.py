@@ -4,7 +4,7 @@ import contextlib
 import logging
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,6 +32,7 @@ class Label(NamedTuple):
 
 Labelled = list[tuple[Job, Label]]
 Record = Mapping[str, Any]
+Run = tuple[str, str | None]
 
 
 def read_labels(path: Path, group_column: str | None = None) -> dict[str, Label]:
@@ -97,21 +98,28 @@ def label_runs(labels: dict[str, Label], jobs: Sequence[Job]) -> Labelled:
 
 def with_judgements(runs: Labelled, jobs: Sequence[Job], judgements: Sequence[Record]) -> Labelled:
     """A person's judgement overrides a file's label. The jobs of one case, or of one array, stay together."""
-    judged, labelled = {_run_of_record(record): record for record in judgements}, dict(runs)
+    judged, labelled = {run_of_record(record): record for record in judgements}, dict(runs)
     for job in jobs:
-        if record := judged.get(_run_of_job(job)):
+        if record := judged.get(run_of_job(job)):
             group = f"case {record['case']}" if record.get("case") else _array_of(job)
             labelled[job] = Label(record["label"], labelled[job].group if job in labelled else group)
+    if cleared := [job.job_id for job, label in runs if label.name == "abuse" and labelled[job].name == "normal"]:
+        log.warning(
+            "job %s is labelled abuse, but a person judged it normal, which counts; if it is a decoy, use `aad label`",
+            listing(cleared),
+        )
     return list(labelled.items())
 
 
-def with_unlabelled_normal(runs: Labelled, history: Sequence[Job], suspects: Sequence[Record]) -> Labelled:
-    """Take the rest of `history` as normal, as the thesis does, but not a suspect that nobody has judged."""
-    labelled, doubtful = {job.key for job, _ in runs}, set(map(_run_of_record, suspects))
-    rest = [job for job in history if job.finished and job.span and job.key not in labelled]
-    if left_out := [job.job_id for job in rest if _run_of_job(job) in doubtful]:
-        log.warning("job %s is suspect, so it is left out until `aad label` settles it", listing(left_out))
-    return [*runs, *((job, Label("normal", _array_of(job))) for job in rest if _run_of_job(job) not in doubtful)]
+def unlabelled(history: Sequence[Job], runs: Labelled) -> list[Job]:
+    """The rest of `history` that ran."""
+    labelled = {job.key for job, _ in runs}
+    return [job for job in history if job.finished and job.span and job.key not in labelled]
+
+
+def as_normal(jobs: Iterable[Job]) -> Labelled:
+    """As the thesis takes all of a site's history."""
+    return [(job, Label("normal", _array_of(job))) for job in jobs]
 
 
 def label_by_field(jobs: Sequence[Job], field: str) -> Labelled:
@@ -133,10 +141,10 @@ def _array_of(job: Job) -> str:
     return f"job {job.parent_id}" if job.parent_id != job.job_id else ""
 
 
-def _run_of_job(job: Job) -> tuple[str, str | None]:
+def run_of_job(job: Job) -> Run:
     """Without the cluster, which a file of job records may not name."""
     return job.raw_id, iso(job.start)
 
 
-def _run_of_record(record: Record) -> tuple[str, str | None]:
+def run_of_record(record: Record) -> Run:
     return record["raw_id"], record["start"]

@@ -263,7 +263,7 @@ def test_the_units_are_valid_and_hardened(tmp_path, source, switches_user):
     assert verified.returncode == 0
     assert "aadhpc" not in verified.stderr
     for unit in (unit for unit in units if unit.suffix == ".service"):
-        capable = switches_user and unit.stem in ("aadhpc-worker", "aadhpc-sweep")
+        capable = switches_user and unit.stem in ("aadhpc-worker", "aadhpc-sweep", "aadhpc-retrain")
         assert ("AmbientCapabilities=CAP_SETUID CAP_SETGID\n" in unit.read_text()) == capable
         assert ("~@setuid" in unit.read_text()) != capable
         command = ["systemd-analyze", "security", "--offline=true", f"--threshold={25 if capable else 20}", unit]

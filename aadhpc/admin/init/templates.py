@@ -11,7 +11,7 @@ from aadhpc.backup.archives import nightly_archives
 from aadhpc.core.files import bundled
 from aadhpc.probe.identities import identities_folder
 
-_SCORING_UNITS = ("worker.service", "sweep.service")
+_SCORING_UNITS = ("worker.service", "sweep.service", "retrain.service")
 _SWITCH_USER = """\
 # Each job's profile files are read with its owner's rights.
 AmbientCapabilities=CAP_SETUID CAP_SETGID

@@ -1,0 +1,1 @@
+"""Changing the live model safely: checking a new one, and making one from the site's recent jobs."""
