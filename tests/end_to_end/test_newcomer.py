@@ -22,10 +22,12 @@ from aadhpc.testbed.samples import recording_of, write_long_csv
 from aadhpc.testbed.servers.host import CLUSTER, HOME, Host, start_host
 from aadhpc.testbed.servers.launch import require_programs, wait_for
 from aadhpc.training.folds import trained_runs
+from tests.compat.replay import differences
 from tests.support import aad
 
 pytestmark = pytest.mark.full
 
+RELEASE = "2dc7584"
 CLONE, SLURM_CONF = f"{HOME}/aadhpc", "/etc/slurm/slurm.conf"
 SITE_EPILOG = f"{CLUSTER}/hooks/ctld-epilog"
 # CAP_PERFMON, CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH
@@ -92,6 +94,15 @@ def copy_checkout(target):
         if (CHECKOUT / name).is_file():
             (target / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(CHECKOUT / name, target / name)
+
+
+def unpacked(commit, target):
+    archive = subprocess.run(["git", "archive", commit], cwd=CHECKOUT, capture_output=True, timeout=120)
+    if archive.returncode:
+        pytest.skip(f"this checkout's history lacks {commit}")
+    target.mkdir()
+    subprocess.run(["tar", "-x", "-C", target], input=archive.stdout, check=True, timeout=120)
+    return target
 
 
 def wait_until_idle(host):
@@ -186,6 +197,60 @@ def test_from_nothing_to_a_verdict_and_back(host, newcomer, wheels, demo, origin
     newcomer.type("".join(newcomer.blocks("Uninstalling")))
     assert state_of(host) == before
     assert host.run("srun echo still works", "nobody") == "still works\n"
+
+
+def test_an_upgrade_from_the_release_keeps_every_verdict_and_so_does_going_back(host, newcomer):
+    old = Newcomer(host, (unpacked(RELEASE, host.home / "release") / "docs/install.md").read_text())
+    host.run(f"chown -R nobody: {HOME}/release")
+    old.type(old.blocks("1. Install")[0], online=True, PACKAGE=f"{HOME}/release")
+    old.type(*old.blocks("2. Write the site's files"), SOURCE=f"{CLUSTER}/profile")
+    old.set_epilog(*old.blocks("3. Start it", "ini"))
+    old.type(*old.blocks("3. Start it"))
+
+    def stored():
+        listed = host.run("/opt/aadhpc/bin/aad verdicts --superseded --format json")
+        return [json.loads(line) for line in listed.splitlines()]
+
+    def comments():
+        return set(host.run("sacct -aXnP -o JobID,AdminComment").splitlines())
+
+    def short_job():
+        return host.run("cd /; srun sh -c 'echo $SLURM_JOB_ID'", "nobody").strip()
+
+    def wait_for_verdict(job_id):
+        wait_for(lambda: any(line.startswith(f"{job_id}|aad:") for line in comments()), f"job {job_id}'s verdict", 150)
+
+    assert "score=" in old.verdict_of_a_trial()
+    wait_for_verdict(judged := short_job())
+    host.run(f"/opt/aadhpc/bin/aad label {judged} abuse --why 'its owner said so' --by ada")
+    host.run("systemctl start aadhpc-sweep.service")  # which also scores what earlier tests ran
+    log, settings = host.path("/var/log/aadhpc/verdicts.jsonl"), host.path("/etc/aadhpc/aadhpc.yaml")
+    verdicts, commented, logged, configured = stored(), comments(), log.read_text(), settings.read_text()
+    assert [one["reason"] for one in verdicts if one["job_id"] == judged] == ["too-short", "reviewed"]
+
+    set_aside, renew = newcomer.blocks("Upgrading")
+    newcomer.type(set_aside)
+    meanwhile = short_job()
+    newcomer.type(newcomer.blocks("1. Install")[0], online=True, PACKAGE=f"git+file://{CLONE}")
+    newcomer.type(renew)
+    wait_for_verdict(meanwhile)
+    host.run("systemctl start aadhpc-sweep.service; /opt/aadhpc/bin/aad cases")
+    *kept, new = stored()
+    assert not list(differences(verdicts, kept))
+    assert new["job_id"] == meanwhile
+    assert commented < comments()
+    assert log.read_text().startswith(logged)
+    assert log.read_text().count("\n") == logged.count("\n") + 1
+    assert settings.read_text() == configured
+    assert not newcomer.doctors_warnings() & {"hook", "store", "worker", "permissions", "scoring"}
+
+    newcomer.type(*newcomer.blocks("Going back"))
+    wait_for_verdict(short_job())
+    assert [one for one in stored() if int(one["job_id"]) < int(meanwhile)] == verdicts
+
+    newcomer.set_epilog("")
+    newcomer.type("".join(newcomer.blocks("Uninstalling")))
+    assert not host.run("find /etc /opt /usr/local/bin /var/{lib,log,spool} -maxdepth 4 -name 'aad*'")
 
 
 def test_the_probe_on_a_node_under_its_own_unit(host, newcomer, wheels):
