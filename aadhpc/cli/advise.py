@@ -115,7 +115,7 @@ def command(
     if form == "table":
         click.echo("\n".join(f"{title:<9}{printable(text)}" for title, text in _in_words(plan, advice, cached)))
     else:
-        print_records([_record(plan, advice, method) | {"memory_includes_page_cache": cached}], form)
+        print_records([_record(plan, advice, method, cached)], form)
 
 
 def _plan(
@@ -189,7 +189,7 @@ def _replayed(done: "Replay") -> Iterator[Record]:
         }
 
 
-def _record(plan: "Plan", advice: "Advice", method: str) -> Record:
+def _record(plan: "Plan", advice: "Advice", method: str, has_page_cache: bool | None) -> Record:
     return {
         "user": plan.user,
         "method": method,
@@ -210,6 +210,7 @@ def _record(plan: "Plan", advice: "Advice", method: str) -> Record:
         "typical_of": advice.peers,
         "basis": advice.basis,
         "similar_jobs": advice.similar_jobs,
+        "memory_includes_page_cache": has_page_cache,
     }
 
 
