@@ -194,6 +194,8 @@ class _Filler:
 
     def add_log(self) -> int:
         unreadable: list[str] = []
+        if not log_files(self._log):
+            log.warning("there is no log %s, so the rebuild goes without", self._log)
         added = self._add(read_log(self._log, unreadable), from_log=True)
         if unreadable:
             log.warning("some of the log is left out: %s", listing(unreadable, 3))
