@@ -6,6 +6,7 @@ from aadhpc.core.job import Job
 from aadhpc.core.times import HOUR
 from aadhpc.core.use import IDLE_SHARE, CardUse, HostUse
 from aadhpc.core.verdict import Finding, Verdict
+from aadhpc.jobs.cells import seconds_if_any
 from aadhpc.jobs.memory import memory_asked_by
 from aadhpc.jobs.outside import is_outside
 from aadhpc.scoring.coverage import MIN_COVERAGE
@@ -33,6 +34,8 @@ class Waste:
         job, host, cards = verdict.job, verdict.host_use, verdict.card_use
         if not job.span or (run := job.span[1] - job.span[0]) < _SHORTEST_RUN or is_outside(job.job_id):
             return verdict
+        if _was_suspended(job, run):
+            return verdict
         findings = []
         if host and verdict.verdict != "unscored" and (verdict.coverage or 0) >= MIN_COVERAGE:
             # A host that waits for its cards is not idle, and one whose cards went unseen may have been waiting.
@@ -41,6 +44,11 @@ class Waste:
         if findings and any(pair.heeded(neighbours).of(job, node).runs for node in job.nodes):
             findings = []
         return verdict.with_findings(*findings, *(_idle_cards(job, cards, run) if cards else ()))
+
+
+def _was_suspended(job: Job, run: float) -> bool:
+    """Slurm leaves that time out of Elapsed. The job's owner did not choose to spend it idle."""
+    return (seconds_if_any(job.extra.get("Elapsed", "")) or run) < MIN_COVERAGE * run
 
 
 def _idle(job: Job, use: HostUse, run: float) -> Iterator[Finding]:

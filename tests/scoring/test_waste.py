@@ -63,6 +63,11 @@ def test_time_in_the_kernel_that_only_accounting_shows_is_not_idle():
     assert kinds(judged(host([(HOUR, 0.01)]), cpu_seconds=100)) == ["idle"]
 
 
+def test_a_job_that_slurm_suspended_has_wasted_nothing():
+    for elapsed, found in (("00:10:00", []), ("01:00:00", ["idle"])):
+        assert kinds(judged(host([(600, 8), (3000, 0)]), extra={"Elapsed": elapsed})) == found
+
+
 def test_a_job_that_copies_files_is_not_idle():
     for mebibytes, found in ((3000, []), (0.1, ["idle"])):
         levels = {"CPUTime": 0.3, "RSS": PLAIN, "ReadMB": mebibytes, "WriteMB": 0}
