@@ -18,7 +18,7 @@ from aadhpc.learning.mix import Layout
 from aadhpc.scoring.model import MANIFEST, NETWORK, load_model
 from aadhpc.scoring.reference import RECORDED, REFERENCE
 from aadhpc.telemetry.presets import describe_exporter_metric
-from aadhpc.testbed.checkout import PROBE_RECORDINGS
+from aadhpc.testbed.checkout import OWN_MODEL, PROBE_RECORDINGS
 from aadhpc.training import dataset as datasets
 from aadhpc.training.card import card_facts
 from aadhpc.training.dataset import Dataset, Example
@@ -29,9 +29,9 @@ from aadhpc.training.train import Choices, choose_recipe, train
 from tools.programs import DEMO_FAMILIES
 
 STARTER = Path(__file__).resolve().parents[1] / "model"
-# It fits its data more closely than the default. Among so many look-alikes, that one is too unsure of the decoys that
-# it knows to find them in the middle of another job.
-RECIPE = Recipe(
+# For the recordings' own detector, which fits its data more closely than the default. Among so many look-alikes, that
+# one is too unsure of the decoys that it knows to find them in the middle of another job.
+DETECTOR_RECIPE = Recipe(
     filters=12,
     dropout=0.1,
     head_units=64,
@@ -42,8 +42,12 @@ RECIPE = Recipe(
     discount_repeats=False,
     coarsest_step=30,
 )
-# model/README.md says what other thresholds would give.
-THRESHOLDS = {"slurm-profile": 0.7, "jobstats": 0.7, "probe": 0.8}
+# Small, as its inputs already say most of what there is to know.
+SHAPE_RECIPE = Recipe(
+    filters=6, kernel_size=3, dropout=0.1, head_units=24, batch_size=128, coarsest_step=30, by_shape=True
+)
+# The cards say what other thresholds would give.
+THRESHOLDS = {"shape": 0.3, "detector": 0.7, "probe": 0.8}
 LEAST_RECOGNISED = 0.05
 # For each profile column that jobstats has too, the metric there and the factor between their units.
 AS_JOBSTATS = {"CPUTime": ("cgroup_cpu_user_seconds", 1), "RSS": ("cgroup_memory_rss_bytes", 1024)}
@@ -52,7 +56,7 @@ SUPERVISOR_KIB = 9000
 BEGIN, END = "<!-- written by make model -->\n", "<!-- end -->\n"
 
 
-def starter_datasets(folder: Path, preset: str = "slurm-profile") -> list[Path]:
+def starter_datasets(folder: Path, preset: str = "slurm-profile", *, per_core: bool = False) -> list[Path]:
     """Of the short recordings, and of the long ones."""
     built = []
     for recordings, group in ((STARTER / "recordings", "program"), (STARTER / "recordings/long", "group")):
@@ -65,16 +69,30 @@ def starter_datasets(folder: Path, preset: str = "slurm-profile") -> list[Path]:
             _edit_values(built[-1], lambda values: np.maximum(values - np.eye(values.shape[1])[1] * SUPERVISOR_KIB, 0))
         if preset == "jobstats":
             _rename_for_jobstats(built[-1])
+        if per_core:
+            _for_each_core(built[-1])
     return built
 
 
 def _rename_for_jobstats(dataset: Path) -> None:
     names, factors = zip(*AS_JOBSTATS.values(), strict=True)
-    path = dataset / datasets.MANIFEST
-    manifest = read_manifest(path, datasets.Manifest, newest=datasets.VERSION, what="dataset", fix="")
+    manifest = _manifest_of(dataset)
     spec = replace(manifest.series, metrics=tuple(map(describe_exporter_metric, names)))
-    write_manifest(path, replace(manifest, series=spec))
+    write_manifest(dataset / datasets.MANIFEST, replace(manifest, series=spec))
     _edit_values(dataset, lambda values: values * factors)
+
+
+def _for_each_core(folder: Path) -> None:
+    """Makes each job of a dataset one of a single core on each node."""
+    manifest = _manifest_of(folder)
+    cores = [job.job.cpus_a_node for job in manifest.jobs for series in job.series for _ in range(series.steps)]
+    _edit_values(folder, lambda values: values / np.array(cores)[:, None])
+    jobs = [replace(job, cpus=len(job.series)) for job in manifest.jobs]
+    write_manifest(folder / datasets.MANIFEST, replace(manifest, jobs=jobs))
+
+
+def _manifest_of(folder: Path) -> datasets.Manifest:
+    return read_manifest(folder / datasets.MANIFEST, datasets.Manifest, newest=datasets.VERSION, what="dataset", fix="")
 
 
 def _edit_values(dataset: Path, edit: Callable[[Floats], Floats]) -> None:
@@ -82,12 +100,18 @@ def _edit_values(dataset: Path, edit: Callable[[Floats], Floats]) -> None:
     edit(values).astype("<f4").tofile(dataset / datasets.VALUES)
 
 
-def build(preset: str, out: Path, scratch: Path) -> None:
-    """A fifth of the short recordings is held out for the demo. Each long one is its program's only run."""
-    short, long = starter_datasets(scratch, preset)
+def build(preset: str, recipe: Recipe, out: Path) -> None:
+    """A fifth of the short recordings is held out for the tests. Each long one is its program's only run."""
+    with tempfile.TemporaryDirectory() as scratch:
+        _build(preset, recipe, out, Path(scratch))
+
+
+def _build(preset: str, recipe: Recipe, out: Path, scratch: Path) -> None:
+    short, long = starter_datasets(scratch, preset, per_core=recipe.by_shape)
     dataset, held_out = Dataset(short, long), split_jobs(Dataset(short).examples, "job", 0, None).test
     split = Split([example for example in dataset.examples if example not in held_out], [], held_out)
-    choices = Choices(RECIPE, "job", seed=0, false_alarms=0.1, threshold=THRESHOLDS[preset])
+    threshold = THRESHOLDS["shape" if recipe.by_shape else "detector"]
+    choices = Choices(recipe, "job", seed=0, false_alarms=0.1, threshold=threshold)
     train(dataset, scratch / preset, choices, lambda *_: None, split)
     _copy_model(scratch / preset, out)
 
@@ -154,8 +178,9 @@ def _write_facts(folder: Path) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         build_for_probe(STARTER / "probe", Path(scratch))
-        build("slurm-profile", STARTER, Path(scratch))
-        build("jobstats", STARTER / "jobstats", Path(scratch))
+    build("slurm-profile", SHAPE_RECIPE, STARTER)
+    build("jobstats", SHAPE_RECIPE, STARTER / "jobstats")
+    build("slurm-profile", DETECTOR_RECIPE, OWN_MODEL)
     write_recorded(STARTER / RECORDED)
     _write_facts(STARTER / "probe")
     _write_facts(STARTER)

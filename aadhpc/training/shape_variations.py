@@ -34,9 +34,11 @@ class _Dice:
 def vary_shapes(batch: Batch, spec: SeriesSpec, random: np.random.Generator) -> Batch:
     values, labels = batch[0] * units_of(spec), batch[1]
     dice = _Dice(*values.shape[:2], random)
-    idle, growing = dice.some(0.06), dice.some(0.15)
+    is_normal = (labels == _NORMAL)[:, None]
+    # Many of the ordinary programs were written to look like a search, so far more hold still than at a site.
+    idle, growing = dice.some(0.06), np.where(is_normal, dice.some(0.55), dice.some(0.05))
     values[..., CPU] = np.where(idle, dice.size(1e-4, 0.02) * np.abs(dice.noise()), _as_loaded(values[..., CPU], dice))
-    values[..., MEMORY] += _unrest(dice) + growing * _growth(dice)
+    values[..., MEMORY] += _unrest(dice) + growing * _growth(dice) + ~(is_normal | growing) * _churn(dice)
     if values.shape[-1] > WRITTEN:
         values[..., READ] += dice.some(0.2) * dice.size(_KIB, 2 * _MIB)
         values[..., WRITTEN] += dice.some(0.15) * ~growing * dice.size(_KIB, 100 * _MIB)
@@ -59,6 +61,12 @@ def _unrest(dice: _Dice) -> Floats:
     return np.asarray(filling + jumps + dice.some(0.25) * dice.size(_KIB, 4 * _MIB) * dice.noise())
 
 
+def _churn(dice: _Dice) -> Floats:
+    """A search may take and free a large table for each guess, or leak the same amount at each."""
+    leak = dice.some(0.12) * dice.size(64, 8 * _MIB) * (1 + dice.between(0, 0.1) * dice.noise())
+    return np.asarray(dice.some(0.2) * dice.size(64 * _KIB, 128 * _MIB) * dice.noise() + leak.cumsum(axis=1))
+
+
 def _growth(dice: _Dice) -> Floats:
     """Work that piles up results, at a pace that varies."""
-    return (dice.size(8 * _KIB, 8 * _MIB) * (1 + dice.between(0, 2) * dice.noise())).cumsum(axis=1)
+    return (dice.size(8 * _KIB, 8 * _MIB) * (1 + dice.between(0.5, 2) * dice.noise())).cumsum(axis=1)
