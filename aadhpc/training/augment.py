@@ -13,7 +13,7 @@ from aadhpc.training.recipe import Recipe
 
 # Each step that a model is trained at is about this many times the one before.
 _SPACING = 2.4
-_NOISE_SPREAD, _MOST_NOISE = 1.2, 0.05
+_NOISE_SPREAD, _MOST_NOISE = 2, 0.05
 
 # The oversampler of Berti's thesis (section 7.3). Its text gives the first of these, and its code the others.
 LENGTH_WINDOW = 60

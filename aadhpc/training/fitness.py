@@ -50,9 +50,10 @@ def _remedy(model: Model) -> str:
         )
     if not calibration:
         return f"its threshold of {model.settings.threshold:g} was not set for any budget"
-    if (needed := calibration.get("for_half")) and "cases_a_day" in calibration:
-        return f"catching half would open {needed:g} cases a day, and the budget is {calibration['cases_a_day']:g}"
-    if needed:
+    needed, cases = calibration.get("for_half") or 0, calibration.get("cases_a_day")
+    if cases and needed > cases:
+        return f"catching half would open {needed:g} cases a day, and the budget is {cases:g}"
+    if needed and not cases:
         return f"catching half would bring {needed:.0%} false alarms, so look for abuse among the normal jobs"
     return "run more decoys, or use metrics that tell them from other work, such as the probe's"
 

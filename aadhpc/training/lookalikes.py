@@ -18,13 +18,15 @@ from aadhpc.training.fitting import MIN_JOBS_A_LABEL
 from aadhpc.training.mix_sampler import parts_of
 from aadhpc.training.subsets import write_subset
 
-_TIMES_AS_DENSE = 2.5
+_TIMES_AS_DENSE = 2
 # Added to the share of other jobs, so that one chance neighbour is not enough.
 _LEAST_SHARE = 0.01
 # A level counts for less than how it moves, because the same program runs at many sizes.
 _LEVEL_WEIGHT = 0.5
 # The decoys' levels say nothing of a job that is this many times as large, so its shape alone decides.
 _LARGER = 2
+# Ranks hide how wide a gap is. So a job is unlike all the decoys if half of its channels jitter this much more.
+_TIMES_AS_RESTLESS, _SLIGHT_JITTER = 3, 0.01
 _MOST_ABUSE, _MOST_OTHERS = 300, 1500
 
 log = logging.getLogger(__name__)
@@ -57,6 +59,8 @@ def lookalikes(dataset: Dataset, unlabelled: Collection[str]) -> list[Example]:
         alike = _is_among_abuse(traits, asked, is_abuse, weights)
     else:
         levels, shapes = traits[:, 0], _ranks(traits[:, 1:].reshape(len(traits), -1))
+        jitters = traits[:, 2]
+        asked &= (jitters > _TIMES_AS_RESTLESS * jitters[is_abuse].max(axis=0) + _SLIGHT_JITTER).mean(axis=1) < 0.5
         alike = _is_among_abuse(np.hstack([_LEVEL_WEIGHT * _ranks(levels), shapes]), asked, is_abuse, weights)
         largest = levels[is_abuse].max(axis=0)
         is_larger = ((levels > _LARGER * largest) & (largest > 0)).any(axis=1)

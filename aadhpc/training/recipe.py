@@ -27,7 +27,7 @@ class Recipe:
     gain_spread: float = 0.6
     swap_chance: float = 0.25
     tempo_spread: float = 0
-    noise_chance: float = 0.4
+    noise_chance: float = 0.7
     balanced: bool = True
     discount_repeats: bool = True
     coarsest_step: float | None = None

@@ -20,6 +20,8 @@ _SMALLEST_STEP = 1e-6
 _UNLIKELY = 0.05
 # The abuse that a margin may lose, of that which would be caught without one.
 _WEAKEST_SHARE = 0.1
+# Whatever the budget of cases: a few cases can hold very many jobs.
+_MOST_FALSE_ALARMS = 0.05
 
 
 class Calibration(NamedTuple):
@@ -66,20 +68,23 @@ def calibrate(normal_scores: Sequence[float], budget: float, abuse_scores: Seque
 
 
 def calibrate_cases(
-    leads: Sequence[tuple[float, float]], budget: float, abuse_scores: Sequence[float], normal_jobs: int
+    leads: Sequence[tuple[float, float]], budget: float, normal_scores: Sequence[float], abuse_scores: Sequence[float]
 ) -> CaseCalibration:
     """`leads` has a score for each case that could be opened, and the cases a day that it stands for."""
     scores, weights = np.array(sorted(leads, reverse=True), float).reshape(-1, 2).T
     beyond = scores[np.cumsum(weights) > budget + 1e-9]
     threshold = _just_above(float(beyond.max(initial=0)))
-    if weights.max(initial=np.inf) > budget:
+    if weights.max(initial=0) > budget:
         threshold = _with_margin(threshold, abuse_scores)
+    if normal_scores:
+        threshold = max(threshold, calibrate(normal_scores, _MOST_FALSE_ALARMS, abuse_scores).threshold)
 
     def opened(least: float) -> float:
         return round(float(weights[scores >= least].sum()), 2)
 
     half = _catching_half(abuse_scores)
-    return CaseCalibration(threshold, budget, opened(threshold), normal_jobs, None if half is None else opened(half))
+    for_half = None if half is None else opened(half)
+    return CaseCalibration(threshold, budget, opened(threshold), len(normal_scores), for_half)
 
 
 def budget_for(alerts_a_day: float, examples: Sequence[Example]) -> float:

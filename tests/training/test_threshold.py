@@ -6,7 +6,7 @@ from scipy import stats
 
 from aadhpc.core.errors import InputError
 from aadhpc.learning.quality import detector_figures, detector_intervals, wilson
-from aadhpc.training.threshold import budget_for, calibrate
+from aadhpc.training.threshold import budget_for, calibrate, calibrate_cases
 
 
 def test_new_normal_jobs_keep_within_the_budget_on_average():
@@ -22,6 +22,31 @@ def test_few_normal_jobs_support_only_a_larger_budget():
 
 def test_the_threshold_stays_between_even_odds_and_certainty():
     assert [calibrate([score] * 200, 0.01).threshold for score in (0.01, 1)] == [0.5, 0.999999]
+
+
+def test_one_odd_job_among_few_does_not_blind_the_model_and_the_cost_is_told():
+    calibration = calibrate([0.1] * 23 + [0.99], 0.01, [0.9] * 10)
+    assert (calibration.threshold, calibration.supported) == (0.7, 2 / 25)
+
+
+def test_more_odd_jobs_than_chance_explains_keep_the_budget():
+    calibration = calibrate([0.1] * 180 + [0.99] * 20, 0.01, [0.9] * 10)
+    assert (calibration.threshold, calibration.for_half) == (0.990001, 0.1)
+
+
+def test_only_a_budget_that_is_not_supported_gets_a_margin():
+    assert [calibrate([0.6] * count, 0.01, [0.9] * 10).threshold for count in (20, 200)] == [0.750001, 0.600001]
+
+
+@pytest.mark.parametrize(("budget", "threshold", "expected"), [(1, 0.800001, 1), (2, 0.600001, 2), (9, 0.5, 2.5)])
+def test_a_budget_of_cases_is_spent_on_the_highest_scores(budget, threshold, expected):
+    leads = [(score, 0.5) for score in (0.1, 0.6, 0.7, 0.8, 0.9, 0.95)]
+    calibration = calibrate_cases(leads, budget, [0.1] * 100, [0.75] * 4)
+    assert (calibration.threshold, calibration.expected, calibration.for_half) == (threshold, expected, 1.5)
+
+
+def test_a_few_cases_may_not_hold_a_large_share_of_the_jobs():
+    assert calibrate_cases([(0.8, 1)], 5, [0.8] * 30 + [0.1] * 70, [0.9] * 4).threshold == 0.800001
 
 
 def test_alerts_a_day_become_a_share_of_the_sites_jobs():

@@ -10,7 +10,7 @@ from aadhpc.core.errors import AadError
 from aadhpc.testbed.checkout import RECORDED, RECORDINGS
 from aadhpc.training.checkpoint import Checkpoint
 from aadhpc.training.dataset import Dataset
-from aadhpc.training.folds import deal_folds, trained_runs
+from aadhpc.training.folds import deal_folds, group_trials, trained_runs
 from aadhpc.training.recipe import Recipe
 from tests.support import aad
 
@@ -94,6 +94,25 @@ def test_a_group_stays_on_one_side_and_every_fold_has_both_labels(dataset):
     dealt = list(zip(examples, deal_folds(examples, "group", 3), strict=True))
     assert len({(example.group, fold) for example, fold in dealt}) == 19
     assert len({(example.label, fold) for example, fold in dealt}) == 10
+
+
+def test_trials_hold_out_whole_groups_until_a_few_of_each_label_are_tested(dataset):
+    trials = group_trials(Dataset(dataset).examples, 0)
+    for trial in trials:
+        assert {one.group for one in trial.test}.isdisjoint(one.group for one in trial.train + trial.validation)
+    tested = [one for trial in trials for one in trial.test]
+    assert len(tested) == len({one.job_id for one in tested})
+    assert len({one.group for one in tested if one.label == "abuse"}) == 4
+
+
+def test_a_detector_that_is_tested_by_group_has_learnt_every_group(dataset, tmp_path, monkeypatch):
+    monkeypatch.setattr("aadhpc.training.tabular._TREES", 10)
+    (figures,) = aad("train", dataset, "--recipe", "forest", "--out", tmp_path / "model", *JSON).records
+    assert (figures["n"] > 100, figures["recall"] > figures["false_alarm_rate"]) == (True, True)
+    with (tmp_path / "model/split.csv").open() as file:
+        trained_on = {row["run"] for row in csv.DictReader(file) if row["side"] == "train"}
+    assert len({one.group for one in Dataset(dataset).examples if one.job.key in trained_on}) == 19
+    assert "trial models" in (tmp_path / "model/card.md").read_text()
 
 
 @pytest.mark.tensorflow

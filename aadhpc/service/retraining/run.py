@@ -23,7 +23,7 @@ from aadhpc.training.dataset import Dataset, Example
 from aadhpc.training.evaluation import accusing_scores, check_compatible, evaluate, figures
 from aadhpc.training.fitness import Rescored, fault_beside, fault_in_test
 from aadhpc.training.fitting import fit_model
-from aadhpc.training.folds import Split, split_runs
+from aadhpc.training.folds import split_runs
 from aadhpc.training.lookalikes import lookalikes
 from aadhpc.training.recipe import Recipe, RecipeName, recipe_for
 from aadhpc.training.threshold import CaseCalibration, calibrate_cases
@@ -142,24 +142,26 @@ class _Retraining:
     def _fit(self, recipe: Recipe, show: Show) -> Trained:
         split = self._split
         fitted = fit_model(self._dataset, split.train, recipe, self._plan.seed, split.validation, show=show)
-        return Trained.at(fitted, self._calibrate(build_model(fitted.settings, fitted.predictor), split))
+        return Trained.at(fitted, self._calibrate(build_model(fitted.settings, fitted.predictor)))
 
-    def _calibrate(self, model: Model, split: Split) -> CaseCalibration:
+    def _calibrate(self, model: Model) -> CaseCalibration:
         """Each kind of job would open one case. The lookalikes count too: they were not learnt from, but will recur."""
-        gathered, dataset = self._gathered, self._dataset
-        held_out = [example for example in split.validation if example.job.key in gathered.kinds]
+        gathered, validation = self._gathered, self._split.validation
+        recent = [example for example in validation if example.job.key in gathered.kinds]
+        abuse = [example for example in validation if example.label == "abuse"]
+        of_recent, of_alike, of_abuse = (
+            accusing_scores(self._dataset, examples, model) for examples in (recent, self._alike, abuse)
+        )
         highest: dict[str, float] = defaultdict(float)
-        scored = [*held_out, *self._alike]
-        for example, score in zip(scored, accusing_scores(dataset, scored, model), strict=True):
+        for example, score in zip([*recent, *self._alike], of_recent + of_alike, strict=True):
             kind = gathered.kinds[example.job.key]
             highest[kind] = max(highest[kind], score)
-        alike, sampled = self._kinds(self._alike), set(gathered.kinds.values())
-        each = gathered.of_kinds / len(sampled) / gathered.days
+        alike = self._kinds(self._alike)
+        each = gathered.of_kinds / len(set(gathered.kinds.values())) / gathered.days
         # Only some of the other kinds have a job among those that were held out.
-        each_other = each * len(self._kinds(dataset.examples) - alike) / max(len(highest) - len(alike), 1)
+        each_other = each * len(self._kinds(self._examples) - alike) / max(len(highest) - len(alike), 1)
         leads = [(score, each if kind in alike else each_other) for kind, score in highest.items()]
-        abuse = accusing_scores(dataset, [example for example in split.validation if example.label == "abuse"], model)
-        return calibrate_cases(leads, self._config.retrain.cases_a_day, abuse, len(scored))
+        return calibrate_cases(leads, self._config.retrain.cases_a_day, of_recent, of_abuse)
 
     def _kinds(self, examples: Sequence[Example]) -> set[str]:
         return {kind for example in examples if (kind := self._gathered.kinds.get(example.job.key))}
