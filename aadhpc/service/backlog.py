@@ -13,7 +13,7 @@ import numpy as np
 
 from aadhpc.service.spool import Entry, Spool
 
-# A listing then takes a few hundredths of the worker's time, however long the backlog is.
+# Listing a backlog that cannot move then takes a few hundredths of a core, however long it is.
 _NAMES_LISTED_A_SECOND = 10_000
 _STATE = np.dtype(
     [("noted_at", float), ("cluster", "i4"), ("due", float), ("first_looked_up", float), ("failures", "i4")]
@@ -47,9 +47,11 @@ class Backlog:
     def __len__(self) -> int:
         return int(np.count_nonzero(self._states["due"] != _GONE))
 
-    def take_in_new(self, now: float) -> None:
+    def take_in_new(self, now: float, enough: float = math.inf) -> None:
+        """Not while `enough` are due, since those would go first anyway."""
         rest = (len(self) + self._of_others) / _NAMES_LISTED_A_SECOND
-        if now < self._listed_at + rest or not self._spool.may_have_changed():
+        is_busy = np.count_nonzero(self._states["due"] <= now) >= enough
+        if is_busy or now < self._listed_at + rest or not self._spool.may_have_changed():
             return
         self._listed_at, self._of_others = now, 0
         staying = self._states["due"] != _GONE

@@ -52,7 +52,7 @@ class Worker:
                 time.sleep(_POLL_SECONDS)
                 continue
             self._pulse()
-            backlog.take_in_new(time.monotonic())
+            backlog.take_in_new(time.monotonic(), enough=_BATCH_ENTRIES)
             self._work_or_rest(backlog)
             backlog.put_back(self._progress)
 

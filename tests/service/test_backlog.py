@@ -44,10 +44,11 @@ def fill(folder, names):
 @pytest.mark.parametrize("once", [True, False])
 def test_a_backlog_is_listed_once_and_finished_oldest_first(long_spool, calls, once):
     site = long_spool
-    site.worker().drain() if once else site.serve_until(site.now + 1)
+    site.before_write = lambda: site.sleep(2)
+    site.worker().drain() if once else site.serve_until(site.now + 60)
     assert [int(line["job_id"]) for line in site.log] == list(range(300, 0, -1))
     assert (site.spooled, calls["lstat"]) == (0, 2 * 300)
-    assert calls["scandir"] <= 2
+    assert calls["scandir"] == 1
 
 
 def test_a_backlog_that_cannot_move_is_listed_seldom_and_holds_up_no_new_job(long_spool, calls):
