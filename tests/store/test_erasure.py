@@ -4,7 +4,6 @@ import bz2
 import gzip
 import lzma
 import os
-import random
 import shutil
 import sqlite3
 from contextlib import closing
@@ -47,14 +46,13 @@ def test_it_fails_while_the_archive_with_the_copy_is_away(site):
     assert (site.erase().status, site.files_with("erasable")) == (0, [])
 
 
-def test_no_trace_stays_in_pages_whose_rows_were_moved(tmp_path):
-    site, chance = UsedSite(tmp_path), random.Random(0)
-    with VerdictStore(site.store) as store:
-        for number in range(1500):
-            one = verdict(number, f"person{chance.randrange(6)}", chance.choice([None, "x" * chance.randrange(1, 30)]))
-            store.add(replace(one, detail="x" * chance.randrange(200)))
-    for user in (f"person{number}" for number in range(5)):
-        assert (site.erase(user).status, site.files_with(user)) == (0, [])
+def test_no_trace_stays_in_unused_parts_of_the_file(site):
+    """SQLite leaves such pieces now and then, when it moves rows between pages. These are put there on purpose."""
+    with closing(sqlite3.connect(site.store, isolation_level=None)) as connection:
+        connection.execute("PRAGMA secure_delete = OFF")
+        connection.execute("INSERT INTO errors VALUES (NULL, 0, 'worker', ?)", ("erasable " * 10_000,))
+        connection.execute("DELETE FROM errors")
+    assert (site.erase().status, site.files_with("erasable")) == (0, [])
 
 
 def test_it_fails_while_another_program_reads_and_finishes_when_run_again(site, monkeypatch):
