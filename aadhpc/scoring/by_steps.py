@@ -20,8 +20,8 @@ from aadhpc.scoring.neighbours import Company, Neighbours
 from aadhpc.scoring.observer import Observer
 
 _INDISTINCT = (
-    "it kept its cores busy while its memory stood still, as a search does, and as much honest work does too; "
-    "the probe (aad probe) can tell them apart"
+    "it kept its cores busy with little movement of memory, as both a search and much honest work do, "
+    "and only the probe (aad probe) can tell those apart"
 )
 
 
