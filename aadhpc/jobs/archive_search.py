@@ -90,10 +90,14 @@ class ArchivedJobs:
         return self._rows(filter(may_hold, self._files(since)), chosen)
 
     def _files(self, since: float) -> Iterator[Path]:
-        for day in day_folders(self._archive):
-            is_listed = latest_end(day) >= since and ((day / MANIFEST).exists() or (day / PROVISIONAL).exists())
-            if is_listed and (day / JOBS_FILE).exists():
-                yield day / JOBS_FILE
+        return (path for end, path in self._days if end >= since)
+
+    @functools.cached_property
+    def _days(self) -> list[tuple[float, Path]]:
+        listed = (
+            day for day in day_folders(self._archive) if (day / MANIFEST).exists() or (day / PROVISIONAL).exists()
+        )
+        return [(latest_end(day), day / JOBS_FILE) for day in listed if (day / JOBS_FILE).exists()]
 
     def _rows(self, files: Iterator[Path], chosen: Callable[[Path], Any]) -> Iterator[tuple[Path, pa.Table]]:
         for path in files:

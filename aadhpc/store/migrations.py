@@ -194,8 +194,12 @@ _WASTE: Step = (
     """CREATE INDEX wasteful ON verdicts (ended, user, current, idle_core_hours, idle_gpu_hours, unused_gib_hours)
         WHERE coalesce(idle_core_hours, idle_gpu_hours, unused_gib_hours) NOT NULL""",
 )
+_INDEXES_FOR_REVIEW: Step = (
+    "CREATE INDEX by_user ON verdicts (user, ended)",
+    "CREATE INDEX suspects ON verdicts (ended) WHERE verdict = 'suspect'",
+)
 
-STEPS = [_FIRST_TABLES, _INDEXES_OF_TASKS, CASES + _RULES_AND_PROGRAMS, _WASTE]
+STEPS = [_FIRST_TABLES, _INDEXES_OF_TASKS, CASES + _RULES_AND_PROGRAMS, _WASTE, _INDEXES_FOR_REVIEW]
 
 COLUMNS = 'SELECT name, type, "notnull" OR pk FROM pragma_table_info(?)'
 

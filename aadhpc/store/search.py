@@ -57,5 +57,7 @@ class Search:
         }
         tests: dict[str, object] = {test: bound for test, bound in bounds.items() if bound is not None}
         tests |= {test: json.dumps(names) for test, names in choices.items() if names}
-        condition = " AND ".join(["1" if self.with_superseded else "current", *tests])
+        # SQLite uses the index of suspects only if it reads that very condition.
+        of_index = ["verdict = 'suspect'"] * (set(self.verdicts) == {"suspect"})
+        condition = " AND ".join(["1" if self.with_superseded else "+current", *of_index, *tests])
         return condition, [value for test, value in tests.items() for _ in range(test.count("?"))]

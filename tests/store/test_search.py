@@ -16,6 +16,7 @@ def store_of(path, arrays):
             ids = [(f"{first}_{task}", first + 1 + task) for task in range(4)] + [(str(first + 5), first + 5)]
             for job_id, raw_id in ids:
                 store.add(Verdict(make_job(job_id=job_id, raw_id=str(raw_id), cluster="a/b"), "normal", "m", 0.1))
+        store.add(Verdict(make_job(job_id="7", user="ada", start=T0 + 1), "suspect", "m", 0.9))
     return path
 
 
@@ -39,3 +40,10 @@ def test_finding_a_job_costs_the_same_in_a_large_store(stores, search, order):
     small, large = (look_up(path, search, order) for path in stores)
     assert small[0] == {"10_0", "10_1", "10_2", "10_3", "15", "20_1", "20_3"}
     assert large == small
+
+
+@pytest.mark.parametrize("order", ["oldest", "newest", "score"])
+@pytest.mark.parametrize("search", [Search(users=("ada",)), Search(verdicts=("suspect",)), Search(0, users=("ada",))])
+def test_so_does_finding_a_users_verdicts_or_the_suspects(stores, search, order):
+    small, large = (look_up(path, search, order) for path in stores)
+    assert (small[0], large) == ({"7"}, small)

@@ -16,6 +16,9 @@ from aadhpc.store.rebuilding import refuse_if_lost
 
 # `aad store check` and the nightly backup read all of a large store.
 _READING_SECONDS = 3
+# Before release 3.41, SQLite heeds no time limit while it checks the pages.
+_MOST_BYTES_CHECKED = 256 << 20
+_TOO_LARGE = "it is too large to be read through here, which `aad store check` does"
 _LARGE_WAL_BYTES = 64 << 20
 _COPY_LATE = 2 * DAY
 _NO_STORE = Result("ok", "there is no store yet")
@@ -26,21 +29,21 @@ def store_contents(facts: Facts) -> Result:
     refuse_if_lost(facts.config, archives.store_copy(facts.config))
     if is_unmade(path):
         return _NO_STORE
-    deadline, detail = time.monotonic() + _READING_SECONDS, "its pages and records are sound"
+    deadline, is_small = time.monotonic() + _READING_SECONDS, path.stat().st_size <= _MOST_BYTES_CHECKED
+    detail = "its pages and records are sound" if is_small else _TOO_LARGE
 
     def heed_deadline() -> None:
         if time.monotonic() > deadline:
             raise TimeoutError
 
     with Database(path, "read") as store:
-        problems = itertools.chain(
-            damaged_pages(store, seconds=_READING_SECONDS), damaged_records(store, heed_deadline)
-        )
+        pages = damaged_pages(store, seconds=_READING_SECONDS) if is_small else ()
+        problems = itertools.chain(pages, damaged_records(store, heed_deadline))
         try:
             if problem := next(problems, None):
                 return Result("fail", f"{path} is damaged: {problem}", REBUILD)
         except TimeoutError:
-            detail = "it is too large to be read through here, which `aad store check` does"
+            detail = _TOO_LARGE
         if (wal := Path(f"{path.resolve()}-wal")).exists() and (size := wal.stat().st_size) > _LARGE_WAL_BYTES:
             detail = f"{wal} has grown to {size / 1e6:,.0f} MB, as it does while a program keeps a read open"
             return Result("warn", detail, f"if it stays so, find that program with `fuser -v {path}`")
