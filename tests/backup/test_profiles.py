@@ -96,7 +96,7 @@ def test_only_profiles_that_are_archived_unchanged_and_old_enough_are_removed(pr
     os.utime(profiles / "user1/23_0_n1.h5", (RECORDED_AT + 1, RECORDED_AT + 1))
     assert back_up_profiles(profiles, "--prune-profiles", 20).status == 0
     assert left(profiles) == ["15_0_n1.h5", "23_0_n1.h5", "9999_0_n1.h5"]
-    assert aad("score", 42, "--source", profiles.with_name("archive"), *JSON).records[0]["verdict"] == "suspect"
+    assert aad("score", 42, "--source", profiles.with_name("archive"), *JSON).records[0]["reason"] == "indistinct"
 
 
 def test_nothing_is_removed_if_the_archive_does_not_verify(profiles):

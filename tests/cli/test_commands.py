@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from aadhpc.testbed.checkout import CHECKOUT, LAMMPS, NONCE_SEARCH, RECORDED, RECORDINGS, TWO_NODE_BCRYPT
+from aadhpc.testbed.checkout import CHECKOUT, DETECTED, LAMMPS, NONCE_SEARCH, RECORDED, RECORDINGS, TWO_NODE_BCRYPT
 from aadhpc.testbed.servers.gateway import serving
 from aadhpc.testbed.servers.launch import free_port
 from tests.support import aad
@@ -57,7 +57,7 @@ def test_series_reports_what_is_missing(tmp_path):
 
 
 def test_score_changes_nothing_without_write(tmp_path):
-    flags = (NONCE_SEARCH, LAMMPS, *RECORDED, "--store", tmp_path / "db", "--log", tmp_path / "log", "--field", "none")
+    flags = (NONCE_SEARCH, LAMMPS, *DETECTED, "--store", tmp_path / "db", "--log", tmp_path / "log", "--field", "none")
     verdicts = aad("score", *flags, *JSON).records
     assert [(row["job_id"], row["verdict"], row["reason"]) for row in verdicts] == [
         (NONCE_SEARCH, "suspect", None),

@@ -9,13 +9,12 @@ from aadhpc import load_model
 from aadhpc.scoring import live_model
 from aadhpc.scoring.live_model import LiveModel
 from aadhpc.scoring.pair import Pair
-from aadhpc.testbed.checkout import CHECKOUT, LAMMPS, NONCE_SEARCH, RECORDED, RECORDINGS, TWO_NODE_BCRYPT
+from aadhpc.testbed.checkout import LAMMPS, NONCE_SEARCH, OWN_MODEL, RECORDED, RECORDINGS, TWO_NODE_BCRYPT
 from aadhpc.testbed.samples import MemorySource
 from aadhpc.training.dataset import Dataset
 from tests.support import aad
 
 JSON = ("--format", "json")
-STARTER = CHECKOUT / "model"
 
 
 @pytest.fixture
@@ -25,6 +24,7 @@ def site(tmp_path):
         "source": str(RECORDINGS / "profile"),
         "jobs": str(RECORDINGS / "sacct.txt"),
         "timezone": "UTC",
+        "model": str(OWN_MODEL),
         "verdicts": {"store": str(tmp_path / "db"), "log": str(tmp_path / "log"), "comment_field": "none"},
     }
     (tmp_path / "aadhpc.yaml").write_text(json.dumps(settings))
@@ -92,13 +92,13 @@ def test_compare_lists_what_would_change_and_changes_nothing(site, contrary, tmp
         TWO_NODE_BCRYPT: ("suspect", "normal"),
         LAMMPS: ("normal", "suspect"),
     }
-    assert "would change 0 of 3" in site("model", "compare", STARTER).err
+    assert "would change 0 of 3" in site("model", "compare", OWN_MODEL).err
     assert (tmp_path / "log").read_text() == log
 
 
 def test_a_running_worker_follows_use_and_rollback(contrary, starter, tmp_path):
     live = ("--model", tmp_path / "live")
-    assert aad("model", "use", STARTER, *live).status == 0
+    assert aad("model", "use", OWN_MODEL, *live).status == 0
     aad("model", "rollback", *live).fails_with(2, "no model came before")
     followed, seen = LiveModel(live[1], lambda model: None), []
     for arguments in (("use", contrary), ("use", contrary), ("rollback",), ("rollback",)):
@@ -109,7 +109,7 @@ def test_a_running_worker_follows_use_and_rollback(contrary, starter, tmp_path):
 
 def test_a_model_that_was_copied_into_place_can_be_gone_back_to(contrary, tmp_path):
     live = shutil.copytree(contrary, tmp_path / "live")
-    aad("model", "use", STARTER, "--model", live)
+    aad("model", "use", OWN_MODEL, "--model", live)
     aad("model", "rollback", "--model", live)
     assert load_model(live).id == load_model(contrary).id
 
@@ -117,7 +117,7 @@ def test_a_model_that_was_copied_into_place_can_be_gone_back_to(contrary, tmp_pa
 def test_the_worker_keeps_its_model_while_the_new_one_is_damaged(contrary, starter, tmp_path, caplog, monkeypatch):
     monkeypatch.setattr(live_model, "_RETRY_SECONDS", 0)
     for name in ("model.json", "network.tflite"):
-        shutil.copy(STARTER / name, tmp_path)
+        shutil.copy(OWN_MODEL / name, tmp_path)
     followed = LiveModel(tmp_path, lambda model: None)
     shutil.copy(contrary / "model.json", tmp_path)
     assert [followed.current().id for _ in range(2)] == [starter.id] * 2
@@ -127,7 +127,7 @@ def test_the_worker_keeps_its_model_while_the_new_one_is_damaged(contrary, start
 
 
 def test_the_worker_keeps_its_model_if_the_source_lacks_the_new_ones_metrics(contrary, starter, tmp_path):
-    aad("model", "use", STARTER, "--model", tmp_path / "live")
+    aad("model", "use", OWN_MODEL, "--model", tmp_path / "live")
     pair = Pair(MemorySource([]), tmp_path / "live", follow=True)
     assert pair.model.id == starter.id
     aad("model", "use", contrary, "--model", tmp_path / "live")

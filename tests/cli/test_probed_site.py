@@ -9,7 +9,7 @@ from aadhpc import load_model
 from aadhpc.core.files import bundled
 from aadhpc.probe.counters import CPU
 from aadhpc.scoring.pair import probe_starter
-from aadhpc.testbed.checkout import NONCE_SEARCH, RECORDINGS
+from aadhpc.testbed.checkout import NONCE_SEARCH, OWN_MODEL, RECORDINGS
 from aadhpc.testbed.generated.counts import FLOAT_LOOP, SEARCH, Work
 from aadhpc.testbed.samples import T0
 
@@ -31,7 +31,7 @@ def with_profiles(site, recorded_jobs):
 
 
 def test_a_job_without_counts_falls_back_and_its_verdict_says_so(with_profiles, probe_model, starter):
-    with_profiles.configure(jobs=str(RECORDINGS / "sacct.txt"))
+    with_profiles.configure(jobs=str(RECORDINGS / "sacct.txt"), model=str(OWN_MODEL))
     (fallen,) = with_profiles.records("score", NONCE_SEARCH)
     assert (fallen["verdict"], fallen["model"], fallen["probed"]) == ("suspect", starter.id, False)
     assert f"{with_profiles.counts} had no data for it" in fallen["detail"]

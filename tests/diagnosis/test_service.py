@@ -14,7 +14,7 @@ import aadhpc.site
 from aadhpc import open_source
 from aadhpc.core.config import AlertsConfig, Config, DiagnosisConfig, JobsConfig, SourceConfig, WatchConfig
 from aadhpc.core.errors import UnavailableError
-from aadhpc.core.verdict import Verdict
+from aadhpc.core.verdict import Finding, Verdict
 from aadhpc.diagnosis.job_health import SickNodes, with_node_health
 from aadhpc.diagnosis.model import load_diagnosis_model
 from aadhpc.scoring.neighbours import NO_NEIGHBOURS
@@ -24,7 +24,7 @@ from aadhpc.service.watch.setup import open_watch
 from aadhpc.store.database import Database
 from aadhpc.store.verdicts import VerdictStore
 from aadhpc.telemetry.source import Stream
-from aadhpc.testbed.checkout import NONCE_SEARCH, RECORDED
+from aadhpc.testbed.checkout import DETECTED, NONCE_SEARCH
 from aadhpc.testbed.samples import T0, MemorySource, make_job, stream
 from aadhpc.testbed.servers.prometheus import start_prometheus
 from aadhpc.testbed.servers.receivers import start_webhook
@@ -52,7 +52,7 @@ def test_a_verdict_names_the_sick_node_and_keeps_its_outcome(lab):
     assert T0 + 120 < sick.start < T0 + 145
     assert sick.seconds == sick.end - sick.start + 1
     assert (verdict.verdict, verdict.detail) == ("normal", "it ran on a sick node: n1 (hog)")
-    assert verdict.findings == (("sick-node", verdict.detail),)
+    assert verdict.findings == (Finding("sick-node", verdict.detail),)
 
 
 @pytest.mark.parametrize(
@@ -146,7 +146,7 @@ def test_score_explain_and_the_page_say_it(lab, tmp_path, recorded_jobs):
         "verdicts": {"store": str(tmp_path / "v.db"), "log": str(tmp_path / "v.log"), "comment_field": "none"},
     }
     (tmp_path / "aadhpc.yaml").write_text(json.dumps(settings))
-    flags, said = (*RECORDED, "--config", tmp_path / "aadhpc.yaml"), f"{job.nodes[0]} was sick with hog for"
+    flags, said = (*DETECTED, "--config", tmp_path / "aadhpc.yaml"), f"{job.nodes[0]} was sick with hog for"
     (row,) = csv.DictReader(io.StringIO(aad("score", NONCE_SEARCH, *flags, "--write", "--format", "csv").out))
     assert (row["verdict"], json.loads(row["sick_nodes"])[0]["label"]) == ("suspect", "hog")
     assert said in aad("explain", NONCE_SEARCH, *flags).out

@@ -22,7 +22,17 @@ from aadhpc.scoring.scorer import Scorer
 from aadhpc.store.verdicts import VerdictStore
 from aadhpc.telemetry.presets import PROFILE_METRICS
 from aadhpc.telemetry.source import BlindSpot
-from aadhpc.testbed.checkout import GROMACS, LAMMPS, NONCE_SEARCH, PROBED, RECORDED, RECORDINGS, TWO_NODE_BCRYPT
+from aadhpc.testbed.checkout import (
+    DETECTED,
+    GROMACS,
+    LAMMPS,
+    NONCE_SEARCH,
+    OWN_MODEL,
+    PROBED,
+    RECORDED,
+    RECORDINGS,
+    TWO_NODE_BCRYPT,
+)
 from aadhpc.testbed.samples import T0, MemorySource, make_job, stream
 from tests.report.generated import CHANNELS, generated_work
 from tests.report.stitched import recorded_work, write_jobs
@@ -71,7 +81,7 @@ def test_abuse_stitched_into_the_middle_of_a_recording_is_found_whole(
     before, hidden, after = recorded(ordinary, 4.3), recorded(abuse, 8), recorded(ordinary, 3)
     nodes = {"n1": recorded(ordinary, 15.3), "n2": np.vstack([before, hidden, after])}
     inputs = write_jobs(tmp_path, spec.channel_names, [{"nodes": nodes}], spec.step)
-    (record,) = aad("explain", 7, *inputs, *JSON).records
+    (record,) = aad("explain", 7, *inputs, "--model", OWN_MODEL, *JSON).records
     assert (record["verdict"], record["node"]) == ("suspect", "n2")
     truth = spec.step * np.array([len(before), len(before) + len(hidden)])
     np.testing.assert_allclose(stretch_of(record), truth, atol=2 * spec.step)
@@ -98,7 +108,9 @@ def test_the_stretch_is_finer_than_the_one_window_of_a_short_job(
     )
     values[7:22] = hidden[7:22]
     inputs = write_jobs(tmp_path, spec.channel_names, [{"nodes": {"n1": values}}], spec.step)
-    (record,), (scored,) = (aad(command, 7, *inputs, *JSON).records for command in ("explain", "score"))
+    (record,), (scored,) = (
+        aad(command, 7, *inputs, "--model", OWN_MODEL, *JSON).records for command in ("explain", "score")
+    )
     assert stretch_of(record) == pytest.approx([7, 22], abs=1)
     assert (scored["window_start"], scored["window_end"]) == (record["start"], record["end"])
     (memory,) = (metric["level"] for metric in record["metrics"] if metric["name"] == "RSS")
@@ -107,7 +119,7 @@ def test_the_stretch_is_finer_than_the_one_window_of_a_short_job(
 
 @pytest.mark.parametrize("job_id", [NONCE_SEARCH, TWO_NODE_BCRYPT])
 def test_abuse_throughout_gives_the_whole_run(job_id):
-    (record,) = aad("explain", job_id, *RECORDED, *JSON).records
+    (record,) = aad("explain", job_id, *DETECTED, *JSON).records
     assert (record["verdict"], record["start"], record["end"]) == ("suspect", record["job_start"], record["job_end"])
 
 
@@ -253,12 +265,12 @@ def test_the_summaries_are_of_the_training_jobs_alone_and_name_nobody(forest):
 
 
 def test_it_opens_with_what_ran_and_why_and_gives_sizes_their_units():
-    text = aad("explain", NONCE_SEARCH, *RECORDED).out
+    text = aad("explain", NONCE_SEARCH, *DETECTED).out
     order = ["1 CPU for 20 s", "It kept 1 core busy at a steady rate, held a steady 12 MiB of memory", "log odds"]
     assert sorted(order, key=" ".join(text.split()).index) == order
     assert re.search(r"RSS +12 MiB low +13 MiB to 235 MiB", text)
     assert re.search(r"WriteMB +13 B/s +0 B/s to 8.2 MiB/s", text)
-    (record,) = aad("explain", NONCE_SEARCH, *RECORDED, *JSON).records
+    (record,) = aad("explain", NONCE_SEARCH, *DETECTED, *JSON).records
     assert (record["ran"]["submission"]["cpus"], record["ran"]["executables"], record["case"]) == (1, [], None)
     assert record["why"].startswith(order[1])
     assert [round(one["level"], -3) for one in record["metrics"] if one["name"] == "RSS"] == [12_000]

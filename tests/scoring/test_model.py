@@ -6,7 +6,7 @@ import pytest
 
 from aadhpc import load_model, score_job
 from aadhpc.core.errors import InputError
-from aadhpc.testbed.checkout import CHECKOUT, GROMACS, LAMMPS, NONCE_SEARCH, RECORDINGS, TWO_NODE_BCRYPT
+from aadhpc.testbed.checkout import CHECKOUT, GROMACS, LAMMPS, NONCE_SEARCH, OWN_MODEL, RECORDINGS, TWO_NODE_BCRYPT
 from aadhpc.training.card import card_facts
 from aadhpc.training.folds import trained_runs
 from aadhpc.training.labels import read_labels
@@ -17,7 +17,7 @@ STARTER = CHECKOUT / "model"
 @pytest.fixture
 def copy(tmp_path):
     for name in ("model.json", "network.tflite"):
-        shutil.copy(STARTER / name, tmp_path)
+        shutil.copy(OWN_MODEL / name, tmp_path)
     return tmp_path
 
 
@@ -54,14 +54,16 @@ def test_the_network_takes_any_length(starter, steps):
     assert starter.logits(np.ones((2, steps, 4))).shape == (2, 2)
 
 
-def test_the_starters_card_tells_what_it_does_on_its_held_out_jobs(starter, recorded_jobs, recorded_profiles):
+def test_the_starters_card_tells_what_it_does_on_its_held_out_jobs(recorded_jobs, recorded_profiles):
+    starter = load_model()
     assert card_facts(starter) in (STARTER / "README.md").read_text()
-    labels, trained_on = read_labels(RECORDINGS / "labels.csv"), trained_runs(STARTER)
+    labels, trained_on = read_labels(RECORDINGS / "labels.csv"), trained_runs(STARTER) | trained_runs(OWN_MODEL)
     held_out = {job_id: job for job_id, job in recorded_jobs.items() if job.key not in trained_on}
-    right = [
-        (score_job(job, recorded_profiles, starter).verdict == "suspect") == (labels[job_id].name == "abuse")
+    cleared = [
+        labels[job_id].name
         for job_id, job in held_out.items()
+        if score_job(job, recorded_profiles, starter).verdict == "normal"
     ]
-    figures = starter.training["test"]
-    assert (len(right), np.mean(right)) == (figures["n"], pytest.approx(figures["accuracy"], abs=1e-4))
+    assert len(held_out) == starter.training["test"]["n"]
+    assert cleared == ["normal"] * sum(row["normal"] for row in starter.training["test_by_group"]) != []
     assert {NONCE_SEARCH, TWO_NODE_BCRYPT, LAMMPS, GROMACS} <= held_out.keys()

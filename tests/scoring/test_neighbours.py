@@ -10,7 +10,7 @@ from aadhpc.scoring.neighbours import Neighbours
 from aadhpc.scoring.pair import Pair
 from aadhpc.scoring.scorer import Scorer
 from aadhpc.telemetry.presets import PROFILE_METRICS
-from aadhpc.testbed.checkout import GROMACS, NONCE_SEARCH
+from aadhpc.testbed.checkout import GROMACS, NONCE_SEARCH, OWN_MODEL
 from aadhpc.testbed.samples import T0, MemorySource, make_job, stream, write_long_csv
 from tests.support import aad, whole_series
 
@@ -62,5 +62,5 @@ def test_metrics_of_the_job_alone_need_no_question(starter, recorded_jobs, recor
 def test_a_jobs_file_shows_the_neighbours_of_a_job_that_is_asked_for_alone(search_in_the_middle, tmp_path):
     (tmp_path / "jobs.csv").write_text(f"job_id,nodes,start,end\n1,n1,{T0},{T0 + 600}\n2,n1,{T0 + 190},{T0 + 410}\n")
     flags = ("--source", write_long_csv(tmp_path / "m.csv", search_in_the_middle), "--jobs", tmp_path / "jobs.csv")
-    (verdict,) = aad("score", 1, *flags, "--format", "json").records
+    (verdict,) = aad("score", 1, *flags, "--model", OWN_MODEL, "--format", "json").records
     assert (verdict["verdict"], verdict["detail"]) == ("unsure", "the metrics of n1 also show the work of job 2")

@@ -8,7 +8,7 @@ from aadhpc.core.verdict import Finding, Verdict, conclude
 from aadhpc.scoring.model import model_folder
 from aadhpc.scoring.pair import Pair
 from aadhpc.scoring.second_opinion import SecondOpinion, with_opinion
-from aadhpc.testbed.checkout import NONCE_SEARCH, RECORDED
+from aadhpc.testbed.checkout import DETECTED, NONCE_SEARCH, OWN_MODEL, RECORDED
 from aadhpc.testbed.samples import MemorySource, make_job, stream
 from tests.support import aad
 from tests.watch.rig import model_of
@@ -37,7 +37,7 @@ def test_a_model_of_nodes_is_no_partner_for_one_of_jobs():
 
 
 def test_the_commands_ask_the_second_model(starter):
-    flags = NONCE_SEARCH, *RECORDED, "--second-model", model_folder(None)
+    flags = NONCE_SEARCH, *DETECTED, "--second-model", OWN_MODEL
     (record,) = aad("score", *flags, "--format", "json").records
     assert record["second_opinion"] == {
         "model": starter.id,

@@ -9,7 +9,7 @@ import pytest
 from aadhpc import load_model
 from aadhpc.ensemble.plan import Plan
 from aadhpc.telemetry.presets import PROFILE_METRICS
-from aadhpc.testbed.checkout import LAMMPS, NONCE_SEARCH, RECORDED, RECORDINGS
+from aadhpc.testbed.checkout import DETECTED, LAMMPS, NONCE_SEARCH, RECORDED, RECORDINGS
 from aadhpc.testbed.samples import recording_of
 from tests.ensemble.rig import Inline
 from tests.service.stand_in import Site
@@ -48,8 +48,8 @@ def test_it_explains_with_the_base_install(folder):
 
 @pytest.mark.full
 def test_beside_the_network_a_disagreement_is_said(folder):
-    records = aad("score", *RECORDED, "--second-model", folder / "model", *JSON).records
-    first = {record["job_id"]: record["verdict"] for record in aad("score", *RECORDED, *JSON).records}
+    records = aad("score", *DETECTED, "--second-model", folder / "model", *JSON).records
+    first = {record["job_id"]: record["verdict"] for record in aad("score", *DETECTED, *JSON).records}
     opposed = [{first[one["job_id"]], one["second_opinion"]["verdict"]} == {"normal", "suspect"} for one in records]
     assert [record["reason"] == "disagreement" for record in records] == opposed
     assert 0 < sum(opposed) < len(records) / 5

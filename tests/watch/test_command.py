@@ -16,7 +16,7 @@ from aadhpc.core.metrics import SeriesSpec
 from aadhpc.experiments.node import decoys, ordinary
 from aadhpc.telemetry.presets import PROFILE_METRICS
 from aadhpc.telemetry.source import Stream
-from aadhpc.testbed.checkout import CHECKOUT, GROMACS, NONCE_SEARCH, RECORDINGS
+from aadhpc.testbed.checkout import CHECKOUT, GROMACS, NONCE_SEARCH, OWN_MODEL, RECORDINGS
 from aadhpc.testbed.samples import write_long_csv
 from aadhpc.testbed.servers.launch import require_programs, wait_for
 from aadhpc.testbed.servers.receivers import start_webhook
@@ -37,7 +37,16 @@ def site(tmp_path, recorded_jobs, recorded_profiles):
         rows = [[1, "ada", "n1", int(times[0]), "", NAME], [2, "bob", "n2", int(times[0]), "", "md"]]
         csv.writer(file).writerows([["job_id", "user", "nodes", "start", "end", "name"], *rows])
     source = write_long_csv(tmp_path / "metrics.csv", recording)
-    return ["--source", source, "--jobs", tmp_path / "jobs.csv", "--store", tmp_path / "verdicts.db"]
+    return [
+        "--model",
+        OWN_MODEL,
+        "--source",
+        source,
+        "--jobs",
+        tmp_path / "jobs.csv",
+        "--store",
+        tmp_path / "verdicts.db",
+    ]
 
 
 def start_watch(*flags):

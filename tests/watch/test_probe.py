@@ -7,6 +7,7 @@ import time
 import numpy as np
 import pytest
 
+from aadhpc import load_model
 from aadhpc.core.config import load_config
 from aadhpc.core.evidence import Executable, Match
 from aadhpc.core.times import HOUR
@@ -91,7 +92,7 @@ def test_the_watch_heeds_signatures_and_rules(probed):
     assert found == [("allowed", False), ("signature", True)]
 
 
-def test_only_a_job_without_counts_is_watched_through_the_other_source(probed, starter, tmp_path):
+def test_only_a_job_without_counts_is_watched_through_the_other_source(probed, tmp_path):
     start = int(time.time()) - 600
     probed.job("7", "n1", start)
     probed.job("8", "n2", start)
@@ -100,7 +101,7 @@ def test_only_a_job_without_counts_is_watched_through_the_other_source(probed, s
     load = [(node, Stream(one.name, {}, times, np.ones(900))) for node in ("n1", "n2") for one in PROFILE_METRICS]
     probed.configure(source=str(write_long_csv(tmp_path / "metrics.csv", load)))
     counted, fallen = probed.records("watch", "--once")
-    assert (counted["probed"], fallen["probed"], fallen["model"]) == (True, False, starter.id)
+    assert (counted["probed"], fallen["probed"], fallen["model"]) == (True, False, load_model().id)
     assert fallen["score"] is not None
     assert f"{probed.counts} had no data for it" in fallen["detail"]
 
