@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BENCHMARKS ?= hook cold_score long_job backlog worker_cost explain stretch lookup cases report watch watch_sstat backup_memory \
 	backup_speed dataset_speed oversampler synthetic training_memory quality probe_quality probe_cost recipes \
-	recovery other_card retrain_memory \
+	waste recovery other_card retrain_memory \
 	signatures diagnosis intensity node_alert history usage users walltime ensemble ensemble_scaling
 
 .PHONY: help demo install install-dev test-quick test test-full lint model bench wheel clean
