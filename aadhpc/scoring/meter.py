@@ -50,7 +50,7 @@ class Meter:
     """It keeps a few sums, however long and wide the job is. A missing step is never idle."""
 
     def __init__(self, job: Job, spec: SeriesSpec) -> None:
-        self._start, self._end = job.span or (0, 0)
+        self._start, self._end = job.start or 0, job.end or 0
         self._cpu_seconds = job.cpu_seconds or 0
         self._columns: dict[str, list[tuple[int, float]]] = {}
         for place, (metric, channel) in enumerate((one, its) for one in spec.metrics for its in one.channels()):
