@@ -102,7 +102,8 @@ def command(
     unusable = [example for example in dataset.examples if not is_usable(dataset, example)]
     if unusable:
         log.warning("too little telemetry to train on for job %s", listing(example.job_id for example in unusable))
-    log.info("%s has %d channels, with a step of %g s", out, len(spec.channel_names), spec.step)
+    metrics = listing(metric.name for metric in spec.metrics)
+    log.info("%s has %d channels, from %s, with a step of %g s", out, len(spec.channel_names), metrics, spec.step)
     every, lacking = (Counter(example.label for example in part) for part in (dataset.examples, unusable))
     rows = (
         {"label": label, "jobs": count, "usable": count - lacking[label]}

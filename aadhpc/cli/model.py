@@ -60,7 +60,7 @@ def compare(config: Config, new: Path, days: float, limit: int, form: str) -> No
     """
     from aadhpc.scoring.live_model import goes_in_probe_model
     from aadhpc.scoring.model import load_model
-    from aadhpc.service.retraining.changes import change_of, losses_first, summary
+    from aadhpc.service.retraining.changes import Change, change_of, losses_first, summary
     from aadhpc.site import Site
     from aadhpc.store.verdicts import VerdictStore
     from aadhpc.training.fitness import fault_in_test
@@ -79,7 +79,7 @@ def compare(config: Config, new: Path, days: float, limit: int, form: str) -> No
         recent = {stored.run: stored.record for stored in store.recent(time.time() - days * DAY, limit)}
     runs = site.job_records().runs_of(sorted({record["raw_id"] for record in recent.values()}))
     runs = [run for run in runs if run.key in recent and run.finished]
-    changed = []
+    changed: list[Change] = []
     with progress_bar("Scoring", len(runs)) as bar:
         for verdict in scorer.verdicts(runs, site.job_records()):
             changed += filter(None, [change_of(recent[verdict.job.key], verdict)])

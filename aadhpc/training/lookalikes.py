@@ -87,7 +87,7 @@ def _ranks(columns: Floats) -> Floats:
         ordered.searchsorted(column) + ordered.searchsorted(column, "right")
         for column, ordered in zip(columns.T, np.sort(columns, axis=0).T, strict=True)
     ]
-    return np.column_stack(ranks) / (2 * len(columns))
+    return np.asarray(np.column_stack(ranks) / (2 * len(columns)))
 
 
 def _weights(examples: Sequence[Example]) -> Floats:

@@ -89,7 +89,7 @@ def test_a_retrain_goes_live_catches_what_it_left_out_and_rolls_back_to_the_star
     (row,) = outcome.records
     assert (row["live"], row["fault"], row["model"], row["recall"]) == (True, None, load_model(site.live).id, 1)
     assert (row["left_out"], site.trained_on() & set(site.week.miners)) == (10, set())
-    assert "10 of those look like the decoys" in outcome.err
+    assert "looking like the decoys: 10 jobs" in outcome.err
     verdicts = {one["job_id"]: one["verdict"] for one in site.aad("score", *JSON).records}
     assert {verdicts[job] for job in site.week.decoys} == {"suspect"}
     assert "normal" not in {verdicts[job] for job in site.week.miners}
@@ -224,5 +224,5 @@ def test_recent_jobs_come_from_accounting_once_each_and_get_their_steps(slurm):
     job_id = slurm.submit("sleep 1")
     slurm.wait_for_accounting([job_id])
     site = Site(Config(slurm=slurm.config))
-    (job,) = (job for job in ended_in(site, Period(None, None, days=0.1)) if job.job_id == job_id)
+    (job,) = (job for job in ended_in(site, *Period(None, None, days=0.1).bounds(site)) if job.job_id == job_id)
     assert "batch" in [step.name for step in with_steps(site, [job])[0].steps]

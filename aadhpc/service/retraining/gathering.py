@@ -60,7 +60,9 @@ class Gathered(NamedTuple):
 
 
 def gather(config: Config, place: Place, period: Period, scratch: Path) -> Gathered:
-    site, of_files, reviewed = Site(config), _read_labels(config), _read_store(config)
+    site, of_files = Site(config), _read_labels(config)
+    first, last = period.bounds(site)
+    reviewed = _read_store(config, first)
     live, kept = place.live_folder(site), _kept_decoys(place)
     newest = reviewed.latest(_MOST_JUDGED, _MOST_A_CASE)
     labelled = _labelled(site, newest, of_files, kept)
@@ -74,7 +76,7 @@ def gather(config: Config, place: Place, period: Period, scratch: Path) -> Gathe
     doubts, exemption = Counter[str](), Scorer((), exempt=config.exempt).exemption
 
     def unlabelled() -> Iterator[Job]:
-        for job in ended_in(site, period):
+        for job in ended_in(site, first, last):
             if _can_be_read(job, spec) and run_of_job(job) not in known and not exemption(job):
                 if doubt := reviewed.doubt(job):
                     doubts[doubt] += 1
@@ -107,12 +109,12 @@ def _read_labels(config: Config) -> dict[str, Label]:
     return labels
 
 
-def _read_store(config: Config) -> Reviewed:
+def _read_store(config: Config, since: float) -> Reviewed:
     """One that is there but cannot be read is an error, or open cases would be taught as normal."""
     if is_unmade(Path(config.verdicts.store)):
         log.warning("there is no verdict store %s, so no case is learnt from or left out", config.verdicts.store)
         return Reviewed()
-    return Reviewed.read(config.verdicts)
+    return Reviewed.read(config.verdicts, since)
 
 
 def _labelled(site: Site, reviewed: Reviewed, of_files: dict[str, Label], kept: Dataset | None) -> Labelled:
@@ -133,12 +135,13 @@ def _names(run: Job | Example) -> tuple[str, ...]:
 def _choose_spec(site: Site, place: Place, live: Path | None, jobs: Sequence[Job], kept: Dataset | None) -> SeriesSpec:
     """The metrics that are configured, or else the live model's. The step stays that of the kept decoys."""
     source, choice = place.source(site), site.config.series
+    usual: float | None = None
     if place.is_probes:
         lengths = [job.span[1] - job.span[0] for job in jobs if job.span]
-        step = _PROBE_STEPS[statistics.median(lengths or [0]) >= _LONG_DECOY_SECONDS]
-        choice, usual = (choice if choice.preset == "probe" else SeriesConfig("probe")), step
+        usual = _PROBE_STEPS[statistics.median(lengths or [0]) >= _LONG_DECOY_SECONDS]
+        choice = choice if choice.preset == "probe" else SeriesConfig("probe")
     else:
-        choice, usual = (SeriesConfig() if choice.preset == "probe" else choice), None
+        choice = SeriesConfig() if choice.preset == "probe" else choice
         if live == place.path and not (choice.preset or choice.metrics):
             settings = load_model(live).settings
             choice = replace(choice, metrics=settings.series.metrics, max_gap=choice.max_gap or settings.series.max_gap)

@@ -56,8 +56,8 @@ class Place(NamedTuple):
 
 def configured_places(config: Config) -> list[Place]:
     """The probe's first."""
-    paths = [path for path in (config.probe.model, config.model) if path]
-    return [Place.named(path, config) for path in paths or [None]]
+    places = [Place.named(path, config) for path in (config.probe.model, config.model) if path]
+    return places or [Place.named(None, config)]
 
 
 def _model_in(path: str | Path | None) -> Model | None:

@@ -23,6 +23,13 @@ class Period(NamedTuple):
     until: float | None
     days: float
 
+    def bounds(self, site: Site) -> tuple[int, int]:
+        """The first second of it, and the last."""
+        last = time.time() if self.until is None else self.until
+        if self.until is None and _is_file(site):
+            last = max((job.end or 0 for job in site.job_records().runs_between(None, None) if job.finished), default=0)
+        return int(last - self.days * DAY if self.since is None else self.since), int(last)
+
 
 class Sample(NamedTuple):
     """`jobs` were drawn from `of_jobs`, which are of `of_kinds` kinds and ended within `days`."""
@@ -63,24 +70,14 @@ def _lot(text: str) -> bytes:
     return hashlib.sha256(ascii(text).encode()).digest()
 
 
-def ended_in(site: Site, period: Period) -> Iterator[Job]:
-    """The runs that ended in the period. Those from accounting lack their steps, which `with_steps` adds."""
-    records, location = site.job_records(), site.jobs_location
-    last = time.time() if period.until is None else period.until
-    read: Callable[[int, int], list[Job]] = records.runs_between
+def ended_in(site: Site, first: int, last: int) -> Iterator[Job]:
+    """The runs that ended in those seconds. Those from accounting lack their steps, which `with_steps` adds."""
+    read: Callable[[int, int], list[Job]] = site.job_records().runs_between
+    seconds = max(last + 1 - first, 1) if _is_file(site) else DAY
     if _is_accounting(site):
         # slurmdbd answers each question in one piece, so it gets small ones.
         read, seconds = site.accounting.runs_ended, HOUR
-    elif location and "://" not in location and not is_archive(Path(location)):
-        every = records.runs_between(None, None)
-        if period.until is None:
-            last = max((job.end or 0 for job in every if job.finished), default=0)
-        read, seconds = lambda *_: every, 0
-    else:
-        seconds = DAY
-    first = int(last - period.days * DAY if period.since is None else period.since)
-    edges = [*range(first, int(last) + 1, int(seconds) or int(last) + 1), int(last) + 1]
-    for start, stop in itertools.pairwise(edges):
+    for start, stop in itertools.pairwise([*range(first, last + 1, seconds), last + 1]):
         yield from (job for job in read(start, stop) if job.finished and job.span and start <= job.span[1] < stop)
 
 
@@ -93,3 +90,8 @@ def with_steps(site: Site, jobs: list[Job]) -> list[Job]:
 
 def _is_accounting(site: Site) -> bool:
     return site.jobs_location is None or is_live(site.jobs_location)
+
+
+def _is_file(site: Site) -> bool:
+    location = site.jobs_location or ""
+    return not (_is_accounting(site) or "://" in location or is_archive(Path(location)))

@@ -105,22 +105,19 @@ class _Retraining:
         # It was set for a number of cases, and not for a share of jobs.
         choices = Choices(recipe, "job", self._plan.seed, false_alarms=0)
         results = evaluate(self._dataset, self._split.test, best.model)
+        if not self._plan.out:
+            shutil.rmtree(out, ignore_errors=True)  # last week's may have been of the other recipe
         model = save(self._dataset, out, choices, self._split, best, results)
         fault = fault_in_test(model) or self._fault_beside_live(model, place, out)
         return Outcome(place, model, out, len(self._examples), len(self._alike) + self._gathered.doubted, fault, False)
 
     def _describe_jobs(self) -> None:
         gathered, counts = self._gathered, Counter(example.label for example in self._examples)
-        log.info(
-            "%d of %d recent jobs were read; %d of those look like the decoys and are left out, as are %d more for an "
-            "open case or an allow rule",
-            len(gathered.kinds),
-            gathered.of_jobs,
-            len(self._alike),
-            gathered.doubted,
-        )
-        if self._alike:
-            log.info("these look like the decoys: job %s", listing(example.job_id for example in self._alike))
+        log.info("%d of %d recent jobs were sampled", len(gathered.kinds), gathered.of_jobs + gathered.doubted)
+        if gathered.doubted:
+            log.info("left out for an open case or an allow rule: %d jobs", gathered.doubted)
+        if alike := [example.job_id for example in self._alike]:
+            log.info("left out for looking like the decoys: %d jobs (%s)", len(alike), listing(alike))
         for label, remedy in zip(
             DETECTOR_LABELS, ("reach further back with --since", "run `aad campaign`"), strict=True
         ):

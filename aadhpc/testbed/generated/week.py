@@ -47,7 +47,9 @@ def write_week(folder: Path, count: int, *, days: float = 7, decoys: int = 20, m
     names = np.where(is_steady, "steady", random.choice(_PROGRAMS, count))
     nodes = np.char.add("n", (numbers % 2000).astype(str))
     week = Week(
-        *(folder / name for name in ("metrics.parquet", "jobs.psv", "labels.csv")),
+        folder / "metrics.parquet",
+        folder / "jobs.psv",
+        folder / "labels.csv",
         ids[is_decoy].tolist(),
         ids[is_steady & ~is_decoy].tolist(),
     )
