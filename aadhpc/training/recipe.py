@@ -25,7 +25,7 @@ class Recipe:
     batches: int | None = 600
     longest_window: int = 256
     gain_spread: float = 0.6
-    swap_chance: float = 0.25
+    swap_chance: float = 0
     tempo_spread: float = 0
     noise_chance: float = 0.7
     balanced: bool = True

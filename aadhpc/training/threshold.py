@@ -18,7 +18,7 @@ from aadhpc.training.dataset import Example
 _SMALLEST_STEP = 1e-6
 # So many false alarms that a budget would give them less often than this do not fit it.
 _UNLIKELY = 0.05
-# The abuse that a margin may lose, of that which would be caught without one.
+# Of the abuse, so little may be weaker still.
 _WEAKEST_SHARE = 0.1
 # Whatever the budget of cases: a few cases can hold very many jobs.
 _MOST_FALSE_ALARMS = 0.05
@@ -57,11 +57,13 @@ def calibrate(normal_scores: Sequence[float], budget: float, abuse_scores: Seque
     rank = min(max(math.floor(budget * (count + 1) + 1e-9), 1), count)
     # One or two odd jobs must not blind the model, while chance alone could have put them there.
     ranks = range(rank, min(max(_most_by_chance(count, budget) + 1, rank), count) + 1)
-    caught = {rank: (abuse >= _just_above(ranked[rank - 1])).sum() for rank in ranks}
-    rank = next(rank for rank in ranks if 2 * caught[rank] >= caught[ranks[-1]])
-    threshold = _just_above(ranked[rank - 1])
-    if budget * (count + 1) < 1:
-        threshold = _with_margin(threshold, abuse_scores)
+    if abuse_scores and budget * (count + 1) < 1:
+        threshold = max(_just_above(ranked[ranks[-1] - 1]), _midway(abuse_scores))
+        rank = sum(score >= threshold for score in ranked) + 1
+    else:
+        caught = {rank: (abuse >= _just_above(ranked[rank - 1])).sum() for rank in ranks}
+        rank = next(rank for rank in ranks if 2 * caught[rank] >= caught[ranks[-1]])
+        threshold = _just_above(ranked[rank - 1])
     half = _catching_half(abuse_scores)
     for_half = None if half is None else round(sum(score >= half for score in ranked) / count, 4)
     return Calibration(threshold, budget, max(budget, rank / (count + 1)), count, for_half)
@@ -75,7 +77,7 @@ def calibrate_cases(
     beyond = scores[np.cumsum(weights) > budget + 1e-9]
     threshold = _just_above(float(beyond.max(initial=0)))
     if weights.max(initial=0) > budget:
-        threshold = _with_margin(threshold, abuse_scores)
+        threshold = max(threshold, _midway(abuse_scores))
     if normal_scores:
         threshold = max(threshold, calibrate(normal_scores, _MOST_FALSE_ALARMS, abuse_scores).threshold)
 
@@ -100,11 +102,10 @@ def _just_above(score: float) -> float:
     return round(min(max(score + _SMALLEST_STEP, EVEN_ODDS), 1 - _SMALLEST_STEP), 6)
 
 
-def _with_margin(threshold: float, abuse_scores: Sequence[float]) -> float:
-    """Halfway to the abuse. Too few normal jobs do not show how high the others go."""
-    if not (caught := [score for score in abuse_scores if score >= threshold]):
-        return threshold
-    return round((threshold + float(np.quantile(caught, _WEAKEST_SHARE, method="lower"))) / 2, 6)
+def _midway(abuse_scores: Sequence[float]) -> float:
+    """From even odds to the weaker abuse. It serves where too few normal jobs show how high the others go."""
+    caught = [score for score in abuse_scores if score >= EVEN_ODDS] or [EVEN_ODDS]
+    return round((EVEN_ODDS + float(np.quantile(caught, _WEAKEST_SHARE, method="lower"))) / 2, 6)
 
 
 def _catching_half(abuse_scores: Sequence[float]) -> float | None:

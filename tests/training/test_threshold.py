@@ -29,13 +29,18 @@ def test_one_odd_job_among_few_does_not_blind_the_model_and_the_cost_is_told():
     assert (calibration.threshold, calibration.supported) == (0.7, 2 / 25)
 
 
+def test_an_odd_job_among_many_is_passed_over_only_if_it_costs_most_of_the_abuse():
+    normal = [0.1] * 149 + [0.8]
+    assert [calibrate(normal, 0.01, [score] * 10).threshold for score in (0.7, 0.9)] == [0.5, 0.800001]
+
+
 def test_more_odd_jobs_than_chance_explains_keep_the_budget():
     calibration = calibrate([0.1] * 180 + [0.99] * 20, 0.01, [0.9] * 10)
     assert (calibration.threshold, calibration.for_half) == (0.990001, 0.1)
 
 
 def test_only_a_budget_that_is_not_supported_gets_a_margin():
-    assert [calibrate([0.6] * count, 0.01, [0.9] * 10).threshold for count in (20, 200)] == [0.750001, 0.600001]
+    assert [calibrate([0.6] * count, 0.01, [0.9] * 10).threshold for count in (20, 200)] == [0.7, 0.600001]
 
 
 @pytest.mark.parametrize(("budget", "threshold", "expected"), [(1, 0.800001, 1), (2, 0.600001, 2), (9, 0.5, 2.5)])
