@@ -3,7 +3,9 @@
 import json
 import random
 import shutil
+import sys
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -18,6 +20,7 @@ from aadhpc.service.retraining import run
 from aadhpc.service.retraining.recent import Period, draw_sample, ended_in, with_steps
 from aadhpc.site import Site
 from aadhpc.store.verdicts import VerdictStore
+from aadhpc.testbed.checkout import CHECKOUT
 from aadhpc.testbed.generated.counts import FLOAT_LOOP, SEARCH
 from aadhpc.testbed.generated.week import write_week
 from aadhpc.testbed.samples import T0, make_job
@@ -147,6 +150,24 @@ def test_a_retrain_that_is_worse_leaves_the_live_model_and_says_why(site):
     assert f"is not fit to go live: {row['fault']}" in outcome.err
     assert load_model(row["folder"]).id == row["model"]
     assert site.retrain("--force").records[0]["model"] == load_model(site.live).id != good
+
+
+@pytest.mark.usefixtures("in_process")
+def test_labelled_jobs_stand_for_the_site_if_there_are_no_others(site):
+    with site.week.labels.open("a") as file:
+        file.writelines(f"{job},normal\n" for job in site.ordinary[:30])
+    outcome = site.retrain("--until", "2020-01-01")
+    assert (outcome.records[0]["jobs"], "the labelled ones stand for the site" in outcome.err) == (45, True)
+
+
+@pytest.mark.full
+def test_the_batch_script_retrains_on_a_node(site, slurm):
+    flags = ("--config", site.folder / "aadhpc.yaml", *FOREST)
+    command = f"--export=ALL,AAD={Path(sys.executable).with_name('aad')}"
+    job_id = slurm.run("sbatch", "--parsable", command, CHECKOUT / "slurm/retrain.sbatch", *flags).strip()
+    slurm.wait_until_idle()
+    slurm.wait_for_accounting([job_id])
+    assert (slurm.rows([job_id], "State"), load_model(site.live).settings.kind) == ([["COMPLETED"]], "forest")
 
 
 def test_two_retrains_do_not_run_at_once_and_none_writes_over_the_live_model(site):

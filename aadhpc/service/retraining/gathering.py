@@ -43,7 +43,7 @@ log = logging.getLogger(__name__)
 
 
 class Gathered(NamedTuple):
-    """`folders` make one dataset. `kinds` has the kind of each recent job in it, and `judged` those with a judgement.
+    """`folders` make one dataset. `kinds` has the kind of each recent job in it. Jobs go by their keys.
 
     The recent jobs are a sample of `of_jobs`, which are of `of_kinds` kinds and ended within `days`. Another
     `doubted` are in an open case, or beside one, or under an allow rule.
@@ -52,6 +52,7 @@ class Gathered(NamedTuple):
     folders: list[Path]
     live: Path | None
     kinds: dict[str, str]
+    unlabelled: set[str]
     judged: set[str]
     of_jobs: int
     of_kinds: int
@@ -84,16 +85,18 @@ def gather(config: Config, place: Place, period: Period, scratch: Path) -> Gathe
                     yield job
 
     sample = draw_sample(unlabelled(), config.retrain.most_jobs)
-    if not sample.jobs:
-        raise InputError("no unlabelled job ended in that time and ran long enough; reach further back with --since")
     recent = [_beginning(job, spec) for job in sorted(with_steps(site, sample.jobs), key=lambda job: job.start or 0)]
+    if not recent:
+        log.warning("no unlabelled job ended in that time and ran long enough, so the labelled ones stand for the site")
+        sample = draw_sample((job for job, label in labelled if label.name == "normal"), config.retrain.most_jobs)
     fresh = write_dataset(scratch / "fresh", place.source(site), spec, [*labelled, *as_normal(recent)])
     folders = _with_decoys(fresh, kept, of_files, reviewed, place, scratch)
     judged = set(map(run_of_record, newest.judgements))
     return Gathered(
         folders,
         live,
-        {job.key: kind_of(job) for job in recent},
+        {job.key: kind_of(job) for job in sample.jobs},
+        {job.key for job in recent},
         {job.key for job, _ in labelled if run_of_job(job) in judged},
         *sample[1:],
         doubts.total(),

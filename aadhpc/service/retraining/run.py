@@ -93,7 +93,7 @@ class _Retraining:
         self._config, self._plan, self._gathered = config, plan, gathered
         self._dataset = dataset = Dataset(*gathered.folders)
         self._live = load_model(gathered.live) if gathered.live else None
-        self._alike = lookalikes(dataset, gathered.kinds)
+        self._alike = lookalikes(dataset, gathered.unlabelled)
         left_out = {example.job.key for example in self._alike}
         self._examples = [example for example in dataset.examples if example.job.key not in left_out]
         self._describe_jobs()
@@ -154,7 +154,7 @@ class _Retraining:
             kind = gathered.kinds[example.job.key]
             highest[kind] = max(highest[kind], score)
         alike = self._kinds(self._alike)
-        each = gathered.of_kinds / len(set(gathered.kinds.values())) / gathered.days
+        each = gathered.of_kinds / max(len(set(gathered.kinds.values())), 1) / gathered.days
         # Only some of the other kinds have a job among those that were held out.
         each_other = each * len(self._kinds(self._examples) - alike) / max(len(highest) - len(alike), 1)
         leads = [(score, each if kind in alike else each_other) for kind, score in highest.items()]
