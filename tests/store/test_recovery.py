@@ -10,6 +10,8 @@ from contextlib import closing
 
 import pytest
 
+from aadhpc.admin.doctor import store_checks
+from aadhpc.admin.doctor.facts import Facts
 from aadhpc.core.config import AlertsConfig
 from aadhpc.core.errors import UnavailableError
 from aadhpc.core.times import DAY
@@ -328,3 +330,10 @@ def test_the_copy_is_private_and_is_never_replaced_by_a_damaged_or_another_store
     site.aad("backup").fails_with(1, "of an earlier store", "aad store rebuild")
     assert site.sql("SELECT * FROM verdicts", store=site.copy) == sound
     assert site.aad("backup", "--verify").status == 0
+
+
+def test_the_doctor_leaves_a_large_stores_pages_unread_and_says_so(site, monkeypatch):
+    monkeypatch.setattr(store_checks, "_MOST_BYTES_CHECKED", 1)
+    monkeypatch.setattr(store_checks, "damaged_pages", lambda *_, **__: pytest.fail("the pages were read"))
+    status, detail, _ = store_checks.store_contents(Facts(site.loaded))
+    assert (status, "`aad store check`" in detail) == ("ok", True)

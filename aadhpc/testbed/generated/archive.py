@@ -34,8 +34,18 @@ class GeneratedJobs:
             nodes, task = (f"c{chance.randrange(2000)}",), number % 10
             asked = {"Timelimit": f"{(end - start) // DAY + 1}-00:00:00", "ReqMem": f"{1 + user % 8}G", "NNodes": "1"}
             yield Job(
-                *(f"{number - task}_{task}" if task < 5 else str(number), str(number), nodes, start, end),
-                *(start - chance.randrange(HOUR), "COMPLETED", "lab", f"user{user}", f"a{user % 20}", "main", "normal"),
+                job_id=f"{number - task}_{task}" if task < 5 else str(number),
+                raw_id=str(number),
+                nodes=nodes,
+                start=start,
+                end=end,
+                submit=start - chance.randrange(HOUR),
+                state="COMPLETED",
+                cluster="lab",
+                user=f"user{user}",
+                account=f"a{user % 20}",
+                partition="main",
+                qos="normal",
                 name=f"run{user % 7}",
                 cpus=1 + user % 16,
                 cpu_seconds=end - start,
