@@ -33,7 +33,7 @@ class _Dice:
 
 def vary_shapes(batch: Batch, spec: SeriesSpec, random: np.random.Generator) -> Batch:
     values, labels = batch[0] * units_of(spec), batch[1]
-    dice = _Dice(*values.shape[:2], random)
+    dice = _Dice(len(values), values.shape[1], random)
     is_normal = (labels == _NORMAL)[:, None]
     # Many of the ordinary programs were written to look like a search, so far more hold still than at a site.
     idle, growing = dice.some(0.06), np.where(is_normal, dice.some(0.55), dice.some(0.05))

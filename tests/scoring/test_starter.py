@@ -15,15 +15,17 @@ from tests.support import aad, public_data, whole_series
 
 SECONDS = 1800
 GIB = 1 << 20  # as Slurm counts memory, in KiB
-ALIGNER = "89"  # a recording that the starters were not trained on
+PILING_UP = "piling up"  # the search's recording, with generated memory that grows unevenly
 INDISTINCT, NORMAL = ("unsure", "indistinct"), ("normal", None)
-EXPECTED = [(NONCE_SEARCH, INDISTINCT), (ALIGNER, NORMAL)]
+EXPECTED = [(NONCE_SEARCH, INDISTINCT), (PILING_UP, NORMAL)]
 STARTER = load_model()
 
 
 @pytest.fixture(scope="module")
 def half_an_hour(recorded_jobs, recorded_profiles):
     def of(job_id):
+        if job_id == PILING_UP:
+            return of(NONCE_SEARCH) + np.outer(np.random.default_rng(0).normal(50, 500, SECONDS).cumsum(), [0, 1, 0, 0])
         job = recorded_jobs[job_id]
         values = whole_series(recorded_profiles, job, job.nodes[0], STARTER.settings.series)
         return np.resize(values[4:-3], (SECONDS, 4)) / job.cpus_a_node
@@ -70,14 +72,14 @@ def test_a_clear_case_is_clear_at_any_usual_period(half_an_hour, job_id, expecte
 
 
 @both_starters
-@pytest.mark.parametrize("job_id", [NONCE_SEARCH, ALIGNER])
+@pytest.mark.parametrize("job_id", [NONCE_SEARCH, PILING_UP])
 def test_one_core_and_128_look_alike(half_an_hour, job_id, form):
     small = verdict_of(half_an_hour(job_id), form=form).score
     assert verdict_of(128 * half_an_hour(job_id), cpus=128, form=form).score == pytest.approx(small, abs=0.02)
     assert verdict_of(128 * half_an_hour(job_id), cpus=None, form=form).score == pytest.approx(small, abs=0.05)
 
 
-@pytest.mark.parametrize("job_id", [NONCE_SEARCH, ALIGNER])
+@pytest.mark.parametrize("job_id", [NONCE_SEARCH, PILING_UP])
 def test_page_cache_that_stays_changes_no_score(half_an_hour, job_id):
     values = half_an_hour(job_id)
     assert verdict_of(values + np.array([0, 400 * GIB, 0, 0])).score == pytest.approx(
@@ -126,7 +128,7 @@ def test_real_jobs_are_cleared_or_indistinct(name, least_cleared):
 
 
 def test_a_period_far_beyond_those_trained_on_is_too_coarse(half_an_hour):
-    assert verdict_of(half_an_hour(ALIGNER), period=100).reason == "too-coarse"
+    assert verdict_of(half_an_hour(PILING_UP), period=100).reason == "too-coarse"
 
 
 def test_a_dataset_for_the_starter_keeps_the_period_and_the_allocation(half_an_hour, tmp_path):
@@ -142,6 +144,6 @@ def test_a_dataset_for_the_starter_keeps_the_period_and_the_allocation(half_an_h
 
 
 def test_a_short_job_is_read_once_although_its_period_is_probed(half_an_hour):
-    source, reads = MemorySource(as_profile(half_an_hour(ALIGNER), 30)), []
+    source, reads = MemorySource(as_profile(half_an_hour(PILING_UP), 30)), []
     read, source.read = source.read, lambda *question: reads.append(question) or read(*question)
     assert (score_job(make_job(SECONDS), source, STARTER).verdict, len(reads)) == ("normal", 1)
