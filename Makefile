@@ -1,10 +1,10 @@
 PYTHON ?= $(firstword $(foreach name,python3.11 python3.12 python3.13,$(shell $(name) -c 'print("$(name)")' 2>/dev/null)) python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
-BENCHMARKS ?= hook cold_score long_job backlog worker_cost explain stretch lookup cases report watch watch_sstat backup_memory \
-	backup_speed dataset_speed oversampler synthetic training_memory quality probe_quality probe_cost recipes \
-	waste recovery other_card retrain_memory \
-	signatures diagnosis intensity node_alert history usage users walltime ensemble ensemble_scaling
+BENCHMARKS ?= hook cold_score long_job backlog outage worker_cost explain stretch lookup cases report daily watch \
+	watch_sstat backup_memory backup_speed dataset_speed oversampler synthetic training_memory quality probe_quality \
+	probe_cost recipes waste recovery other_card retrain_memory signatures diagnosis intensity node_alert history \
+	archive refusal usage users walltime ensemble ensemble_scaling
 
 .PHONY: help demo install install-dev test-quick test test-full lint model bench wheel clean
 
