@@ -63,7 +63,7 @@ def compare(config: Config, new: Path, days: float, limit: int, form: str) -> No
     from aadhpc.service.retraining.changes import Change, change_of, losses_first, summary
     from aadhpc.site import Site
     from aadhpc.store.verdicts import VerdictStore
-    from aadhpc.training.fitness import fault_in_test
+    from aadhpc.training.fitness import caution
 
     model = load_model(new)
     if goes_in_probe_model(model, config):
@@ -86,8 +86,8 @@ def compare(config: Config, new: Path, days: float, limit: int, form: str) -> No
             bar.advance()
     for line in summary(changed):
         log.info("%s", line)
-    if fault := fault_in_test(model):
-        log.warning("model %s is not fit to go live: %s", model.id, fault)
+    if warning := caution(model):
+        log.warning("%s", warning)
     print_records(losses_first(changed), form)
     log.info("model %s would change %d of %d verdicts", model.id, len(changed), len(runs))
     if len(runs) < len(recent):
@@ -109,17 +109,17 @@ def use(config: Config, new: Path, force: bool) -> None:
     from aadhpc.scoring.model import load_model
     from aadhpc.service.retraining.places import Place
     from aadhpc.service.retraining.vetting import fault_at
-    from aadhpc.training.fitness import fault_in_test
+    from aadhpc.training.fitness import caution
 
     check_detector(model := load_model(new))
     if goes_in_probe_model(model, config) and not options.was_given("model"):
         place = Place.at(config.probe.model, is_probes=True)
     else:
         place = Place.at(config.model, is_probes=model.settings.series.is_probes)
-    if fault := fault_in_test(model) if force else fault_at(config, place, new):
-        if not force:
-            raise InputError(f"model {model.id} is not put live: {fault}; --force overrides this")
-        log.warning("model %s is not fit to go live: %s", model.id, fault)
+    if not force and (fault := fault_at(config, place, new)):
+        raise InputError(f"model {model.id} is not put live: {fault}; --force overrides this")
+    if warning := caution(model):
+        log.warning("%s", warning)
     log.info("model %s is live in %s", put_live(new, place.path).id, place.path)
 
 

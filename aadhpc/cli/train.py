@@ -86,7 +86,7 @@ def command(
     """
     from aadhpc.training.card import CARD
     from aadhpc.training.dataset import Dataset
-    from aadhpc.training.fitness import fault_in_test
+    from aadhpc.training.fitness import caution
     from aadhpc.training.threshold import budget_for
     from aadhpc.training.train import Choices, choose_recipe, train
 
@@ -105,7 +105,7 @@ def command(
     )
     with progress_bar("Preparing", None) as bar:
         model = train(dataset, out, choices, bar.show)
-    if fault := fault_in_test(model):
-        log.warning("model %s is not fit to go live: %s", model.id, fault)
+    if warning := caution(model):
+        log.warning("%s", warning)
     log.info("model %s is in %s; read %s before using it", model.id, out, out / CARD)
     print_records([{"model": model.id} | model.training["test"]], form)

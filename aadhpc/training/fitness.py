@@ -15,6 +15,7 @@ _WORTH = {
 }
 _CLEAR_LOSS = 0.1
 _UNLIKELY = 0.05
+_AUC_OF_CHANCE, _WEAK_RECALL = 0.5, 0.5
 
 
 class Rescored(NamedTuple):
@@ -36,9 +37,23 @@ def fault_in_test(model: Model) -> str | None:
     recall, alarms = test.get("recall"), test.get("false_alarm_rate") or 0
     if not model.settings.is_detector or model.settings.by_shape or recall is None or recall > alarms:
         return None
-    if recall:
-        return f"it is no better than chance, as it flagged {recall:.0%} of the abuse and {alarms:.0%} of normal jobs"
-    return f"it caught none of the abuse in its test; {_remedy(model)}"
+    if not recall:
+        return f"it caught none of the abuse in its test; {_remedy(model)}"
+    lowest_auc, _ = (model.training.get("test_intervals") or {}).get("auc", (0, 1))
+    if lowest_auc > _AUC_OF_CHANCE:
+        return None
+    return f"it is no better than chance, as it flagged {recall:.0%} of the abuse and {alarms:.0%} of normal jobs"
+
+
+def caution(model: Model) -> str | None:
+    """What a person should know of a model, even if it may go live."""
+    if fault := fault_in_test(model):
+        return f"model {model.id} is not fit to go live: {fault}"
+    recall = (model.training.get("test") or {}).get("recall")
+    if not model.training.get("calibration") or recall is None or recall >= _WEAK_RECALL:
+        return None
+    unseen = ", which was on programs that had been left out" * bool(model.training.get("tested_on_trials"))
+    return f"model {model.id} caught only {recall:.0%} of the abuse in its test{unseen}"
 
 
 def _remedy(model: Model) -> str:

@@ -5,7 +5,7 @@ import dataclasses
 import pytest
 from msgspec.structs import replace
 
-from aadhpc.training.fitness import Rescored, fault_beside, fault_by_cards, fault_in_test
+from aadhpc.training.fitness import Rescored, caution, fault_beside, fault_by_cards, fault_in_test
 
 
 @pytest.fixture
@@ -35,6 +35,13 @@ def test_a_model_that_catches_nothing_is_told_why(with_record, recall, alarms, c
     assert words in fault_in_test(
         with_record(test={"recall": recall, "false_alarm_rate": alarms}, calibration=calibration)
     )
+
+
+def test_a_model_that_ranks_new_programs_well_but_catches_few_gets_only_a_warning(with_record):
+    test, intervals = {"recall": 0.05, "false_alarm_rate": 0.08}, {"auc": (0.7, 0.9)}
+    model = with_record(test=test, test_intervals=intervals, calibration={"budget": 1}, tested_on_trials=True)
+    assert fault_in_test(model) is None
+    assert "only 5% of the abuse in its test, which was on programs that had been left out" in caution(model)
 
 
 def test_no_fault_is_found_without_cause(with_record, starter):
