@@ -23,11 +23,12 @@ JSON = ("--format", "json")
 @pytest.fixture
 def job_table(cassandra):
     cassandra.create_keyspace("e4_retrain")
-    columns = "job_id int PRIMARY KEY, user_id int, nodes text, start_time timestamp, end_time timestamp"
+    columns = "job_id int PRIMARY KEY, user_id int, cluster text, nodes text, start_time timestamp, end_time timestamp"
     cassandra.session.execute(f"CREATE TABLE e4_retrain.jobs ({columns})")
     for job_id, node, start in JOBS:
         cassandra.session.execute(
-            "INSERT INTO e4_retrain.jobs (job_id, user_id, nodes, start_time, end_time) VALUES (%s, %s, %s, %s, %s)",
+            "INSERT INTO e4_retrain.jobs (job_id, user_id, cluster, nodes, start_time, end_time) "
+            "VALUES (%s, %s, 'davide', %s, %s, %s)",
             [job_id, 2000 + job_id % 7, node, *(datetime.fromtimestamp(at, UTC) for at in (start, start + SECONDS))],
         )
     return {"location": cassandra.location("e4_retrain", "jobs"), "timezone": "UTC", **cassandra.access}

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from aadhpc.core.config import Config
 from aadhpc.core.errors import AadError, InputError
-from aadhpc.core.job import Job
 from aadhpc.core.times import DAY
 from aadhpc.jobs.outside import is_outside
 from aadhpc.scoring.model import DETECTOR_LABELS, Model, load_model, model_folder
@@ -90,10 +89,16 @@ def _some(runs: dict[str, _Known]) -> dict[str, _Known]:
 def _rescore(site: Site, known: dict[str, _Known], old: Pair, new: Pair) -> list[Rescored]:
     """Without the jobs whose telemetry neither model can read any more."""
     job_ids = sorted({one.job_id for one in known.values() if not is_outside(one.job_id)})
-    runs: list[Job] = [run for run in site.job_records().runs_of(job_ids) if run.key in known and run.finished]
+    known = {_without_cluster(key): one for key, one in known.items()}
     rescored = []
-    for run in runs:
-        before, after = (pair.score(run, NO_NEIGHBOURS).verdict for pair in (old, new))
-        if {before, after} != {"unscored"}:
-            rescored.append(Rescored(known[run.key].label, before, after, known[run.key].is_judged))
+    for run in site.job_records().runs_of(job_ids):
+        if run.finished and (one := known.get(_without_cluster(run.key))):
+            before, after = (pair.score(run, NO_NEIGHBOURS).verdict for pair in (old, new))
+            if {before, after} != {"unscored"}:
+                rescored.append(Rescored(one.label, before, after, one.is_judged))
     return rescored
+
+
+def _without_cluster(key: str) -> str:
+    """A file or a table of job records may not name it."""
+    return key.partition("/")[2]
