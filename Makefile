@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BENCHMARKS ?= hook cold_score long_job backlog outage worker_cost explain stretch lookup cases report daily watch \
 	watch_sstat backup_memory backup_speed dataset_speed oversampler synthetic training_memory quality probe_quality \
-	probe_cost recipes waste recovery other_card retrain_memory signatures diagnosis intensity node_alert history \
+	probe_cost recipes waste recovery other_card lookalikes retrain_memory signatures diagnosis intensity node_alert history \
 	archive refusal usage users walltime ensemble ensemble_scaling
 
 .PHONY: help demo install install-dev test-quick test test-full lint model bench wheel clean

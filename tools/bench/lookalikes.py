@@ -1,4 +1,4 @@
-"""What `--unlabelled-normal` leaves out, when 20 of the 40 recorded decoys lie unlabelled among the 98 ordinary jobs."""
+"""What `--unlabelled-normal` leaves out, when half of the recorded decoys lie unlabelled among the ordinary jobs."""
 
 import numpy as np
 from msgspec.structs import replace

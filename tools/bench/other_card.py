@@ -1,6 +1,6 @@
 """A site's own detector on hardware that it has never seen, through the commands and with their defaults.
 
-    python -m tools.bench.other_card [--seeds 0,1,2] [RECIPE]...
+    python -m tools.bench.other_card [--seeds 0,1] [RECIPE]...
 
 It is trained on the K40 runs of Zou et al., and tested on their P100 runs. Set AADHPC_DATA to the folder that holds
 `gpu-runs`. The held-out figures are those that aad-train prints, which are for unseen programs.
@@ -48,7 +48,7 @@ def train_and_test(recipe: str, seed: int) -> dict[str, float]:
 
 parser = argparse.ArgumentParser()
 parser.add_argument("recipes", nargs="*", default=["default", "forest"])
-parser.add_argument("--seeds", default=[0, 1, 2], type=lambda text: list(map(int, text.split(","))))
+parser.add_argument("--seeds", default=[0, 1], type=lambda text: list(map(int, text.split(","))))
 chosen = parser.parse_args()
 if not GPU_RUNS.is_dir():
     print(f"skipped: {GPU_RUNS} is absent")
