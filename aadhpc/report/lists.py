@@ -208,7 +208,7 @@ KINDS = {
     ),
     "unsure": Kind(
         "Unsure",
-        "These have a score, but not one to act on.",
+        "These have a score, but not one to act on. Indistinct jobs are only counted, under Coverage.",
         (*_JOB, _GROUNDS._replace(title="Reason"), _SCORE),
         "Score",
     ),

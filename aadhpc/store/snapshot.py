@@ -19,6 +19,8 @@ _MOST_BARS = 100
 _BAR_SECONDS = (60, 300, 900, HOUR, 6 * HOUR, DAY, 7 * DAY)
 _USER_TROUBLE = {"suspects": "verdict = 'suspect'", "missing": f"reason IN {MISSING_TELEMETRY}"}
 _HAS_SICK_NODES = f"json_array_length({SOUND_RECORD}, '$.sick_nodes')"
+# Without the probe, most of a site's jobs can be indistinct, and there is nothing to review in one.
+_IS_FLAGGED = "(verdict = 'suspect' OR verdict = 'unsure' AND reason IS NOT 'indistinct')"
 
 _COPY = f"""
 CREATE TEMP TABLE chosen AS SELECT
@@ -27,11 +29,11 @@ CREATE TEMP TABLE chosen AS SELECT
     CASE
         WHEN verdict = 'suspect' AND reason = 'reviewed' THEN 'judged'
         WHEN reason = 'reviewed' THEN 'cleared'
-        WHEN verdict NOT IN ('suspect', 'unsure') AND {_HAS_SICK_NODES} THEN 'sick'
-        ELSE verdict
+        WHEN {_IS_FLAGGED} THEN verdict
+        WHEN {_HAS_SICK_NODES} THEN 'sick'
     END AS list,
     CASE
-        WHEN verdict IN ('suspect', 'unsure') OR reason = 'reviewed' OR {_HAS_SICK_NODES} THEN record
+        WHEN {_IS_FLAGGED} OR reason = 'reviewed' OR {_HAS_SICK_NODES} THEN record
     END AS record
 FROM verdicts WHERE """
 

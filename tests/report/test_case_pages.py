@@ -8,6 +8,8 @@ from aadhpc.core.evidence import LONGEST_SCRIPT, Evidence, Executable, Library, 
 from aadhpc.core.verdict import Finding, Program, Verdict
 from aadhpc.report.case_pages import CasePages
 from aadhpc.store.retention import erase_user
+from aadhpc.store.search import Search
+from aadhpc.store.snapshot import Snapshot
 from aadhpc.store.verdicts import VerdictStore
 from aadhpc.testbed.samples import T0, make_job
 from tests.report.browsing import AS_TEXT, HOSTILE, cells, first_column, follow, is_sound, search
@@ -146,3 +148,13 @@ def test_all_that_an_owner_wrote_stays_text_and_a_long_script_is_kept_once(tmp_p
             browser.open(page, width)
             assert is_sound(browser, width), page
         assert AS_TEXT.partition(r"\n")[2] in browser.run("document.body.innerText")
+
+
+def test_an_indistinct_job_is_counted_but_not_listed(tmp_path):
+    store = tmp_path / "verdicts.db"
+    reasons = {1: "indistinct", 2: "unfamiliar"}
+    fill(store, [replace(suspect(number), verdict="unsure", reason=reason) for number, reason in reasons.items()])
+    with VerdictStore(store) as opened:
+        snapshot = Snapshot(opened, Search())
+        assert [one.record["job_id"] for one in snapshot.flagged("unsure")] == ["2"]
+        assert ("unsure", "indistinct", 1) in snapshot.reasons()
