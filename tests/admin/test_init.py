@@ -74,7 +74,7 @@ def test_every_unit_and_the_cron_line_call_a_command_that_is_installed(tmp_path)
     init(tmp_path, *PROMETHEUS, "--archive", tmp_path / "archive")
     text = "".join(path.read_text() for path in [*(tmp_path / UNITS).iterdir(), tmp_path / "etc/cron.d/aadhpc"])
     commands = re.findall(r"^(?:ExecStart=|30 8 \* \* \* slurm nice )(\S+) (.*)", text, re.MULTILINE)
-    assert len(commands) == 6
+    assert len(commands) == 7
     for program, arguments in commands:
         assert os.access(program, os.X_OK)
         assert arguments.endswith(f"--config {tmp_path / CONFIG}")

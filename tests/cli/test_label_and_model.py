@@ -8,6 +8,7 @@ import pytest
 from aadhpc import load_model
 from aadhpc.scoring import live_model
 from aadhpc.scoring.live_model import LiveModel
+from aadhpc.scoring.model import model_folder
 from aadhpc.scoring.pair import Pair
 from aadhpc.testbed.checkout import LAMMPS, NONCE_SEARCH, OWN_MODEL, RECORDED, RECORDINGS, TWO_NODE_BCRYPT
 from aadhpc.testbed.samples import MemorySource
@@ -98,8 +99,9 @@ def test_compare_lists_what_would_change_and_changes_nothing(site, contrary, tmp
 
 def test_a_running_worker_follows_use_and_rollback(contrary, starter, tmp_path):
     live = ("--model", tmp_path / "live")
-    assert aad("model", "use", OWN_MODEL, *live).status == 0
+    assert aad("model", "use", model_folder(None), *live).status == 0
     aad("model", "rollback", *live).fails_with(2, "no model came before")
+    assert aad("model", "use", OWN_MODEL, *live).status == 0
     followed, seen = LiveModel(live[1], lambda model: None), []
     for arguments in (("use", contrary), ("use", contrary), ("rollback",), ("rollback",)):
         assert aad("model", *arguments, *live).status == 0

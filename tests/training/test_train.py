@@ -7,7 +7,7 @@ import pytest
 
 from aadhpc import load_model
 from aadhpc.core.errors import AadError
-from aadhpc.testbed.checkout import RECORDED, RECORDINGS
+from aadhpc.testbed.checkout import OWN_MODEL, RECORDED, RECORDINGS
 from aadhpc.training.checkpoint import Checkpoint
 from aadhpc.training.dataset import Dataset
 from aadhpc.training.folds import deal_folds, group_trials, trained_runs
@@ -121,7 +121,7 @@ def test_an_export_that_differs_from_keras_is_refused(starter):
 
     another = build_network(Recipe(), inputs=8, labels=2, window=4, seed=0)
     with pytest.raises(AadError, match="differs from Keras"):
-        check_parity(another, (RECORDINGS.parent / "network.tflite").read_bytes(), np.ones((4, 10, 8), np.float32))
+        check_parity(another, (OWN_MODEL / "network.tflite").read_bytes(), np.ones((4, 10, 8), np.float32))
 
 
 def test_evaluate_prints_the_figures(dataset):
