@@ -82,7 +82,7 @@ def _no_site_settings():
 
 
 @pytest.fixture(scope="session")
-def starter():
+def detector():
     return load_model(OWN_MODEL)
 
 

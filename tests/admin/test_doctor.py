@@ -136,10 +136,10 @@ def not_ok(findings):
     return {name: finding["status"] for name, finding in findings.items() if finding["status"] != "ok"}
 
 
-def write_model(folder, starter, period=30, **of_each_metric):
+def write_model(folder, detector, period=30, **of_each_metric):
     """The starter's network under other metric names."""
     series = SeriesSpec(tuple(Metric(name, **of_each_metric) for name in NAMES), period)
-    settings = msgspec.structs.replace(starter.settings, series=series, periods=(period,) * 4, coarsest_step=None)
+    settings = msgspec.structs.replace(detector.settings, series=series, periods=(period,) * 4, coarsest_step=None)
     folder.mkdir(exist_ok=True)
     save_model(folder, settings, (OWN_MODEL / NETWORK).read_bytes(), {})
     return str(folder)
@@ -166,7 +166,7 @@ def test_transactions_should_not_outlast_the_stores_verdicts(site, purge, status
     site.finds("comment-history", status, words)
 
 
-def test_page_cache_is_a_warning_only_where_a_model_heeds_the_level_of_slurms_rss(site, counts, starter):
+def test_page_cache_is_a_warning_only_where_a_model_heeds_the_level_of_slurms_rss(site, counts, detector):
     newer = setting("JobAcctGatherType", "jobacct_gather/cgroup") + setting("SLURM_VERSION", "25.11.2")
     (counts() / "identities").mkdir(0o700)
     site.edit(scontrol=newer + setting("CgroupPlugin", "autodetect"))
@@ -174,7 +174,7 @@ def test_page_cache_is_a_warning_only_where_a_model_heeds_the_level_of_slurms_rs
     site.configure(source={"location": str(site.slurm.profiles)}, model=str(folder := site.prefix / "model"))
     folder.mkdir()
     for by_shape, *finding in ((True, "ok", "includes page cache"), (False, "warn", "Params=no_file_cache")):
-        settings = msgspec.structs.replace(starter.settings, by_shape=by_shape)
+        settings = msgspec.structs.replace(detector.settings, by_shape=by_shape)
         save_model(folder, settings, (OWN_MODEL / NETWORK).read_bytes(), {})
         site.finds("page-cache", *finding)
     site.edit(scontrol=newer + setting("CgroupPlugin", "autodetect") + setting("JobAcctGatherParams", "no_file_cache"))
@@ -199,14 +199,14 @@ def test_the_sample_of_jobs_can_leave_out_the_newest(slurm, finished_job):
     assert job not in recent_runs(slurm.config, age=int(time.time() - job.end) + 600)
 
 
-def test_series_under_an_id_that_accounting_does_not_give(site, starter, counts, tmp_path):
+def test_series_under_an_id_that_accounting_does_not_give(site, detector, counts, tmp_path):
     """Every metric is there, so only scoring a job shows that none of it is found. The probe must not hide that."""
     counts()
     (job,) = site.slurm.accounting.runs_of([site.job_id])
     times, ids = np.arange(job.start, job.end), {"numbered": job.raw_id, "renamed": "s8FXKTA79XAR00"}
     streams = [Stream(name, {"case": case, "jobid": ids[case]}, times, times * 0) for case in ids for name in NAMES]
     with start_prometheus(tmp_path, [(job.nodes[0], stream) for stream in streams]) as server:
-        site.configure(model=write_model(site.prefix / "model", starter, 1, job_tag="jobid"))
+        site.configure(model=write_model(site.prefix / "model", detector, 1, job_tag="jobid"))
         site.configure(source={"location": server.location, "tags": {"case": "numbered"}})
         site.finds("scoring", "ok", f"gets a score from {server.location}")
         site.configure(source={"tags": {"case": "renamed"}}, worker={"telemetry_wait": 86_400})
@@ -381,18 +381,18 @@ def prometheus(tmp_path_factory):
 
 
 @pytest.fixture
-def monitored(site, prometheus, starter, monkeypatch):
+def monitored(site, prometheus, detector, monkeypatch):
     """With the clock of the glimpses held at the newest samples, however long the tests take."""
     server, now = prometheus
     held = type("Clock", (), {"time": staticmethod(lambda: now + 1)})
     for module in ("glimpses", "telemetry_checks"):
         monkeypatch.setattr(f"aadhpc.admin.doctor.{module}.time", held)
-    model = write_model(site.prefix / "model", starter)
+    model = write_model(site.prefix / "model", detector)
     site.configure(source={"location": server.location, "tags": {"case": "whole"}}, model=model)
     return site
 
 
-def test_each_way_for_prometheus_to_be_wrong(monitored, starter):
+def test_each_way_for_prometheus_to_be_wrong(monitored, detector):
     site = monitored
     assert not_ok(site.doctor()) == {"probe": "warn", "scoring": "warn"} | OF_COMMENTS  # the job is too short
     for case, *finding in (
@@ -404,7 +404,7 @@ def test_each_way_for_prometheus_to_be_wrong(monitored, starter):
         site.configure(source={"tags": {"case": case}})
         site.finds(*finding)
     for period, status in ((20, "warn"), (5, "fail")):
-        write_model(site.prefix / "model", starter, period)
+        write_model(site.prefix / "model", detector, period)
         site.finds("period", status, "a sample every 30 s")
     site.configure(model=None)
     site.finds("model", "fail", "has no metric")
@@ -413,8 +413,8 @@ def test_each_way_for_prometheus_to_be_wrong(monitored, starter):
     assert not_ok(findings) == {"source": "fail", "model": "warn"}
 
 
-def test_a_jobs_own_metrics_are_expected_only_on_busy_nodes(monitored, starter):
-    write_model(monitored.prefix / "model", starter, job_tag="jobid")
+def test_a_jobs_own_metrics_are_expected_only_on_busy_nodes(monitored, detector):
+    write_model(monitored.prefix / "model", detector, job_tag="jobid")
     monitored.configure(source={"tags": {"case": "gap"}})
     monitored.edit(sinfo=r"s/.*/mix n[1-2]\nidle n3/")
     monitored.finds("nodes", "ok", "all 2 nodes")
@@ -431,11 +431,11 @@ def test_ten_thousand_nodes_take_no_more_queries_and_one_line(monitored, monkeyp
 
 
 @pytest.mark.full
-def test_nodes_period_and_clock_on_kairosdb(site, starter, kairosdb):
+def test_nodes_period_and_clock_on_kairosdb(site, detector, kairosdb):
     times = time.time() + 3600 + np.arange(-3900, 1, 30.0)
     tags = {"case": "doctor"}
     kairosdb.load([(node, Stream(name, tags, times, times * 0)) for node in ("n1", "n2") for name in NAMES])
-    site.configure(source={"location": kairosdb.location, "tags": tags}, model=write_model(site.prefix / "m", starter))
+    site.configure(source={"location": kairosdb.location, "tags": tags}, model=write_model(site.prefix / "m", detector))
     site.finds("nodes", "warn", "on n3 ")
     site.finds("period", "ok", "every 30 s")
     site.finds("clock", "warn", "ahead of")

@@ -30,9 +30,9 @@ def finds(open_folder):
 
 
 @pytest.fixture
-def second(open_folder, starter):
-    """The starter, but for another period."""
-    settings = msgspec.structs.replace(starter.settings, coarsest_step=20)
+def second(open_folder, detector):
+    """The detector, but for another period."""
+    settings = msgspec.structs.replace(detector.settings, coarsest_step=20)
     (folder := open_folder / "second").mkdir()
     save_model(folder, settings, (bundled("model") / NETWORK).read_bytes(), {})
     return folder

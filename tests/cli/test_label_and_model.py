@@ -97,7 +97,7 @@ def test_compare_lists_what_would_change_and_changes_nothing(site, contrary, tmp
     assert (tmp_path / "log").read_text() == log
 
 
-def test_a_running_worker_follows_use_and_rollback(contrary, starter, tmp_path):
+def test_a_running_worker_follows_use_and_rollback(contrary, detector, tmp_path):
     live = ("--model", tmp_path / "live")
     assert aad("model", "use", model_folder(None), *live).status == 0
     aad("model", "rollback", *live).fails_with(2, "no model came before")
@@ -106,7 +106,7 @@ def test_a_running_worker_follows_use_and_rollback(contrary, starter, tmp_path):
     for arguments in (("use", contrary), ("use", contrary), ("rollback",), ("rollback",)):
         assert aad("model", *arguments, *live).status == 0
         seen.append(followed.current().id)
-    assert seen == [load_model(contrary).id] * 2 + [starter.id, load_model(contrary).id]
+    assert seen == [load_model(contrary).id] * 2 + [detector.id, load_model(contrary).id]
 
 
 def test_a_model_that_was_copied_into_place_can_be_gone_back_to(contrary, tmp_path):
@@ -116,24 +116,24 @@ def test_a_model_that_was_copied_into_place_can_be_gone_back_to(contrary, tmp_pa
     assert load_model(live).id == load_model(contrary).id
 
 
-def test_the_worker_keeps_its_model_while_the_new_one_is_damaged(contrary, starter, tmp_path, caplog, monkeypatch):
+def test_the_worker_keeps_its_model_while_the_new_one_is_damaged(contrary, detector, tmp_path, caplog, monkeypatch):
     monkeypatch.setattr(live_model, "_RETRY_SECONDS", 0)
     for name in ("model.json", "network.tflite"):
         shutil.copy(OWN_MODEL / name, tmp_path)
     followed = LiveModel(tmp_path, lambda model: None)
     shutil.copy(contrary / "model.json", tmp_path)
-    assert [followed.current().id for _ in range(2)] == [starter.id] * 2
-    assert caplog.text.count(f"keeping model {starter.id}") == 1
+    assert [followed.current().id for _ in range(2)] == [detector.id] * 2
+    assert caplog.text.count(f"keeping model {detector.id}") == 1
     shutil.copy(contrary / "forest.npz", tmp_path)
     assert followed.current().id == load_model(contrary).id
 
 
-def test_the_worker_keeps_its_model_if_the_source_lacks_the_new_ones_metrics(contrary, starter, tmp_path):
+def test_the_worker_keeps_its_model_if_the_source_lacks_the_new_ones_metrics(contrary, detector, tmp_path):
     aad("model", "use", OWN_MODEL, "--model", tmp_path / "live")
     pair = Pair(MemorySource([]), tmp_path / "live", follow=True)
-    assert pair.model.id == starter.id
+    assert pair.model.id == detector.id
     aad("model", "use", contrary, "--model", tmp_path / "live")
-    assert pair.model.id == starter.id
+    assert pair.model.id == detector.id
 
 
 def test_a_damaged_model_is_not_put_live(contrary, tmp_path):

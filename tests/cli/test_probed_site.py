@@ -30,10 +30,10 @@ def with_profiles(site, recorded_jobs):
     return site
 
 
-def test_a_job_without_counts_falls_back_and_its_verdict_says_so(with_profiles, probe_model, starter):
+def test_a_job_without_counts_falls_back_and_its_verdict_says_so(with_profiles, probe_model, detector):
     with_profiles.configure(jobs=str(RECORDINGS / "sacct.txt"), model=str(OWN_MODEL))
     (fallen,) = with_profiles.records("score", NONCE_SEARCH)
-    assert (fallen["verdict"], fallen["model"], fallen["probed"]) == ("suspect", starter.id, False)
+    assert (fallen["verdict"], fallen["model"], fallen["probed"]) == ("suspect", detector.id, False)
     assert f"{with_profiles.counts} had no data for it" in fallen["detail"]
     assert "had no data for it" in " ".join(with_profiles.aad("explain", NONCE_SEARCH).out.split())
 

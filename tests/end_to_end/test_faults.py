@@ -192,10 +192,10 @@ def test_a_log_rotated_in_use(make_site):
     site.check()
 
 
-def test_a_model_swapped_in_use(make_site, starter, tmp_path):
+def test_a_model_swapped_in_use(make_site, detector, tmp_path):
     site, other = make_site(model=str(tmp_path / "live")), tmp_path / "other"
     other.mkdir()
-    settings = msgspec.structs.replace(starter.settings, threshold=starter.settings.threshold + 0.001)
+    settings = msgspec.structs.replace(detector.settings, threshold=detector.settings.threshold + 0.001)
     save_model(other, settings, (model_folder(None) / NETWORK).read_bytes(), {})
     models = itertools.cycle([other, model_folder(None)])
 
@@ -208,4 +208,4 @@ def test_a_model_swapped_in_use(make_site, starter, tmp_path):
     with running_worker(site.config):
         site.trickle(swap)
         site.wait_until_done()
-    assert {record["model"] for record in site.check()} == {starter.id, load_model(other).id}
+    assert {record["model"] for record in site.check()} == {detector.id, load_model(other).id}

@@ -169,13 +169,13 @@ def test_damaged_telemetry_is_read_or_refused(path, content):
 
 @given(st.lists(st.tuples(st.integers(0, 4000), st.sampled_from([0, 1, 0x7F, 0xFF])), min_size=1, max_size=30))
 @slow
-def test_a_damaged_profile_always_ends_in_a_verdict(tmp_path_factory, recorded_jobs, starter, changes):
+def test_a_damaged_profile_always_ends_in_a_verdict(tmp_path_factory, recorded_jobs, detector, changes):
     folder, job = tmp_path_factory.mktemp("profile"), recorded_jobs["118"]
     content = bytearray((RECORDINGS / "profile/user1/118_batch_n1.h5").read_bytes())
     for place, byte in changes:
         content[place] = byte
     (folder / "118_batch_n1.h5").write_bytes(content)
-    verdict = score_job(job, open_source(folder), starter)
+    verdict = score_job(job, open_source(folder), detector)
     assert verdict.verdict != "unscored" or (verdict.reason and verdict.detail.isprintable())
 
 

@@ -71,9 +71,9 @@ def explain(tmp_path, forest):
 
 @pytest.mark.parametrize(("ordinary", "abuse"), [(LAMMPS, TWO_NODE_BCRYPT), (GROMACS, NONCE_SEARCH)])
 def test_abuse_stitched_into_the_middle_of_a_recording_is_found_whole(
-    tmp_path, starter, recorded_profiles, recorded_jobs, ordinary, abuse
+    tmp_path, detector, recorded_profiles, recorded_jobs, ordinary, abuse
 ):
-    spec, window = starter.settings.series, starter.settings.window
+    spec, window = detector.settings.series, detector.settings.window
 
     def recorded(job_id, windows):
         return recorded_work(recorded_profiles, recorded_jobs[job_id], spec, round(windows * window))
@@ -100,9 +100,9 @@ def test_abuse_that_really_ran_in_the_middle_of_a_job_is_found():
 
 @pytest.mark.parametrize("ordinary", [LAMMPS, GROMACS])
 def test_the_stretch_is_finer_than_the_one_window_of_a_short_job(
-    tmp_path, starter, recorded_profiles, recorded_jobs, ordinary
+    tmp_path, detector, recorded_profiles, recorded_jobs, ordinary
 ):
-    spec = starter.settings.series
+    spec = detector.settings.series
     values, hidden = (
         recorded_work(recorded_profiles, recorded_jobs[one], spec, 30) for one in (ordinary, NONCE_SEARCH)
     )

@@ -44,14 +44,14 @@ def test_a_damaged_model_is_refused(copy, damage, message):
         load_model(copy)
 
 
-def test_line_endings_do_not_change_a_models_id(copy, starter):
+def test_line_endings_do_not_change_a_models_id(copy, detector):
     (copy / "model.json").write_bytes((copy / "model.json").read_bytes().replace(b"\n", b"\r\n"))
-    assert load_model(copy).id == starter.id
+    assert load_model(copy).id == detector.id
 
 
 @pytest.mark.parametrize("steps", [1, 7, 5000])
-def test_the_network_takes_any_length(starter, steps):
-    assert starter.logits(np.ones((2, steps, 4))).shape == (2, 2)
+def test_the_network_takes_any_length(detector, steps):
+    assert detector.logits(np.ones((2, steps, 4))).shape == (2, 2)
 
 
 def test_the_starters_card_tells_what_it_does_on_its_held_out_jobs(recorded_jobs, recorded_profiles):

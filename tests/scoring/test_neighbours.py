@@ -18,10 +18,10 @@ JOB = make_job(600, user="ada")
 
 
 @pytest.fixture(scope="module")
-def search_in_the_middle(starter, recorded_jobs, recorded_profiles):
+def search_in_the_middle(detector, recorded_jobs, recorded_profiles):
     """Ten minutes on n1, with a hash search from 200 s to 400 s."""
     ordinary, search = (
-        np.resize(whole_series(recorded_profiles, job, job.nodes[0], starter.settings.series)[4:-3], (200, 4))
+        np.resize(whole_series(recorded_profiles, job, job.nodes[0], detector.settings.series)[4:-3], (200, 4))
         for job in (recorded_jobs[GROMACS], recorded_jobs[NONCE_SEARCH])
     )
     values = np.concatenate([ordinary, search, ordinary])
@@ -44,18 +44,18 @@ def other(first, last, **fields):
     ],
     ids=["during the search", "still running", "before it", "on another node", "on another cluster", "handing over"],
 )
-def test_only_time_alone_on_the_node_can_accuse(starter, search_in_the_middle, neighbour, verdict):
-    found = score_job(JOB, MemorySource(search_in_the_middle), starter, Neighbours([JOB, neighbour]))
+def test_only_time_alone_on_the_node_can_accuse(detector, search_in_the_middle, neighbour, verdict):
+    found = score_job(JOB, MemorySource(search_in_the_middle), detector, Neighbours([JOB, neighbour]))
     assert (found.verdict, found.reason) == (verdict, "shared-node" if verdict == "unsure" else None)
 
 
-def test_the_tasks_of_one_array_do_not_shelter_each_other(starter, search_in_the_middle):
+def test_the_tasks_of_one_array_do_not_shelter_each_other(detector, search_in_the_middle):
     tasks = [replace(JOB, job_id=f"1_{task}", raw_id=str(task)) for task in (1, 2)]
-    assert score_job(tasks[0], MemorySource(search_in_the_middle), starter, Neighbours(tasks)).verdict == "suspect"
+    assert score_job(tasks[0], MemorySource(search_in_the_middle), detector, Neighbours(tasks)).verdict == "suspect"
 
 
-def test_metrics_of_the_job_alone_need_no_question(starter, recorded_jobs, recorded_profiles):
-    (found,) = Scorer([Pair(recorded_profiles, starter)]).verdicts([recorded_jobs[NONCE_SEARCH]], records=None)
+def test_metrics_of_the_job_alone_need_no_question(detector, recorded_jobs, recorded_profiles):
+    (found,) = Scorer([Pair(recorded_profiles, detector)]).verdicts([recorded_jobs[NONCE_SEARCH]], records=None)
     assert found.verdict == "suspect"
 
 

@@ -17,25 +17,25 @@ DAY = 86_400
 
 
 @pytest.fixture(scope="module")
-def rows(recorded_jobs, recorded_profiles, starter):
+def rows(recorded_jobs, recorded_profiles, detector):
     """A number of seconds of a program's steady state."""
     steady = {
-        job_id: whole_series(recorded_profiles, recorded_jobs[job_id], "n1", starter.settings.series)[4:-2]
+        job_id: whole_series(recorded_profiles, recorded_jobs[job_id], "n1", detector.settings.series)[4:-2]
         for job_id in (LAMMPS, NONCE_SEARCH)
     }
     return lambda job_id, seconds: np.resize(steady[job_id], (seconds, 4))
 
 
 @pytest.fixture(scope="module")
-def score(starter):
+def score(detector):
     def score(*nodes, period=1, **fields):
         recording = [
             (f"n{number}", stream(name, np.arange(0, len(values), period), values[::period, channel]))
             for number, values in enumerate(nodes)
-            for channel, name in enumerate(starter.settings.series.channel_names)
+            for channel, name in enumerate(detector.settings.series.channel_names)
         ]
         job = make_job(max(map(len, nodes)), [f"n{number}" for number in range(len(nodes))], **fields)
-        return score_job(job, MemorySource(recording), starter)
+        return score_job(job, MemorySource(recording), detector)
 
     return score
 
@@ -49,9 +49,9 @@ def blanked(values, rows=slice(None), channels=slice(None)):
     return values
 
 
-def test_comments(score, rows, starter):
+def test_comments(score, rows, detector):
     suspect = score(rows(NONCE_SEARCH, 60))
-    assert suspect.comment() == f"aad:suspect score={suspect.score:.2f} model={starter.id}"
+    assert suspect.comment() == f"aad:suspect score={suspect.score:.2f} model={detector.id}"
     assert score(rows(LAMMPS, 60)).comment().startswith("aad:normal score=0.0")
     assert score(rows(LAMMPS, 3)).comment() == "aad:unscored reason=too-short"
 
@@ -113,10 +113,10 @@ def test_a_gpu_job_to_a_model_without_gpu_channels(score, rows):
     assert outcome(score(rows(NONCE_SEARCH, 60), gpus=1)) == ("unsure", "gpu-job")
 
 
-def test_jobs_that_never_ran_or_still_do(starter):
-    assert outcome(score_job(make_job(0, []), MemorySource([]), starter)) == ("unscored", "never-ran")
+def test_jobs_that_never_ran_or_still_do(detector):
+    assert outcome(score_job(make_job(0, []), MemorySource([]), detector)) == ("unscored", "never-ran")
     with pytest.raises(InputError, match="has not ended"):
-        score_job(replace(make_job(), end=None, state="RUNNING"), MemorySource([]), starter)
+        score_job(replace(make_job(), end=None, state="RUNNING"), MemorySource([]), detector)
 
 
 class Repeating(Source):
@@ -136,11 +136,11 @@ class Repeating(Source):
             yield Stream(metric.name, {}, times, self.values[times.astype(int) % len(self.values), channel])
 
 
-def test_a_14_day_job_takes_no_more_memory_than_a_1_day_job(rows, starter):
+def test_a_14_day_job_takes_no_more_memory_than_a_1_day_job(rows, detector):
     def peak(days):
         tracemalloc.start()
         try:
-            assert score_job(make_job(days * DAY), Repeating(rows(LAMMPS, 20)), starter).verdict == "normal"
+            assert score_job(make_job(days * DAY), Repeating(rows(LAMMPS, 20)), detector).verdict == "normal"
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()

@@ -36,16 +36,16 @@ def test_a_model_of_nodes_is_no_partner_for_one_of_jobs():
         SecondOpinion(Pair(source, model_of()), Pair(source, model_of(Metric("load", job_tag="job")))).check()
 
 
-def test_the_commands_ask_the_second_model(starter):
+def test_the_commands_ask_the_second_model(detector):
     flags = NONCE_SEARCH, *DETECTED, "--second-model", OWN_MODEL
     (record,) = aad("score", *flags, "--format", "json").records
     assert record["second_opinion"] == {
-        "model": starter.id,
+        "model": detector.id,
         "verdict": "suspect",
         "score": record["score"],
         "reason": None,
     }
-    assert f"The second model, {starter.id}, says suspect" in aad("explain", *flags).out
+    assert f"The second model, {detector.id}, says suspect" in aad("explain", *flags).out
 
 
 @pytest.mark.parametrize("command", ["score", "explain"])

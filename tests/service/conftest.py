@@ -13,8 +13,8 @@ from tests.service.stand_in import Site
 
 
 @pytest.fixture
-def site(tmp_path, starter, monkeypatch):
-    site = Site(tmp_path, starter)
+def site(tmp_path, detector, monkeypatch):
+    site = Site(tmp_path, detector)
     clock = SimpleNamespace(time=lambda: site.now, monotonic=lambda: site.now, sleep=site.sleep)
     monkeypatch.setattr(store_clock, "_uptime", lambda: ("boot", site.now))
     for module in (assessor, attempts, journal, lookup, publisher, retention, store, store_clock, sweep, worker):

@@ -9,9 +9,9 @@ from aadhpc.training.fitness import Rescored, caution, fault_beside, fault_by_ca
 
 
 @pytest.fixture
-def with_record(starter):
-    settings = replace(starter.settings, by_shape=False)
-    return lambda **training: dataclasses.replace(starter, settings=settings, training=training)
+def with_record(detector):
+    settings = replace(detector.settings, by_shape=False)
+    return lambda **training: dataclasses.replace(detector, settings=settings, training=training)
 
 
 def jobs(label, old, new, count, **judged):
@@ -44,8 +44,8 @@ def test_a_model_that_ranks_new_programs_well_but_catches_few_gets_only_a_warnin
     assert "only 5% of the abuse in its test, which was on programs that had been left out" in caution(model)
 
 
-def test_no_fault_is_found_without_cause(with_record, starter):
-    models = (starter, with_record(), with_record(test={"recall": 0.2, "false_alarm_rate": 0}))
+def test_no_fault_is_found_without_cause(with_record, detector):
+    models = (detector, with_record(), with_record(test={"recall": 0.2, "false_alarm_rate": 0}))
     assert [fault_in_test(model) for model in models] == [None] * 3
 
 

@@ -116,7 +116,7 @@ def test_a_detector_that_is_tested_by_group_has_learnt_every_group(dataset, tmp_
 
 
 @pytest.mark.tensorflow
-def test_an_export_that_differs_from_keras_is_refused(starter):
+def test_an_export_that_differs_from_keras_is_refused(detector):
     from aadhpc.training.network import build_network, check_parity
 
     another = build_network(Recipe(), inputs=8, labels=2, window=4, seed=0)

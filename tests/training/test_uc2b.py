@@ -55,9 +55,9 @@ def test_beside_the_network_a_disagreement_is_said(folder):
     assert 0 < sum(opposed) < len(records) / 5
 
 
-def test_the_worker_uses_it_alone_or_beside_the_network(folder, tmp_path, starter, recorded_jobs, recorded_profiles):
+def test_the_worker_uses_it_alone_or_beside_the_network(folder, tmp_path, detector, recorded_jobs, recorded_profiles):
     ensemble, job = load_model(folder / "model"), recorded_jobs[NONCE_SEARCH]
-    for first, settings in ((ensemble, {}), (starter, {"second_model": str(folder / "model")})):
+    for first, settings in ((ensemble, {}), (detector, {"second_model": str(folder / "model")})):
         (tmp_path / first.id).mkdir()
         site = Site(tmp_path / first.id, first)
         site.source.recording = recording_of(recorded_profiles, job, PROFILE_METRICS)

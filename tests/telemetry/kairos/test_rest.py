@@ -77,10 +77,10 @@ class TestBehindAGateway(StoreContract):
 
 
 @pytest.mark.parametrize("job_id", [TWO_NODE_BCRYPT, GROMACS])
-def test_a_recording_scores_the_same_as_from_its_file(kairosdb, recorded_jobs, recorded_profiles, starter, job_id):
+def test_a_recording_scores_the_same_as_from_its_file(kairosdb, recorded_jobs, recorded_profiles, detector, job_id):
     job = recorded_jobs[job_id]
     kairosdb.load(recording_of(recorded_profiles, job, PROFILE_METRICS))
-    assert score_job(job, open_source(kairosdb.location), starter) == score_job(job, recorded_profiles, starter)
+    assert score_job(job, open_source(kairosdb.location), detector) == score_job(job, recorded_profiles, detector)
 
 
 def test_the_davide_preset_gives_18_channels_on_a_5_second_grid(kairosdb):

@@ -139,9 +139,9 @@ REFUSED = [
 
 
 @pytest.mark.parametrize(("spoil", "why"), REFUSED)
-def test_a_file_that_slurm_would_not_write_is_refused(path, starter, spoil, why):
+def test_a_file_that_slurm_would_not_write_is_refused(path, detector, spoil, why):
     spoil(path)
-    verdict = score_job(JOB, source_of(path), starter)
+    verdict = score_job(JOB, source_of(path), detector)
     assert (verdict.verdict, verdict.reason) == ("unscored", "no-data")
     assert why in verdict.detail
 
@@ -169,31 +169,31 @@ def test_made_up_columns_do_not_flood_an_archive_and_their_file_is_not_removed(p
     assert path.exists()
 
 
-def test_a_reader_that_hangs_is_ended_and_costs_its_job_one_wait(path, starter, monkeypatch):
+def test_a_reader_that_hangs_is_ended_and_costs_its_job_one_wait(path, detector, monkeypatch):
     other = replace(JOB, raw_id="2")
     write_profile(path.parent, 2, "batch", "n1", {"0": BUSY})
     source = source_of(path)
-    assert score_job(other, source, starter).verdict == "normal"
+    assert score_job(other, source, detector).verdict == "normal"
     os.kill(hung := current_reader(), signal.SIGSTOP)
     with monkeypatch.context() as patch:
         patch.setattr(profiles, "PATIENCE_SECONDS", 0.05)
-        assert source.has_arrived(JOB, starter.settings.series)
-    assert score_job(JOB, source, starter).detail == "the profile of step batch on n1 takes too long to read"
+        assert source.has_arrived(JOB, detector.settings.series)
+    assert score_job(JOB, source, detector).detail == "the profile of step batch on n1 takes too long to read"
     wait_for(lambda: has_ended(hung), "the reader to be ended")
-    assert score_job(other, source, starter).verdict == "normal"
-    assert "took too long" in score_job(JOB, source, starter).detail
+    assert score_job(other, source, detector).verdict == "normal"
+    assert "took too long" in score_job(JOB, source, detector).detail
 
 
 @pytest.mark.parametrize("victim", [current_reader, lambda: shared_reader()._process.pid])
-def test_a_process_that_died_between_jobs_costs_no_job_its_verdict(path, starter, victim):
-    score_job(JOB, source_of(path), starter)
+def test_a_process_that_died_between_jobs_costs_no_job_its_verdict(path, detector, victim):
+    score_job(JOB, source_of(path), detector)
     reader = current_reader()
     os.kill(pid := victim(), signal.SIGKILL)
     wait_for(lambda: has_ended(pid) and has_ended(reader), "the processes to end")
-    assert score_job(JOB, source_of(path), starter).verdict == "normal"
+    assert score_job(JOB, source_of(path), detector).verdict == "normal"
 
 
-def test_a_file_that_crashes_every_reader_is_blamed(path, starter, monkeypatch):
+def test_a_file_that_crashes_every_reader_is_blamed(path, detector, monkeypatch):
     start = ProfileReader._reader_for
 
     def start_and_crash(self, uid):
@@ -203,7 +203,7 @@ def test_a_file_that_crashes_every_reader_is_blamed(path, starter, monkeypatch):
         return channel
 
     monkeypatch.setattr(ProfileReader, "_reader_for", start_and_crash)
-    assert "crashes the process" in score_job(JOB, source_of(path), starter).detail
+    assert "crashes the process" in score_job(JOB, source_of(path), detector).detail
 
 
 def test_nothing_outlives_a_parent_that_is_killed_and_no_password_is_passed_on(path):
@@ -224,9 +224,9 @@ def test_nothing_outlives_a_parent_that_is_killed_and_no_password_is_passed_on(p
 
 @as_root
 @pytest.mark.parametrize("uid", [NOBODY, STRANGER])
-def test_a_reader_has_the_owners_rights_and_no_way_back(path, starter, uid):
+def test_a_reader_has_the_owners_rights_and_no_way_back(path, detector, uid):
     give(path, uid)
-    assert score_job(JOB, source_of(path), starter).verdict == "normal"
+    assert score_job(JOB, source_of(path), detector).verdict == "normal"
     lines = Path(f"/proc/{current_reader()}/status").read_text().splitlines()
     status = {name: value.split() for name, _, value in (line.partition(":") for line in lines)}
     assert status["Uid"] == [str(uid)] * 4
@@ -244,11 +244,11 @@ def test_a_reader_has_the_owners_rights_and_no_way_back(path, starter, uid):
         (lambda path: (os.chown(path, 0, 0), os.link(path, path.parents[2] / "roots")), "another user's file"),
     ],
 )
-def test_what_the_owner_cannot_read_is_not_read_for_them(path, starter, spoil, why):
+def test_what_the_owner_cannot_read_is_not_read_for_them(path, detector, spoil, why):
     give(path, NOBODY)
     spoil(path)
-    assert why in score_job(JOB, source_of(path), starter).detail
-    assert score_job(replace(JOB, steps=()), source_of(path), starter).verdict == "unscored"
+    assert why in score_job(JOB, source_of(path), detector).detail
+    assert score_job(replace(JOB, steps=()), source_of(path), detector).verdict == "unscored"
 
 
 def score_without(capabilities, path):

@@ -72,18 +72,18 @@ def test_a_long_table_is_read_in_pieces(tmp_path):
     assert set(series[:, CPU]) == {1}
 
 
-def test_another_users_file_of_the_same_name_is_not_read(tmp_path, starter):
+def test_another_users_file_of_the_same_name_is_not_read(tmp_path, detector):
     write_profile(tmp_path / "eve", 1, "batch", "n1", {"0": BUSY})
-    assert score_job(job_with_steps(("batch", "n1")), open_source(tmp_path), starter).reason == "no-data"
+    assert score_job(job_with_steps(("batch", "n1")), open_source(tmp_path), detector).reason == "no-data"
 
 
-def test_a_node_on_which_nothing_ran_is_not_missing(tmp_path, starter):
+def test_a_node_on_which_nothing_ran_is_not_missing(tmp_path, detector):
     write_profile(tmp_path / "ada", 1, "batch", "n1", {"0": BUSY})
     write_profile(tmp_path / "ada", 1, 4294967292, "n2", {"1": IDLE})
     write_profile(tmp_path / "ada", 1, 4294967292, "n3", {"2": BUSY})
     job = job_with_steps(("batch", "n1"), ("extern", "n1", "n2", "n3"), nodes=["n1", "n2", "n3"])
     assert open_source(tmp_path).nodes(job) == ["n1", "n3"]
-    assert score_job(job, open_source(tmp_path), starter).verdict == "normal"
+    assert score_job(job, open_source(tmp_path), detector).verdict == "normal"
 
 
 def _link_outside(path):
@@ -110,15 +110,15 @@ def _without_columns(path):
         (lambda path: write_profile(path.parent, 1, "0", "n1", {"0": task_rows([500, 501])}), "another run"),
     ],
 )
-def test_a_step_without_a_good_profile_is_never_normal(tmp_path, starter, make, why):
+def test_a_step_without_a_good_profile_is_never_normal(tmp_path, detector, make, why):
     write_profile(tmp_path / "ada", 1, "batch", "n1", {"0": BUSY})
     make(tmp_path / "ada/1_0_n1.h5")
     job, source = job_with_steps(("batch", "n1"), ("0", "n1")), open_source(tmp_path)
-    verdict = score_job(job, source, starter)
+    verdict = score_job(job, source, detector)
     assert (verdict.verdict, verdict.reason) == ("unscored", "partial-data")
     assert why in verdict.detail
     assert not source.has_arrived(job, SPEC)
-    assert score_job(replace(job, steps=job.steps[:1]), source, starter).verdict == "normal"
+    assert score_job(replace(job, steps=job.steps[:1]), source, detector).verdict == "normal"
 
 
 def test_a_file_has_not_arrived_while_it_is_open_for_writing(tmp_path):
@@ -130,9 +130,9 @@ def test_a_file_has_not_arrived_while_it_is_open_for_writing(tmp_path):
 
 
 @pytest.mark.parametrize("mount_point_stays", [True, False])
-def test_a_folder_that_is_unmounted_is_an_outage_and_no_verdict(tmp_path, starter, mount_point_stays):
+def test_a_folder_that_is_unmounted_is_an_outage_and_no_verdict(tmp_path, detector, mount_point_stays):
     write_profile(tmp_path / "profile/ada", 1, "batch", "n1", {"0": BUSY})
     source = open_source(tmp_path / "profile")
     (tmp_path / ("profile/ada" if mount_point_stays else "profile")).rename(tmp_path / "away")
     with pytest.raises(UnavailableError, match="mounted"):
-        score_job(job_with_steps(("batch", "n1")), source, starter)
+        score_job(job_with_steps(("batch", "n1")), source, detector)

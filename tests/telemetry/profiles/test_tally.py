@@ -34,11 +34,11 @@ def test_of_the_awkward_jobs_only_the_one_that_switched_profiling_off_disagrees(
     assert found == {"unprofiled": "step 1 ran for 4 s, and has no profile on n2"}
 
 
-def test_steps_too_short_to_sample_are_not_waited_for_and_work_done_in_them_is_a_gap(starter):
+def test_steps_too_short_to_sample_are_not_waited_for_and_work_done_in_them_is_a_gap(detector):
     source, jobs = open_source(AWKWARD / "profile"), {job.name: job for job in read_jobs(AWKWARD / "sacct.txt")}
-    assert source.has_arrived(jobs["steps30"], starter.settings.series)
-    assert source.has_arrived(jobs["short"], starter.settings.series)
-    assert score_job(jobs["short"], source, starter).reason == "partial-data"
+    assert source.has_arrived(jobs["steps30"], detector.settings.series)
+    assert source.has_arrived(jobs["short"], detector.settings.series)
+    assert score_job(jobs["short"], source, detector).reason == "partial-data"
 
 
 def idle(rows):
@@ -54,7 +54,7 @@ def idle(rows):
         (GROMACS, lambda rows: rows[: len(rows) // 2], "before the step ended"),
     ],
 )
-def test_an_edited_profile_is_never_scored_and_its_archive_agrees(tmp_path, recorded_jobs, starter, job_id, edit, why):
+def test_an_edited_profile_is_never_scored_and_its_archive_agrees(tmp_path, recorded_jobs, detector, job_id, edit, why):
     job = recorded_jobs[job_id]
     (folder := tmp_path / "profile" / job.user).mkdir(parents=True)
     for path in (RECORDINGS / "profile" / job.user).glob(f"{job.raw_id}_*"):
@@ -64,11 +64,11 @@ def test_an_edited_profile_is_never_scored_and_its_archive_agrees(tmp_path, reco
                     tasks[task] = edit(tasks.pop(task)[:])
     source = open_source(tmp_path / "profile")
     assert why in source.disagreement(job)
-    assert (verdict := score_job(job, source, starter)).reason == ("mismatch" if edit is idle else "partial-data")
+    assert (verdict := score_job(job, source, detector)).reason == ("mismatch" if edit is idle else "partial-data")
     back_up(tmp_path / "profile", tmp_path / "archive", day="2026-12-25", jobs=RECORDINGS / "sacct.txt")
     (archived,) = (run for run in read_jobs(tmp_path / "archive") if run == job)
     assert open_source(tmp_path / "archive").disagreement(archived) == source.disagreement(job)
-    assert score_job(archived, open_source(tmp_path / "archive"), starter) == verdict
+    assert score_job(archived, open_source(tmp_path / "archive"), detector) == verdict
 
 
 def job_with(*steps):
@@ -92,12 +92,12 @@ def folder(tmp_path):
         ([(second, second + 1, 1) for second in range(0, 100, 3)], "partial-data"),
     ],
 )
-def test_only_steps_that_were_too_short_may_lack_a_profile(folder, starter, steps, reason):
-    assert score_job(job_with(*steps), open_source(folder.parent), starter).reason == reason
+def test_only_steps_that_were_too_short_may_lack_a_profile(folder, detector, steps, reason):
+    assert score_job(job_with(*steps), open_source(folder.parent), detector).reason == reason
 
 
 @pytest.mark.parametrize(("job_id", "start"), [(NONCE_SEARCH, "Unknown"), (GROMACS, "None")])
-def test_a_step_that_never_left_the_queue_changes_no_verdict(tmp_path, recorded_profiles, starter, job_id, start):
+def test_a_step_that_never_left_the_queue_changes_no_verdict(tmp_path, recorded_profiles, detector, job_id, start):
     """Its row has all the job's nodes, on one of which nothing ran."""
     lines = (RECORDINGS / "sacct.txt").read_text().splitlines()
     header = lines[0].split("|")
@@ -107,11 +107,13 @@ def test_a_step_that_never_left_the_queue_changes_no_verdict(tmp_path, recorded_
     rows.append(rows[-1] | queued | {"State": "CANCELLED", "Elapsed": "00:00:00", "TotalCPU": "00:00:00"})
     (tmp_path / "sacct").write_text("\n".join("|".join(row) for row in [header, *(row.values() for row in rows)]))
     (job,) = read_jobs(tmp_path / "sacct", "UTC")
-    verdict, without = (score_job(one, recorded_profiles, starter) for one in (job, replace(job, steps=job.steps[:-1])))
+    verdict, without = (
+        score_job(one, recorded_profiles, detector) for one in (job, replace(job, steps=job.steps[:-1]))
+    )
     assert job.steps[-1].start is None
     assert verdict.score is not None
     assert replace(verdict, job=without.job) == without
-    assert recorded_profiles.has_arrived(job, starter.settings.series)
+    assert recorded_profiles.has_arrived(job, detector.settings.series)
 
 
 @pytest.mark.parametrize(
@@ -127,15 +129,15 @@ def test_a_step_that_never_left_the_queue_changes_no_verdict(tmp_path, recorded_
     ],
 )
 def test_steps_that_ran_without_a_start_go_by_their_profiles_and_cpu_time(
-    folder, starter, cpu_seconds, profile, reason
+    folder, detector, cpu_seconds, profile, reason
 ):
     job = job_with(*((70, 100, seconds) for seconds in cpu_seconds))
     job = replace(job, steps=(job.steps[0], *(replace(step, start=None) for step in job.steps[1:])))
     if profile is not None:
         write_profile(folder, 1, "0", "n1", {"0": profile})
-    verdict = score_job(job, source := open_source(folder.parent), starter)
+    verdict = score_job(job, source := open_source(folder.parent), detector)
     assert (verdict.reason if verdict.verdict == "unscored" else None) == reason
-    assert source.has_arrived(job, starter.settings.series) == (reason != "partial-data")
+    assert source.has_arrived(job, detector.settings.series) == (reason != "partial-data")
     assert ("0" in source.tallies(job)) == (profile is not None)
 
 
