@@ -39,6 +39,7 @@ DETECTOR_RECIPE = Recipe(
     batches=1500,
     gain_spread=0.1,
     swap_chance=0.1,
+    noise_chance=0,
     discount_repeats=False,
     coarsest_step=30,
 )
