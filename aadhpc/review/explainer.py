@@ -11,6 +11,7 @@ from aadhpc.core.job import Job
 from aadhpc.core.series import Floats
 from aadhpc.core.verdict import Verdict
 from aadhpc.learning.quality import probability
+from aadhpc.learning.shape import MEMORY
 from aadhpc.review.attribution import swap_channels
 from aadhpc.review.explanation import Channel, Explanation, Stretch, Usual
 from aadhpc.review.sketch import draw_sketch
@@ -43,6 +44,8 @@ class Explainer:
             explanation = self._explain_score(verdict, pair, recorders[pair])
         else:
             explanation = Explanation(verdict, pair.model.settings.threshold)
+        if pair.model.settings.by_shape and explanation.sketches:
+            explanation = _by_shape(explanation)
         return replace(explanation, verdict=self._scorer.examine(decision, neighbours))
 
     def _explain_score(self, verdict: Verdict, pair: Pair, recorder: Recorder) -> Explanation:
@@ -150,6 +153,14 @@ def _with_comparison(explanation: Explanation, reference: Reference, step: float
     if own := next((job for job in reference.jobs if job.run == explanation.verdict.job.key), None):
         notes.append(f"The model was trained on this very job, as {own.label}, so its score is no test of it.")
     return replace(explanation, metrics=metrics, notes=tuple(notes))
+
+
+def _by_shape(explanation: Explanation) -> Explanation:
+    """A level of memory that is marked as high, or a likeness to some cracker, would seem to count against the job."""
+    metrics = list(explanation.metrics)
+    metrics[MEMORY] = replace(metrics[MEMORY], normal_level=None)
+    note = "Each metric is given for one allocated core. The model heeds how memory moves, and not its level."
+    return replace(explanation, metrics=tuple(metrics), similar=(), notes=(note, *explanation.notes))
 
 
 def _score(log_odds: float) -> float:

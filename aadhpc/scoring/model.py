@@ -65,8 +65,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
         """The name and the unit of each channel of a window."""
         if self.series.is_probes:
             return [(name, "share") for name in mix.Layout(self.series).names]
-        each = " per core" * self.by_shape
-        return [(channel.name, metric.unit + each) for metric in self.series.metrics for channel in metric.channels()]
+        return [(channel.name, metric.unit) for metric in self.series.metrics for channel in metric.channels()]
 
     def inputs(self, windows: Floats, allocated: float = 1) -> Floats:
         """What the predictor takes, from raw windows × steps × channels."""

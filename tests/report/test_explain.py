@@ -300,7 +300,7 @@ def test_a_case_lends_what_ran_and_its_commands_work_as_printed(explain, tmp_pat
 
 
 def test_similar_jobs_say_what_they_were_and_where_they_are_from(explain):
-    for job_id, inputs, program in ((NONCE_SEARCH, RECORDED, "nonce"), (1, PROBED, "md5sum")):
+    for job_id, inputs, program in ((NONCE_SEARCH, DETECTED, "nonce"), (1, PROBED, "md5sum")):
         (record,) = aad("explain", job_id, *inputs, *JSON).records
         assert {one["origin"] for one in record["similar_jobs"]} == {"shipped"}
         assert program in [one["program"] for one in record["similar_jobs"]]

@@ -25,7 +25,9 @@ STARTER = load_model()
 def half_an_hour(recorded_jobs, recorded_profiles):
     def of(job_id):
         if job_id == PILING_UP:
-            return of(NONCE_SEARCH) + np.outer(np.random.default_rng(0).normal(50, 500, SECONDS).cumsum(), [0, 1, 0, 0])
+            return of(NONCE_SEARCH) + np.outer(
+                np.random.default_rng(0).normal(500, 500, SECONDS).cumsum(), [0, 1, 0, 0]
+            )
         job = recorded_jobs[job_id]
         values = whole_series(recorded_profiles, job, job.nodes[0], STARTER.settings.series)
         return np.resize(values[4:-3], (SECONDS, 4)) / job.cpus_a_node
@@ -116,6 +118,13 @@ def test_a_starter_accuses_nobody_and_points_to_the_probe():
     records = aad("score", *RECORDED, "--format", "json").records
     assert {(record["verdict"], record["reason"]) for record in records} == {INDISTINCT, NORMAL}
     assert all("aad probe" in record["detail"] for record in records if record["reason"])
+
+
+def test_an_explanation_does_not_hold_the_level_of_memory_against_a_job():
+    (record,) = aad("explain", NONCE_SEARCH, *RECORDED, "--format", "json").records
+    ranges = {metric["name"]: metric["normal_level_high"] for metric in record["metrics"]}
+    assert (ranges["RSS"], ranges["CPUTime"] > 0) == (None, True)
+    assert "for one allocated core" in record["notes"][0]
 
 
 @pytest.mark.full
