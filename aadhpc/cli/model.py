@@ -204,10 +204,10 @@ def retrain(
 
     given = {"labels": tuple(map(str, labels)), "cases_a_day": cases_a_day}
     config = replace(config, retrain=replace(config.retrain, **{key: value for key, value in given.items() if value}))
+    period = Period(*time_flags(config, since, until), config.retrain.days)
     places = [Place.named(config.model, config)] if options.was_given("model") else configured_places(config)
     if out and len(places) > 1:
         raise InputError("--out holds one model, and this site has two; name one of them with --model")
-    period = Period(*time_flags(config, since, until), config.retrain.days)
     plan = run.Plan(period, [recipe] if recipe else run.RECIPES, batches, seed, out, dry_run, force)
     rows, errors = [], []
     for place in places:
