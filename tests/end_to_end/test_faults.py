@@ -17,11 +17,11 @@ import msgspec
 import pytest
 
 from aadhpc.core.times import iso
-from aadhpc.scoring.model import NETWORK, load_model, model_folder, save_model
+from aadhpc.scoring.model import NETWORK, load_model, save_model
 from aadhpc.store.journal import Journal
 from aadhpc.store.search import Search
 from aadhpc.store.verdicts import VerdictStore
-from aadhpc.testbed.checkout import GROMACS, NONCE_SEARCH
+from aadhpc.testbed.checkout import GROMACS, NONCE_SEARCH, OWN_MODEL
 from aadhpc.testbed.servers.launch import wait_for
 from aadhpc.testbed.servers.relay import Relay
 from aadhpc.testbed.site import replayed, running_worker, start_worker, write_config
@@ -196,8 +196,8 @@ def test_a_model_swapped_in_use(make_site, detector, tmp_path):
     site, other = make_site(model=str(tmp_path / "live")), tmp_path / "other"
     other.mkdir()
     settings = msgspec.structs.replace(detector.settings, threshold=detector.settings.threshold + 0.001)
-    save_model(other, settings, (model_folder(None) / NETWORK).read_bytes(), {})
-    models = itertools.cycle([other, model_folder(None)])
+    save_model(other, settings, (OWN_MODEL / NETWORK).read_bytes(), {})
+    models = itertools.cycle([other, OWN_MODEL])
 
     def swap(first):
         if first % 3 == 0:  # at other times the worker is in the middle of its jobs

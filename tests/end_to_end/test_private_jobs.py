@@ -28,7 +28,9 @@ class Site:
         self.told, self._before = self.init(*flags), self._transactions()
 
     def init(self, *flags):
-        outcome = aad("init", "--prefix", self.prefix, "--slurm-bin", self.slurm.bin_dir, *flags)
+        # Named, as another test may have left a comment that looks like jobstats'.
+        chosen = "--source", self.slurm.profiles, "--field", "AdminComment"
+        outcome = aad("init", "--prefix", self.prefix, "--slurm-bin", self.slurm.bin_dir, *chosen, *flags)
         assert outcome.status == 0, outcome.err
         return " ".join(outcome.out.split())
 

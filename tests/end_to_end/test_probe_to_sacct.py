@@ -70,8 +70,8 @@ def test_sacct_shows_an_unseen_search_as_suspect_and_a_numeric_loop_on_the_same_
     assert shown(slurm, ran.jobs.idle) == ("aad:normal", model)
 
 
-def test_a_job_on_a_node_without_a_probe_is_scored_from_its_profile_and_says_so(slurm, site, ran, detector):
-    assert shown(slurm, ran.jobs.unprobed)[1] == detector.id
+def test_a_job_on_a_node_without_a_probe_is_scored_from_its_profile_and_says_so(slurm, site, ran):
+    assert shown(slurm, ran.jobs.unprobed)[1] == load_model().id
     line = ran.log[ran.jobs.unprobed]
     assert not line["probed"]
     assert f"{site.folder / 'counts'} had no data for it" in line["detail"]
