@@ -15,4 +15,4 @@ PROBE_RECORDINGS = CHECKOUT / "model/probe/recordings"
 PROBED = ("--source", PROBE_RECORDINGS, "--jobs", PROBE_RECORDINGS / "jobs.csv")
 
 # Recorded jobs that no model here was trained on.
-NONCE_SEARCH, TWO_NODE_BCRYPT, LAMMPS, GROMACS = "187", "42", "199", "51"
+NONCE_SEARCH, TWO_NODE_BCRYPT, LAMMPS, GROMACS, BWA = "187", "42", "199", "51", "89"

@@ -17,7 +17,7 @@ import pytest
 from packaging.utils import parse_wheel_filename
 
 from aadhpc.telemetry.presets import PROFILE_METRICS
-from aadhpc.testbed.checkout import CHECKOUT, GROMACS, NONCE_SEARCH, RECORDED
+from aadhpc.testbed.checkout import BWA, CHECKOUT, GROMACS, NONCE_SEARCH, RECORDED
 from aadhpc.testbed.samples import recording_of, write_long_csv
 from aadhpc.testbed.servers.host import CLUSTER, HOME, Host, start_host
 from aadhpc.testbed.servers.launch import require_programs, wait_for
@@ -67,8 +67,8 @@ class Newcomer:
     def score_the_recordings(self, demo):
         shown = self.type(command := self.blocks("1. Install")[1])
         verdicts = dict(re.findall(r"^\W*(\d+) .*?\b(suspect|normal|unsure|unscored)\b", shown, re.MULTILINE))
-        assert verdicts == {NONCE_SEARCH: "suspect", GROMACS: "normal"}
-        shown = self.type(command.replace(f"{NONCE_SEARCH} {GROMACS}", f"{' '.join(demo)} --format json"))
+        assert verdicts == {NONCE_SEARCH: "unsure", BWA: "normal"}
+        shown = self.type(command.replace(f"{NONCE_SEARCH} {BWA}", f"{' '.join(demo)} --format json"))
         assert outcomes(map(json.loads, shown.splitlines())) == demo
 
     def verdict_of_a_trial(self, meanwhile=lambda: None):
