@@ -6,7 +6,7 @@ BENCHMARKS ?= hook cold_score long_job backlog outage worker_cost explain stretc
 	probe_cost recipes waste recovery other_card lookalikes retrain_memory signatures diagnosis intensity node_alert history \
 	archive refusal usage users walltime ensemble ensemble_scaling
 
-.PHONY: help demo install install-dev test-quick test test-full lint model bench wheel clean
+.PHONY: help demo install install-dev test-quick test tests-with-servers tests-without-servers test-full lint model bench wheel clean
 
 help: ## list these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 13
@@ -22,7 +22,14 @@ test-quick: install-dev ## the tests that need no server and no TensorFlow, on a
 	$(BIN)/pytest -m "not (full or server or tensorflow)" --numprocesses auto --maxprocesses 8 --dist loadfile
 
 test: install-dev ## the tests; those of a server that is missing are skipped
-	$(BIN)/pytest
+	@$(MAKE) --no-print-directory --keep-going --jobs 2 --output-sync tests-with-servers tests-without-servers
+
+# Side by side, because the first half mostly waits. Each server still starts only once.
+tests-with-servers:
+	$(BIN)/pytest -m "server and not full"
+
+tests-without-servers:
+	$(BIN)/pytest -m "not (server or full)"
 
 test-full: install-dev ## the long runs too
 	$(BIN)/pytest -m ""

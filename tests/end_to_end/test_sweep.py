@@ -22,7 +22,7 @@ def history(slurm):
     time.sleep(1)  # so that no job of another test ends in the same second
     since, array, held = iso(time.time()), slurm.submit("true", "--array=1-2"), slurm.submit("true", "--hold")
     slurm.run("scancel", held)
-    slurm.wait_for_accounting([array, held])
+    slurm.wait_for_accounting([f"{array}_1", f"{array}_2", held])
     return since, array, held
 
 

@@ -106,6 +106,7 @@ def test_on_slurm_a_hash_search_is_flagged_while_it_runs_and_an_ordinary_job_is_
     path = f"PATH={slurm.bin_dir}:{os.environ['PATH']}"
     settings = {
         "source": str(slurm.profiles),
+        "model": str(OWN_MODEL),
         "slurm": {"bin_dir": str(slurm.bin_dir)},
         "verdicts": {"store": str(tmp_path / "verdicts.db")},
         "alerts": {"command": ["env", path, "sh", "-c", script], "quiet": 0, "timeout": 60},

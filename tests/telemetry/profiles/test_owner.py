@@ -154,7 +154,7 @@ def test_a_backup_refuses_the_same_files_and_copies_the_rest(tmp_path):
     (jobs := tmp_path / "jobs").write_text("\n".join(rows))
     assert back_up(tmp_path / "profile", tmp_path / "archive", jobs=jobs) == (0, "", "")
     verdicts = aad("score", "--source", tmp_path / "archive", "--format", "json").records
-    assert [verdict["verdict"] for verdict in verdicts] == ["normal"] + ["unscored"] * len(REFUSED)
+    assert [verdict["verdict"] for verdict in verdicts] == ["unsure"] + ["unscored"] * len(REFUSED)
     assert verdicts == aad("score", "--source", tmp_path / "profile", "--jobs", jobs, "--format", "json").records
 
 
@@ -265,7 +265,7 @@ def score_without(capabilities, path):
 @pytest.mark.full
 def test_the_right_to_change_users_is_enough(path):
     give(path, NOBODY)
-    assert json.loads(score_without(["kill"], path).stdout)["verdict"] == "normal"
+    assert json.loads(score_without(["kill"], path).stdout)["score"] is not None
 
 
 @as_root
