@@ -55,6 +55,7 @@ class SlurmOwners:
         self._learns_name, self._within, self._cgroups = node is None, within, cgroups or Cgroups()
         self._steps: dict[int, tuple[Process, Owner]] = {}
         self._others: set[int] = set()
+        self._seen_once: set[int] = set()
         self._placed: dict[int, tuple[Owner, int] | None] = {}
 
     def of(self, process: Process) -> Owner:
@@ -71,14 +72,19 @@ class SlurmOwners:
         pids = set(members(self._within) if self._within else psutil.pids())
         self._others &= pids
         self._steps = {pid: step for pid, step in self._steps.items() if step[0].exists}
-        for pid in list(pids - self._others - self._steps.keys())[:_NEWCOMERS_A_CENSUS]:
+        # A process may have been caught just before it became slurmstepd, so each is looked at twice.
+        again, self._seen_once = self._seen_once & pids, set()
+        for pid in [*again, *list(pids - self._others - self._steps.keys())[:_NEWCOMERS_A_CENSUS]]:
             with contextlib.suppress(OSError):
                 process = Process(pid)
                 # slurmd's child keeps its name for a moment, and takes its title later still.
                 if not process.read("comm").startswith(b"slurm") or (status := process.status()).uid:
                     self._others.add(pid)
-                elif status.name == _STEPD:
-                    self._step(process, status)
+                    self._seen_once |= {pid} - again
+                else:
+                    self._others.discard(pid)
+                    if status.name == _STEPD:
+                        self._step(process, status)
         return {owner for _, owner in self._steps.values()}
 
     def members(self) -> Mapping[Owner, Mapping[int, int]]:

@@ -110,6 +110,16 @@ def test_the_census_finds_idle_jobs_and_forgets_those_that_end(cgroup, stepd):
     assert owners.census() == {Owner("n1", "8")}
 
 
+def test_the_census_finds_a_step_that_had_another_name_when_it_was_first_seen(cgroup, stepd):
+    owners, step = SlurmOwners("n1", cgroup), start_step(cgroup, stepd, 7, "sleep 600")
+    read = Process.read
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Process, "read", lambda one, name: b"conn\n" if name == "comm" else read(one, name))
+        assert not owners.census()
+    assert owners.census() == {Owner("n1", "7")}
+    assert step.pid not in owners.members()[Owner("n1", "7")]
+
+
 def test_a_process_that_has_ended_stays_ended(cgroup):
     process = Process((child := start_in(cgroup, SLEEP)).pid)
     child.kill()
