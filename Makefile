@@ -26,10 +26,10 @@ test: install-dev ## the tests; those of a server that is missing are skipped
 
 # Side by side, because the first half mostly waits. Each server still starts only once.
 tests-with-servers:
-	$(BIN)/pytest -m "server and not full"
+	$(BIN)/pytest -m "(server or tensorflow) and not full"
 
 tests-without-servers:
-	$(BIN)/pytest -m "not (server or full)"
+	$(BIN)/pytest -m "not (server or tensorflow or full)"
 
 test-full: install-dev ## the long runs too
 	$(BIN)/pytest -m ""

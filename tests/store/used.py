@@ -44,7 +44,9 @@ class UsedSite(ProbedSite):
     def __init__(self, folder):
         super().__init__(folder)
         self.store, self.log, self.copy = folder / "db", folder / "log", folder / "archive-probe/store/db"
-        self.configure(backup={"archive": str(folder / "archive"), "catch_up_days": 0})
+        # Where it is noon, because just after midnight a backup warns that yesterday is not over.
+        zone = f"Etc/GMT{time.gmtime().tm_hour - 12:+d}"
+        self.configure(timezone=zone, backup={"archive": str(folder / "archive"), "catch_up_days": 0})
         self.probe("n0", time.time() - DAY - 60, time.time() - DAY)
 
     @property
