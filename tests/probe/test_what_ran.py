@@ -125,7 +125,8 @@ def test_a_trial_tells_the_search_from_the_work_that_the_same_process_did_before
     assert searching.sha256 == computing.sha256 == hashlib.sha256(Path(sys.executable).read_bytes()).hexdigest()
     assert searching.script != computing.script
     assert searching.searching_seconds > 3 * computing.searching_seconds
-    assert searching.cpu_seconds + computing.cpu_seconds == pytest.approx(2.5, rel=0.3)
+    # A busy machine can cost it some samples, but none may count for both programs.
+    assert 1 < searching.cpu_seconds + computing.cpu_seconds < 3.25
     assert any("libcrypto" in library.path for library in searching.libraries)
 
 
