@@ -14,6 +14,10 @@ Seconds = Annotated[float, Meta(ge=0.001, le=DAY)]
 TagValue = str | int
 TagValues = TagValue | Annotated[tuple[TagValue, ...], Meta(min_length=1)]
 
+SIZES = ("B", "KiB", "MiB", "GiB", "TiB", "PiB")
+_BYTES_IN = {unit: 1024**power for power, unit in enumerate(SIZES)}
+_BYTES_IN |= {"bytes": 1, "kB": 10**3, "KB": 10**3, "MB": 10**6, "GB": 10**9, "TB": 10**12}
+
 
 class Channel(NamedTuple):
     """One column of a series: a metric, narrowed to one value of each tag that it is split by."""
@@ -55,6 +59,11 @@ class Metric(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
             suffix = ",".join(f"{tag}={value}" for tag, value in tags.items())
             channels.append(Channel(f"{self.name}{{{suffix}}}" if tags else self.name, tags))
         return channels
+
+
+def bytes_in(unit: str) -> int | None:
+    """How many bytes one of this unit of size, or of size a second, stands for."""
+    return _BYTES_IN.get(unit.removesuffix("/s"))
 
 
 def tag_filters(tags: dict[str, TagValues]) -> dict[str, tuple[str, ...]]:

@@ -7,12 +7,11 @@ allocated core.
 
 import numpy as np
 
-from aadhpc.core.metrics import SeriesSpec
+from aadhpc.core.metrics import SeriesSpec, bytes_in
 from aadhpc.core.series import Floats
 
 CPU, MEMORY, READ, WRITTEN = range(4)
 
-_BYTES = {"B": 1, "KiB": 1 << 10, "MiB/s": 1 << 20}
 _NEARLY_IDLE = 0.02
 # A search on one core of a large node must not pass for an idle job.
 _ONE_BUSY_CORE, _NEVER_IDLE = 0.75, 0.125
@@ -24,7 +23,7 @@ _WRITES_LINGER = 120
 
 def units_of(spec: SeriesSpec) -> Floats:
     """What turns each channel into cores or bytes."""
-    return np.array([_BYTES.get(metric.unit, 1) for metric in spec.metrics], float)
+    return np.array([bytes_in(metric.unit) or 1 for metric in spec.metrics], float)
 
 
 def work_in(windows: Floats) -> Floats:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from aadhpc.core.errors import listing
 from aadhpc.core.evidence import Evidence, Executable, Match
+from aadhpc.core.metrics import SIZES, bytes_in
 from aadhpc.core.times import DAY, HOUR
 from aadhpc.core.verdict import Verdict
 
@@ -23,10 +24,6 @@ REMINDER = "A suspect verdict is a lead for a person, never proof."
 _UNITS = (("d", DAY), ("h", HOUR), ("min", 60), ("s", 1))
 _SAME_SCORE, _EVEN_ODDS = 0.005, 0.5
 _SICK_NODES_TOLD = 10
-
-_SIZES = ("B", "KiB", "MiB", "GiB", "TiB", "PiB")
-_BYTES_IN = {unit: 1024**power for power, unit in enumerate(_SIZES)}
-_BYTES_IN |= {"bytes": 1, "kB": 10**3, "KB": 10**3, "MB": 10**6, "GB": 10**9, "TB": 10**12}
 
 _CPU = ("CPUTime", "cgroup_cpu_user_seconds")
 _MEMORY = ("RSS", "cgroup_memory_rss_bytes")
@@ -70,16 +67,11 @@ def figure(value: float | None) -> str:
 
 def size(count: float) -> str:
     """Bytes, as in `2.5 GiB`."""
-    for unit in _SIZES:
-        if abs(count) < 999.5 or unit == _SIZES[-1]:
+    for unit in SIZES:
+        if abs(count) < 999.5 or unit == SIZES[-1]:
             break
         count /= 1024
     return f"{round(count, 1 if abs(count) < 10 else None) + 0:g} {unit}"
-
-
-def bytes_in(unit: str) -> int | None:
-    """How many bytes one of this unit of size, or of size a second, stands for."""
-    return _BYTES_IN.get(unit.removesuffix("/s"))
 
 
 def amount(value: float | None, unit: str) -> str:
