@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 @click.command("users")
-@options.configured("jobs", "timezone", "cluster")
+@options.configured("jobs", "timezone", "cluster", "store")
 @options.history_range
 @click.option("--user", "users", metavar="A,B", multiple=True, help="Show and plot these users; all are compared.")
 @click.option("--changed", is_flag=True, help="Show only users whose latest jobs are unlike their past.")
@@ -53,13 +53,16 @@ def command(
     from aadhpc.usage.profiles.change import ChangeDetector
     from aadhpc.usage.profiles.grading import user_record
     from aadhpc.usage.profiles.series import site_series
+    from aadhpc.usage.profiles.stored import with_stored
 
     folder = ResultsFolder(out, "users") if out else None
-    site = site_series(load_history(config, since, until))
+    history, ran = with_stored(load_history(config, since, until), config.verdicts)
+    site = site_series(history)
+    del history
     named = _named(users, site)
     with progress_bar("Profiling", len(site.users)) as bar:
         grading = grade_users(site, bar.advance)
-    detector = ChangeDetector(site)
+    detector = ChangeDetector(site, ran)
     changes = {user: change for user in named or site.users if (change := detector.check(user))}
     shown = [profile for profile in grading.profiles if not named or profile.user in named]
     if changed:
@@ -93,8 +96,10 @@ def _log_changes(changes: Sequence["Change"]) -> None:
         return
     counts = sum(change.changed for change in changes), len(changes), RECENT_JOBS
     log.info("for %d of the %d users with enough history, the last %d jobs are unlike their earlier ones", *counts)
+    if probed := sum(bool(change.programs) for change in changes):
+        log.info("the probe knows the programs of %d of them, so those count too", probed)
     if all(change.is_calibrated for change in changes):
-        log.info("about 1 in 100 would be flagged by chance, and most changes of hands are missed")
+        log.info("about 1 in 100 would be flagged by chance, and many changes of hands are missed")
     else:
         log.warning("the history is too small to set the threshold for a change, so its false alarm rate is unknown")
 
@@ -112,6 +117,7 @@ def _log_unchecked(selected: set[str], checked: set[str], *, by_name: bool) -> N
 def _for_table(record: Record) -> Record:
     changed = {None: None, False: "no", True: "yes"}[record["changed"]]
     moved = f"changed in {', '.join(record['changed_in'])}" if record["changed_in"] else ""
-    notes = filter(None, [record["note"], "in the reference" * record["in_reference"], moved])
+    new = f"first ran {listing(record['new_programs'], 3)}" if record["new_programs"] else ""
+    notes = filter(None, [record["note"], "in the reference" * record["in_reference"], moved, new])
     as_of = record["recent_to"] and record["recent_to"].partition("T")[0]
     return {**record, "changed": changed, "as_of": as_of, "note": "; ".join(notes)}

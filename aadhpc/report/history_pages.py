@@ -8,17 +8,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from aadhpc.core.archive import covered_until, is_archive
-from aadhpc.core.errors import AadError, InputError, missing_extra
-from aadhpc.core.files import is_unmade
+from aadhpc.core.errors import AadError, InputError, listing, missing_extra
 from aadhpc.core.history import History
 from aadhpc.core.times import DAY
 from aadhpc.report.pages import Pages
 from aadhpc.report.wording import moment
 from aadhpc.site import Site
-from aadhpc.store.retention import kept_since, without_erased
+from aadhpc.store.retention import kept_since
 from aadhpc.store.verdicts import VerdictStore
 from aadhpc.usage.profiles.change import RECENT_JOBS, Change, ChangeDetector
+from aadhpc.usage.profiles.programs import Ran
 from aadhpc.usage.profiles.series import FEWEST_JOBS, SiteSeries, site_series
+from aadhpc.usage.profiles.stored import Profiled, with_stored
 
 _UNKNOWN = "Whether this user's behaviour changed is not known, because"
 
@@ -33,9 +34,9 @@ class Behaviour:
     Without a `site`, `no_history` says why there is none.
     """
 
-    def __init__(self, site: SiteSeries | None, no_history: str = "") -> None:
+    def __init__(self, site: SiteSeries | None, no_history: str = "", ran: Ran | None = None) -> None:
         self._site, self._no_history = site, no_history
-        self.detector = ChangeDetector(site) if site else None
+        self.detector = ChangeDetector(site, ran) if site else None
 
     def sentence(self, record: Mapping[str, Any]) -> str:
         """As of the end of the job that this verdict is about, so that later jobs have no part in it."""
@@ -65,9 +66,10 @@ def _finding(change: Change) -> str:
         if change.is_calibrated
         else "The history is too small to say how rare that is here"
     )
+    new = f" New for them: {listing(change.programs.new)}." if change.programs and change.programs.new else ""
     return (
         f"This user's behaviour changed recently: {jobs} are unlike their earlier ones, most of all in "
-        f"{', '.join(change.features)}. {rarity}, and new work looks the same as a stolen account."
+        f"{', '.join(change.features)}. {rarity}, and new work looks the same as a stolen account.{new}"
     )
 
 
@@ -81,7 +83,7 @@ class Link(NamedTuple):
 class HistoryPages:
     """Without a `history`, `no_history` says why there is none."""
 
-    def __init__(self, history: History | None, no_history: str = "") -> None:
+    def __init__(self, history: History | None, no_history: str = "", ran: Ran | None = None) -> None:
         self._history, self._no_history = history, no_history
         self._site: SiteSeries | None = None
         self._no_series = no_history
@@ -91,7 +93,7 @@ class HistoryPages:
             except AadError as error:
                 log.warning("going on without the users' behaviour: %s", error)
                 self._no_series = str(error)
-        self.behaviour = Behaviour(self._site, self._no_series)
+        self.behaviour = Behaviour(self._site, self._no_series, ran)
 
     def write(self, pages: Pages) -> dict[str, Link]:
         usage, users = Link(USAGE_PAGE, self._no_history), Link(USERS_PAGE, self._no_series)
@@ -107,7 +109,8 @@ def history_pages(site: Site, store: VerdictStore | None, until: float | None, d
     if not days:
         return HistoryPages(None, "the report was written with --history-days 0")
     try:
-        return HistoryPages(_read_history(site, store, until, days))
+        history, ran = _read_history(site, store, until, days)
+        return HistoryPages(history, ran=ran)
     except (AadError, OSError) as error:
         log.warning("going on without usage and users: %s", error)
         return HistoryPages(None, f"the history could not be read: {error}")
@@ -120,17 +123,17 @@ def history_alone(site: Site, until: float | None, days: int) -> HistoryPages:
     if not days:
         raise InputError(f"{no_store}; {fix}")
     try:
-        history = _read_history(site, None, until, days)
+        history, ran = _read_history(site, None, until, days)
     except AadError as error:
         if site.config.jobs.location:
             raise
         raise InputError(f"{no_store}, nor any accounting history ({error}); {fix}") from error
     log.warning("%s and no --source, so the report has only usage and users", no_store)
-    return HistoryPages(history)
+    return HistoryPages(history, ran=ran)
 
 
-def _read_history(site: Site, store: VerdictStore | None, until: float | None, days: int) -> History:
-    """Without erased jobs. A file is read whole, and an archive's last days are.
+def _read_history(site: Site, store: VerdictStore | None, until: float | None, days: int) -> Profiled:
+    """A file is read whole, and an archive's last days are.
 
     Accounting is not asked for more days than verdicts are kept.
     """
@@ -142,18 +145,7 @@ def _read_history(site: Site, store: VerdictStore | None, until: float | None, d
             raise InputError("--until is further back than verdicts.retention_days")
     elif is_archive(archive := Path(site.jobs_location)):
         first = min(until or now, covered_until(archive)) - days * DAY
-    history = site.history(first, last, default_days=days)
-    if store:
-        return without_erased(history, store)
-    if is_unmade(Path(verdicts.store)):
-        return history
-    # A report can set the stored verdicts aside, but not the erasures.
-    try:
-        with VerdictStore.of(verdicts, "read") as own:
-            return without_erased(history, own)
-    except AadError as error:
-        log.warning("users whose records were erased may be in the usage and users pages: %s", error)
-        return history
+    return with_stored(site.history(first, last, default_days=days), verdicts, store)
 
 
 def _write_page(pages: Pages, name: str, context: Callable[[], dict[str, Any]]) -> Link:

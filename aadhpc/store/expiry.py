@@ -32,7 +32,7 @@ _OLD = {
     "scripts": "at < :before AND id NOT IN (SELECT script FROM evidence WHERE script NOT NULL)",
     "rules": "ifnull(withdrawn_at, expires) < :before",
     "attempts": "first_at < :before",
-    **dict.fromkeys(("errors", "alerts", "watched", "programs"), "at < :before"),
+    **dict.fromkeys(("errors", "alerts", "watched", "programs", "program_days"), "at < :before"),
 }
 
 log = logging.getLogger(__name__)

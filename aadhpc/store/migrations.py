@@ -198,8 +198,16 @@ _INDEXES_FOR_REVIEW: Step = (
     "CREATE INDEX by_user ON verdicts (user, ended)",
     "CREATE INDEX suspects ON verdicts (ended) WHERE verdict = 'suspect'",
 )
+_PROGRAM_DAYS: Step = (
+    """CREATE TABLE program_days (
+        day INTEGER NOT NULL, user TEXT NOT NULL, subject TEXT NOT NULL, name TEXT NOT NULL,
+        first_end REAL NOT NULL, at REAL NOT NULL,
+        UNIQUE (day, user, subject)
+    )""",
+    "CREATE INDEX program_days_by_age ON program_days (at)",
+)
 
-STEPS = [_FIRST_TABLES, _INDEXES_OF_TASKS, CASES + _RULES_AND_PROGRAMS, _WASTE, _INDEXES_FOR_REVIEW]
+STEPS = [_FIRST_TABLES, _INDEXES_OF_TASKS, CASES + _RULES_AND_PROGRAMS, _WASTE, _INDEXES_FOR_REVIEW, _PROGRAM_DAYS]
 
 COLUMNS = 'SELECT name, type, "notnull" OR pk FROM pragma_table_info(?)'
 

@@ -4,6 +4,7 @@ import json
 import logging
 import sqlite3
 import time
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +13,9 @@ from aadhpc.core.config import VerdictsConfig
 from aadhpc.core.errors import InputError
 from aadhpc.core.evidence import Sightings, Subject
 from aadhpc.core.job import Job
+from aadhpc.core.times import DAY
 from aadhpc.core.verdict import Rule, Verdict
+from aadhpc.jobs.outside import is_outside
 from aadhpc.scoring.subjects import workers_of
 from aadhpc.store.database import Database
 
@@ -42,6 +45,15 @@ class StoredRule(NamedTuple):
         return "withdrawn" if self.withdrawn_at else "expired" if self.expires <= time.time() else "active"
 
 
+class ProgramDay(NamedTuple):
+    """A program that a user's jobs ran on one day, and when the first and the last of those ended."""
+
+    key: str
+    name: str
+    first_end: float
+    last_end: float
+
+
 def rules(database: Database, case_id: int | None = None) -> list[StoredRule]:
     query = f"SELECT {', '.join(StoredRule._fields)} FROM rules WHERE case_id = ifnull(?, case_id) ORDER BY id"
     return list(map(StoredRule._make, database.select_all(query, (case_id,)))) if database.has_table("rules") else []
@@ -67,12 +79,27 @@ def withdraw_rules(database: Database, ids: list[int], reviewer: str) -> None:
 
 def note_programs(connection: sqlite3.Connection, verdict: Verdict) -> None:
     job = verdict.job
-    ended = job.end or time.time()
+    ended, subjects = job.end or time.time(), workers_of(verdict.evidence)
+    widen = "DO UPDATE SET first_end = min(first_end, excluded.first_end), at = max(at, excluded.at)"
     connection.executemany(
-        "INSERT INTO programs VALUES (?, ?, ?, ?) ON CONFLICT (subject, user) DO UPDATE "
-        "SET first_end = min(first_end, excluded.first_end), at = max(at, excluded.at)",
-        [(subject.key, job.user, ended, ended) for subject in workers_of(verdict.evidence)],
+        f"INSERT INTO programs VALUES (?, ?, ?, ?) ON CONFLICT (subject, user) {widen}",
+        [(subject.key, job.user, ended, ended) for subject in subjects],
     )
+    if not is_outside(job.job_id):
+        connection.executemany(
+            f"INSERT INTO program_days VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (day, user, subject) {widen}",
+            [(int(ended // DAY), job.user, subject.key, subject.name, ended, ended) for subject in subjects],
+        )
+
+
+def program_days(database: Database, user: str | None = None) -> dict[str, list[ProgramDay]]:
+    """By user."""
+    found = defaultdict(list)
+    if database.has_table("program_days"):
+        query = "SELECT user, subject, name, first_end, at FROM program_days WHERE user = ifnull(?, user)"
+        for whose, *day in database.select_all(query, (user,)):
+            found[whose].append(ProgramDay(*day))
+    return found
 
 
 def programs_of(database: Database, user: str) -> list[tuple[str, float, float]]:

@@ -32,7 +32,7 @@ from aadhpc.store.waiting import holding, is_stopping
 _REBUILT = "rebuilt"
 # The tables that do not follow from the verdicts, by where their rows may be taken from. A store is whole if it had
 # every verdict: any other has numbered them differently. The copy's alerts have been sent.
-_FROM_ANY = ("programs", "watched")
+_FROM_ANY = ("programs", "program_days", "watched")
 _FROM_COPY_OR_WHOLE = ("marks", "told")
 _FROM_WHOLE = ("attempts", "errors", "alerts", "alert_channels", "sick_nodes")
 COPIED_TABLES = (*_FROM_ANY, *_FROM_COPY_OR_WHOLE, *_FROM_WHOLE)

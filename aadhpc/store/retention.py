@@ -29,7 +29,7 @@ from aadhpc.store.database import Database, damaged_path
 from aadhpc.store.journal import COPIED, Journal
 from aadhpc.store.ledger import erasure_mark, update_ledger
 from aadhpc.store.log_files import erase_lines
-from aadhpc.store.programs import programs_of, rules
+from aadhpc.store.programs import program_days, programs_of, rules
 from aadhpc.store.records import SOUND_RECORD
 from aadhpc.store.search import Search
 from aadhpc.store.verdict_log import log_record, placing
@@ -44,7 +44,7 @@ OF_NO_CASE = {
     "told": "DELETE FROM told WHERE case_id NOT IN (SELECT id FROM cases)",
 }
 
-_OTHER_TABLES_WITH_USERS = ("rules", "alerts", "watched", "leads", "evidence", "scripts", "programs")
+_OTHER_TABLES_WITH_USERS = ("rules", "alerts", "watched", "leads", "evidence", "scripts", "programs", "program_days")
 _READERS_SECONDS = 10
 
 log = logging.getLogger(__name__)
@@ -72,6 +72,7 @@ def export_what_ran(store: VerdictStore, config: Config, user: str) -> Iterator[
     yield from ({"kind": "rule", **rule._asdict()} for rule in rules(store) if rule.user == user)
     for key, first, last in programs_of(store, user):
         yield {"kind": "program", "key": key, "first_end": first, "last_end": last}
+    yield from ({"kind": "program-day", **day._asdict()} for day in program_days(store, user=user)[user])
     if (folder := identities_folder(config)) and (uid := _uid_of(user)) is not None:
         yield from ({"kind": "identity", **identity} for identity in identities_of(folder, uid))
 

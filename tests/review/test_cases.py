@@ -250,7 +250,7 @@ def test_a_persons_cases_and_programs_are_exported_and_erased(desk):
     desk.cases("allow", 1, *WHY)
     verdicts, rest = (desk.site.records("records", "export", "nobody", *more) for more in ([], ["--what-ran"]))
     assert verdicts[0]["ran"]["executables"][0]["path"] == "/home/nobody/own-program"
-    assert [one["kind"] for one in rest] == ["case", "lead", "rule", "program", "identity"]
+    assert [one["kind"] for one in rest] == ["case", "lead", "rule", "program", "program-day", "identity"]
     assert "ada" not in json.dumps([verdicts, rest])
     assert desk.site.records("records", "erase", "nobody", "--yes", "--keep-comments")[0]["identities"] == 1
     assert desk.site.records("records", "export", "nobody", "--what-ran") == []

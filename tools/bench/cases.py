@@ -1,6 +1,6 @@
-"""A generated month at a site of 900 users and 60,000 jobs a day, whose administrator closes each morning's cases.
+"""A month at the generated site, whose administrator closes each morning's cases.
 
-Its programs are the recorded ones, with the verdicts that they got from models which had not seen their families.
+Its programs have the verdicts that they got from models which had not seen their families.
 Those are kept in build/, as they take minutes to make. No signature or peer helps the ranking.
 """
 
@@ -10,16 +10,14 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
 
 import numpy as np
 
 from aadhpc.core.config import Config, EvidenceConfig, VerdictsConfig
-from aadhpc.core.evidence import Executable
 from aadhpc.core.job import Job
-from aadhpc.core.times import DAY, HOUR
+from aadhpc.core.times import DAY
 from aadhpc.core.verdict import Verdict
 from aadhpc.review.cases import ranked
 from aadhpc.scoring.neighbours import NO_NEIGHBOURS
@@ -30,18 +28,13 @@ from aadhpc.site import Site
 from aadhpc.store.cases import Cases
 from aadhpc.store.verdicts import VerdictStore
 from aadhpc.testbed.checkout import CHECKOUT
+from tools.bench.generated_site import CHANGES, DAYS, USERS, Build, Workload
 from tools.bench.measure import AAD, cost_of, scratch_folder
-from tools.programs import programs
 
-USERS, JOBS_A_DAY, DAYS, FIRST_WEEK = 900, 60_000, 30, 7
-# The chance that a user works on a day, and that a program is the user's own build and not the site's.
-AT_WORK, OWN_BUILD = 0.6, 0.5
-# The chances, on a day at work, that a user takes up another program or rebuilds one.
-CHANGES = (0.1, 0.3)
+FIRST_WEEK = 7
 SEEDS = (1, 2, 3)
 HELD_OUT = CHECKOUT / "build/held-out-verdicts.json"
 
-LABELS = {program.name: program.label for program in programs()}
 Outcomes = dict[str, list[tuple[str, float | None]]]
 
 
@@ -63,20 +56,10 @@ def held_out_verdicts() -> dict[str, Outcomes]:
     return json.loads(HELD_OUT.read_text())
 
 
-@dataclass(frozen=True)
-class Build:
-    name: str
-    sha256: str
-    cpus: int
-    seconds: int
-
-
 class Month:
     def __init__(self, store: VerdictStore, config: Config, outcomes: Outcomes, seed: int, change: float) -> None:
-        self._store, self._outcomes, self._change, self._random = store, outcomes, change, np.random.default_rng(seed)
-        self._names = {label: [name for name in outcomes if LABELS[name] == label] for label in ("normal", "abuse")}
-        self._builds = [[self._build("normal") for _ in range(1 + self._random.poisson(3))] for _ in range(USERS)]
-        self._appetites, self._ran, self._next_id = self._random.lognormal(0, 1.5, USERS), (), 1
+        self._store, self._outcomes, self._random = store, outcomes, np.random.default_rng(seed)
+        self._workload, self._ran, self._next_id = Workload(outcomes, self._random, change), (), 1
         site = Site(config)
         examiner = AsProbed(EvidenceConfig(), lambda *_: self._ran, site.knowledge.sightings)
         self._scorer, self._desk = Scorer([], [examiner], rule_for=site.knowledge.rule_for), Desk(site, store, "admin")
@@ -86,10 +69,10 @@ class Month:
         """Each day's new cases of ordinary work, and the place in the list of the abuse that was planted that day."""
         for day in range(DAYS):
             quiet = []
-            for user, build, count in self._work():
+            for user, build, count in self._workload.next_day():
                 quiet += self._submit(day, user, build, count, whole=whole)
             self._add_in_bulk(quiet)
-            planted, count = self._build("abuse"), int(1 + self._random.lognormal(2, 1.5))
+            planted, count = self._workload.build("abuse"), int(1 + self._random.lognormal(2, 1.5))
             self._submit(day, int(self._random.integers(USERS)), planted, count, whole=False)
             cases = ranked(Cases(self._store).find())
             place = next((at for at, case in enumerate(cases, 1) if case.subject.key == planted.sha256), None)
@@ -100,29 +83,10 @@ class Month:
                 else:
                     self._desk.allow(case, "ordinary", time.time() + 180 * DAY, for_account=False)
 
-    def _build(self, label: str, name: str | None = None) -> Build:
-        is_own = bool(name) or label == "abuse" or self._random.random() < OWN_BUILD
-        name = name or str(self._random.choice(self._names[label]))
-        sha256 = self._random.bytes(32).hex() if is_own else name
-        seconds = int(min(60 + self._random.lognormal(np.log(1800), 1.2), 12 * HOUR))
-        return Build(name, sha256, int(2 ** self._random.integers(8)), seconds)
-
-    def _work(self) -> Iterator[tuple[int, Build, int]]:
-        """Each user at work runs two of their programs, and one of those is the newest."""
-        users = np.flatnonzero(self._random.random(USERS) < AT_WORK)
-        shares = np.repeat(self._appetites[users], 2)
-        counts = 1 + self._random.multinomial(JOBS_A_DAY - len(shares), shares / shares.sum())
-        for user, (first, second) in zip(users.tolist(), counts.reshape(-1, 2).tolist(), strict=True):
-            its = self._builds[user]
-            if self._random.random() < self._change:
-                rebuilt = its.pop(self._random.integers(len(its))).name if self._random.random() < 0.5 else None
-                its.append(self._build("normal", rebuilt))
-            yield from ((user, its[-1], first), (user, its[self._random.integers(len(its))], second))
-
     def _submit(self, day: int, user: int, build: Build, count: int, *, whole: bool) -> list[Verdict]:
         """The first job and the suspect ones are examined and stored as the worker would. The others are returned."""
         quiet, outcomes = [], self._outcomes[build.name]
-        self._ran = (Executable(f"/home/user{user}/{build.name}", build.sha256, cpu_seconds=build.seconds),)
+        self._ran = (build.as_run_by(user),)
         start = self._first_day + day * DAY + int(self._random.integers(DAY - build.seconds))
         for number, drawn in enumerate(self._random.integers(len(outcomes), size=count).tolist()):
             (outcome, score), job_id, self._next_id = outcomes[drawn], str(self._next_id), self._next_id + 1

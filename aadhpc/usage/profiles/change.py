@@ -8,6 +8,7 @@ import numpy as np
 
 from aadhpc.core.series import Floats
 from aadhpc.core.times import DAY
+from aadhpc.usage.profiles.programs import Programs, Ran, Repertoire
 from aadhpc.usage.profiles.series import FEWEST_JOBS, Rows, SiteSeries, UserSeries, evenly, squared_distances
 
 RECENT_JOBS = 20
@@ -18,8 +19,8 @@ _GAP_SECONDS = 7 * DAY
 _MOST_PAST_JOBS, _PROBES = 1000, 60
 _WINDOWS_A_USER = 20
 _FEWEST_WINDOWS = 300
-# For a site with too few windows of its own; `tools.bench.users` derives it.
-DEFAULT_THRESHOLD = 2.0
+# For a site with too few windows of its own; `tools.bench.users` derives both.
+DEFAULT_THRESHOLD, DEFAULT_WITH_PROGRAMS = 2.0, 2.6
 # Where all users are steady, even the rarest change may be nothing.
 LEAST_THRESHOLD = 1.0
 _SHARE_WORTH_NAMING = 0.2
@@ -32,7 +33,10 @@ class Window(NamedTuple):
 
 @dataclass(frozen=True)
 class Change:
-    """Of the RECENT_JOBS that ended from `first` to `last`. `features` are those that moved most."""
+    """Of the RECENT_JOBS that ended from `first` to `last`. `features` are those that moved most.
+
+    `programs` is None unless the probe saw what both these jobs and earlier ones ran.
+    """
 
     score: float
     threshold: float
@@ -40,6 +44,7 @@ class Change:
     features: list[str]
     first: float
     last: float
+    programs: Programs | None = None
 
     @property
     def changed(self) -> bool:
@@ -47,14 +52,17 @@ class Change:
 
 
 class ChangeDetector:
-    def __init__(self, site: SiteSeries) -> None:
+    """A score that counts programs is compared only with others that do, since the probe may be new here."""
+
+    def __init__(self, site: SiteSeries, ran: Ran | None = None) -> None:
         self._site = site
-        self._thresholds = Thresholds(
-            {
-                one.user: np.array([novelty(habits_at(one, stop)) for stop in window_stops(one)])
-                for one in site.with_enough_jobs()
-            }
-        )
+        self._repertoires = {one.user: Repertoire((ran or {}).get(one.user, ())) for one in site.with_enough_jobs()}
+        plain, probed = {}, {}
+        for one in site.with_enough_jobs():
+            looks = [self._look(one, stop) for stop in window_stops(one)]
+            plain[one.user] = np.array([moved for _, moved, _ in looks])
+            probed[one.user] = np.array([moved + programs.surprise for _, moved, programs in looks if programs])
+        self._plain, self._probed = Thresholds(plain), Thresholds(probed)
 
     def jobs_until(self, user: str, time: float = np.inf) -> int:
         if (series := self._site.users.get(user)) is None:
@@ -66,11 +74,23 @@ class ChangeDetector:
         if (stop := self.jobs_until(user, time)) < FEWEST_JOBS:
             return None
         series = self._site.users[user]
-        window, calibrated = habits_at(series, stop), self._thresholds.of(user)
-        threshold = DEFAULT_THRESHOLD if calibrated is None else max(calibrated, LEAST_THRESHOLD)
+        window, moved, programs = self._look(series, stop)
+        surprise, features = programs.surprise if programs else 0, _moved_most(window, self._site.habits)
+        if surprise > _SHARE_WORTH_NAMING * moved:
+            features.insert(0 if surprise > moved else len(features), "programs")
         first, last = series.ends[[stop - RECENT_JOBS, stop - 1]].tolist()
-        features = _moved_most(window, self._site.habits)
-        return Change(novelty(window), threshold, calibrated is not None, features, first, last)
+        return Change(moved + surprise, *self.threshold(user, probed=bool(programs)), features, first, last, programs)
+
+    def threshold(self, user: str, *, probed: bool) -> tuple[float, bool]:
+        """And whether it is from this site's own scores."""
+        if (calibrated := (self._probed if probed else self._plain).of(user)) is None:
+            return DEFAULT_WITH_PROGRAMS if probed else DEFAULT_THRESHOLD, False
+        return max(calibrated, LEAST_THRESHOLD), True
+
+    def _look(self, series: UserSeries, stop: int) -> tuple[Window, float, Programs | None]:
+        window, repertoire = habits_at(series, stop), self._repertoires[series.user]
+        recent = repertoire.between(series.ends[stop - RECENT_JOBS], series.ends[stop - 1])
+        return window, novelty(window), repertoire.compare(recent, series.ends[len(window.past) - 1])
 
 
 class Thresholds:

@@ -198,6 +198,8 @@ def user_record(profile: Profile, change: Change | None) -> dict[str, Any]:
         **{name: _rounded(distance) for name, distance in zip(CRITERIA, distances, strict=True)},
         "changed": change and change.changed,
         "changed_in": change.features if change and change.changed else [],
+        "programs": change and change.programs and change.programs.ran,
+        "new_programs": change and change.programs and change.programs.new,
         "change_score": change and _rounded(change.score),
         "change_threshold": change and _rounded(change.threshold),
         "recent_from": change and iso(change.first),
