@@ -45,8 +45,14 @@ lint: install-dev ## ruff, mypy and the layers
 model: install-dev ## rebuild the starter models and the figures in their cards
 	$(BIN)/python -m tools.starter
 
-bench: install-dev ## every benchmark; run it on a quiet machine
-	@set -e; for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python -m tools.bench.$$name; done
+bench: install-dev ## every benchmark, which takes hours; run it on a quiet machine
+	@mkdir -p build/bench
+	@$(MAKE) --no-print-directory --keep-going --jobs 1 $(BENCHMARKS:%=bench-%)
+
+bench-%: SHELL := bash -o pipefail
+bench-%:
+	@echo "== $*"
+	@{ TIMEFORMAT='It took %0R s.'; time $(BIN)/python -u -m tools.bench.$*; } 2>&1 | tee build/bench/$*.txt
 
 wheel: | $(BIN)/pip ## build dist/aadhpc-*.whl
 	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
