@@ -18,7 +18,7 @@ from aadhpc.jobs import cells
 from aadhpc.jobs.formats.fields import OF_JOBS_ALONE, is_column_name, looks_like_a_header
 from aadhpc.jobs.rows import Column, Positions, Rows
 from aadhpc.jobs.runs import Fields, Runs, settled
-from aadhpc.tables.reader import REMARK
+from aadhpc.tables.remarks import REMARK
 
 _PLAIN_TEXTS = ("cluster", "user", "account", "partition", "qos", "name", "nodes")
 _STEP_ID = r"^\d+(?:[_+]\d+)?(?:_?\+)?\.(?:(?i:batch|extern|interactive)|\d+)(?:\+\d+)?$"

@@ -19,7 +19,8 @@ from aadhpc.core.errors import InputError
 from aadhpc.core.series import Floats
 from aadhpc.core.times import DAY, LARGEST_EPOCH_SECONDS, QUARTER_HOUR, Zone, iso, parse_time
 from aadhpc.tables.numbers import NO_NUMBER, OTHER_MARK, as_numbers, decimal_marks, unclear
-from aadhpc.tables.reader import REMARK, Table, open_body, read_errors, read_line
+from aadhpc.tables.reader import Table, open_body, read_errors, read_line
+from aadhpc.tables.remarks import REMARK
 from aadhpc.tables.unpacking import open_parquet
 
 _BATCH_CELLS = 1 << 19

@@ -16,6 +16,7 @@ from typing import IO
 
 from aadhpc.core.errors import InputError, first_line, listing
 from aadhpc.core.times import DATE_IN_A_CELL
+from aadhpc.tables.remarks import is_comment, is_marker, is_remark
 from aadhpc.tables.unpacking import check_expansion, check_whole_expansion, is_parquet, open_parquet, open_text
 
 MAX_LINE = 16 << 20
@@ -24,13 +25,10 @@ MAX_COLUMNS = 100_000
 MAX_ROWS = 50_000_000
 MAX_EMPTY_LINES = 1 << 20  # as many as a spreadsheet has rows
 LINES_BEFORE_HEADER = 50
-# Where a row's id or time belongs: a spreadsheet's total, a comment, or the fence of a pasted code block.
-REMARK = r"(?i:(?:grand |sub)?totals?:?|sum:?|# .*|```\w*)"
 
 _ALWAYS_UNPACKED_GROUP = 128 << 20  # Parquet packs a steady metric far better than gzip can
 _DELIMITERS = ",|;\t"
 _JSON_START = re.compile(r'\s*+(\[\s*+)?(\{\s*("|$)|\[\s*$)')
-_IS_REMARK = re.compile(REMARK).fullmatch
 _LONGEST_HEADER = 1 << 20
 _LINES_WITHOUT_A_DATE = 300
 
@@ -82,22 +80,29 @@ def open_table(path: Path, aliases: Aliases, required: Sequence[str], *, lookali
 def read_rows(table: Table, key: str | None = None) -> Iterator[tuple[int, list[str]]]:
     """Each row as text, with its line number.
 
-    Blank rows and repeats of the header are passed over, as are those with a REMARK in the column `key`, or alone.
+    Blank rows and repeats of the header are passed over. So are comments and markers, if rows have a `key`.
     """
     with read_errors(table.path):
         for number, row in _parquet_rows(table) if table.parquet else _csv_rows(table):
             check_row_count(table, number)
             cells = [cell.strip() for cell in row]
             width = len(table.header)
+            if key and any(cells) and _is_no_record(cells, table.found[key]):
+                continue
             if any(cells[width:]):
                 raise InputError(
                     f"{table.where(number)} has {len(cells)} values for {width} columns; "
                     f"put quotes around a value that holds {table.delimiter!r}"
                 )
             cells = (cells + [""] * width)[:width]
-            remark = key and is_remark(cells[table.found[key] if any(cells[1:]) else 0])
-            if any(cells) and not remark and tuple(cells) != table.header:
+            if any(cells) and tuple(cells) != table.header:
                 yield number, cells
+
+
+def _is_no_record(cells: list[str], key: int) -> bool:
+    """A lone word with a digit may be a node or a job whose row was left unfinished."""
+    is_words = is_marker(cells) and (" " in cells[0] or not re.search(r"\d", cells[0]))
+    return is_words or is_comment(cells[0]) or any(map(is_remark, cells[key : key + 1]))
 
 
 @contextmanager
@@ -158,10 +163,6 @@ def plain_name(name: str) -> str:
 def is_row_number(name: str) -> bool:
     """Whether a column is the index that pandas leaves behind."""
     return bool(re.fullmatch(r"|index|indexlevel\d+|unnamed\d+", plain_name(name)))
-
-
-def is_remark(cell: str) -> bool:
-    return bool(_IS_REMARK(cell))
 
 
 def is_json(line: str) -> bool:

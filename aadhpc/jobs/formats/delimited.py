@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator
 
 from aadhpc.core.errors import InputError
 from aadhpc.jobs.formats.fields import looks_like_a_header
-from aadhpc.tables.reader import Table, is_remark, plain_name
+from aadhpc.tables.reader import Table, plain_name
+from aadhpc.tables.remarks import is_comment, is_marker, is_remark
 
 SACCT_ID = r"\d+([_+][\d\[][^.]*?)?(\.[\w+]+)?"
 
@@ -65,7 +66,7 @@ class Splitter:
         for number, cells in self._pieces(iter(lines), first_number):
             record = held[-1][1] if held else []
             lacks_cells = self._first_free < len(record) < self._width and not self._quoted
-            if self._is_header(cells) or (self._is_blank(cells) and not lacks_cells):
+            if self._is_header(cells) or (not lacks_cells and (self._is_blank(cells) or self._is_aside(cells))):
                 continue
             if not lacks_cells and looks_like_a_header(cells):
                 raise InputError(
@@ -95,6 +96,15 @@ class Splitter:
         if len(cells) == 1:
             return not cells[0].strip() or bool(_NO_RECORD.match(cells[0]))
         return not "".join(cells).strip() and (self._quoted or not self._free or len(cells) >= self._width)
+
+    def _is_aside(self, cells: list[str]) -> bool:
+        """A comment or a marker, unless it may be a line of the text that begins or ends a record."""
+        if self._first_free == 0:
+            return is_comment(cells[0]) and self._quoted and len(cells) < self._width
+        if self._width - 1 in self._free and not self._quoted:
+            return is_comment(cells[0]) and self._names[-1] == "jobname"  # a submit line often holds a script
+        is_alone = self._width > 1 and (len(cells) == 1 or self._id_column == 0)
+        return is_comment(cells[0]) or (is_alone and is_marker(cells) and self._id_column < self._width)
 
     def _continues(self, cells: list[str], above: list[str], *, lacks_cells: bool) -> bool:
         if not lacks_cells:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from aadhpc.core.errors import InputError
 from aadhpc.jobs.formats.fields import FIELDS, OF_JOBS_ALONE
 from aadhpc.tables.reader import Table, plain_name, read_lines
+from aadhpc.tables.remarks import is_comment, is_marker
 
 Spans = tuple[tuple[int, int], ...]
 
@@ -106,12 +107,19 @@ def _records(table: Table, spans: Spans) -> Iterator[tuple[int, list[str]]]:
         if record and line and len(record) + len(text) <= width + 1 and not _starts_record(table, text, spans):
             record += "\n" + text
             continue
-        if record.strip() and not RULE.fullmatch(record):
+        if record.strip() and not RULE.fullmatch(record) and not _is_aside(table, record, spans):
             if (cells := cut(record, spans)) is None:
                 raise InputError(f"{table.where(began)} does not line up with the columns; export with `sacct -P`")
             if header_in(record, spans) != table.header:
                 yield began, cells
         record, began = text, number
+
+
+def _is_aside(table: Table, record: str, spans: Spans) -> bool:
+    """A comment or a marker. Either may be a job's name, where that comes first."""
+    if table.found.get("job_id") != 0:
+        return is_comment(record) and (table.found.get("name") != 0 or cut(record, spans) is None)
+    return is_comment(record) or (is_marker(cut(record, spans) or [record]) and not record.lstrip()[0].isdigit())
 
 
 def _starts_record(table: Table, text: str, spans: Spans) -> bool:

@@ -15,6 +15,7 @@ from aadhpc.jobs.formats.delimited import Splitter
 from aadhpc.jobs.formats.fields import FIELDS, find_fields, is_from_sacct, unit_of
 from aadhpc.tables import reader as tables
 from aadhpc.tables.reader import Table, plain_name
+from aadhpc.tables.remarks import is_comment
 from aadhpc.tables.unpacking import is_parquet
 
 _LINES_LOOKED_AT = 300
@@ -184,7 +185,7 @@ def _without_header(path: Path, lines: list[str], columns: Sequence[str], names:
     if not (found := find_fields(names)):
         raise InputError(f"--columns has no name that is known, such as JobID, User or Start: {listing(names)}")
     skipped = len(list(itertools.takewhile(lambda line: "job_id" in found and not re.search(r"\d", line), lines)))
-    sample = [line.rstrip("\n") for line in lines[skipped:] if line.strip()]
+    sample = [line.rstrip("\n") for line in lines[skipped:] if line.strip() and not is_comment(line)]
     delimiters = _delimiters_in_rows("".join(sample[:5])[:10_000])
 
     def fitting(choice: tuple[str, bool]) -> tuple[int, int]:
