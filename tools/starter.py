@@ -103,18 +103,14 @@ def _edit_values(dataset: Path, edit: Callable[[Floats], Floats]) -> None:
 
 def build(preset: str, recipe: Recipe, out: Path) -> None:
     """A fifth of the short recordings is held out for the tests. Each long one is its program's only run."""
-    with tempfile.TemporaryDirectory() as scratch:
-        _build(preset, recipe, out, Path(scratch))
-
-
-def _build(preset: str, recipe: Recipe, out: Path, scratch: Path) -> None:
-    short, long = starter_datasets(scratch, preset, per_core=recipe.by_shape)
-    dataset, held_out = Dataset(short, long), split_jobs(Dataset(short).examples, "job", 0, None).test
-    split = Split([example for example in dataset.examples if example not in held_out], [], held_out)
     threshold = THRESHOLDS["shape" if recipe.by_shape else "detector"]
     choices = Choices(recipe, "job", seed=0, false_alarms=0.1, threshold=threshold)
-    train(dataset, scratch / preset, choices, lambda *_: None, split)
-    _copy_model(scratch / preset, out)
+    with tempfile.TemporaryDirectory() as scratch:
+        short, long = starter_datasets(Path(scratch), preset, per_core=recipe.by_shape)
+        dataset, held_out = Dataset(short, long), split_jobs(Dataset(short).examples, "job", 0, None).test
+        split = Split([example for example in dataset.examples if example not in held_out], [], held_out)
+        train(dataset, Path(scratch, preset), choices, lambda *_: None, split)
+        _copy_model(Path(scratch, preset), out)
 
 
 def probe_dataset(folder: Path, recordings: Path = PROBE_RECORDINGS) -> Dataset:
