@@ -136,7 +136,7 @@ def _cpu(span: Span) -> float:
 class AfterIdentities:
     """A job is scored as soon as its counts pass its end, so what it ran has to be there first."""
 
-    def __init__(self, sink: Sink, identifier: Identifier) -> None:
+    def __init__(self, sink: Sink[Reading], identifier: Identifier) -> None:
         self._sink, self._identifier = sink, identifier
 
     def write(self, readings: Sequence[Reading]) -> None:

@@ -10,7 +10,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from urllib.parse import quote, unquote
 
 import msgspec
@@ -27,6 +27,8 @@ from aadhpc.probe.folder import day_name, days, make_node_folder, node_folder
 
 VERSION = 1
 SUBFOLDER = "identities"
+# The files of `outsiders.py`, which share the folder, begin with this.
+OUTSIDERS = "outsiders"
 MOST_EXECUTABLES, MOST_LIBRARIES, MOST_PEERS, MOST_MATCHES = 16, 8, 16, 8
 
 _HOUR = 3600
@@ -85,11 +87,8 @@ def write_executables(
 
 
 def write_span(folder: Path, job: str, node: str, span: Span) -> None:
-    """It replaces the span that began at the same time. The group gets what rights the folder gives it."""
-    with contextlib.suppress(FileExistsError):
-        folder.mkdir(0o700)
-    path = _path(folder, job, node, span.since)
-    make_node_folder(path.parent, stat.S_IMODE(folder.stat().st_mode) & 0o2770)
+    """It replaces the span that began at the same time."""
+    make_folder_for(path := _path(folder, job, node, span.since), folder)
     others = [other for other in _spans(path) if other.since != span.since]
     # A job of many steps can come to a node again and again.
     others.sort(key=lambda other: [importance(one.executable) for one in other.sightings[:1]], reverse=True)
@@ -97,14 +96,42 @@ def write_span(folder: Path, job: str, node: str, span: Span) -> None:
 
 
 def _replace(path: Path, spans: list[Span]) -> None:
-    """It is not synced, which would cost a shared file system more than a crash costs us."""
-    draft = path.with_name(f"{path.name}.{secrets.token_hex(4)}")
-    try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+    replace_private(path, msgspec.json.encode(_File(VERSION, spans)) + b"\n")
+
+
+def make_folder_for(path: Path, folder: Path) -> None:
+    """The group gets what rights `folder` gives it."""
+    with contextlib.suppress(FileExistsError):
+        folder.mkdir(0o700)
+    make_node_folder(path.parent, stat.S_IMODE(folder.stat().st_mode) & 0o2770)
+
+
+def _opener(name: str, flags: int) -> int:
+    return os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600)
+
+
+@contextlib.contextmanager
+def open_private(path: Path, mode: str) -> Iterator[IO[bytes]]:
+    """For writing. A new file gets its folder's owner and rights."""
+    with open(path, mode, opener=_opener) as file:
+        if not file.tell():
             with contextlib.suppress(PermissionError):  # a probe that is root already writes as the folder's owner
                 give_to_owner_of(path.parent, file.fileno())
             os.fchmod(file.fileno(), path.parent.stat().st_mode & 0o660)
-            file.write(msgspec.json.encode(_File(VERSION, spans)) + b"\n")
+        yield file
+
+
+def read_private(path: Path) -> bytes:
+    with open(path, "rb", opener=_opener) as file:
+        return file.read(min(os.fstat(file.fileno()).st_size, _MOST_BYTES))
+
+
+def replace_private(path: Path, content: bytes) -> None:
+    """It is not synced, which would cost a shared file system more than a crash costs us."""
+    draft = path.with_name(f"{path.name}.{secrets.token_hex(4)}")
+    try:
+        with open_private(draft, "xb") as file:
+            file.write(content)
         draft.replace(path)
     except OSError:
         draft.unlink(missing_ok=True)
@@ -113,8 +140,7 @@ def _replace(path: Path, spans: list[Span]) -> None:
 
 def _spans(path: Path) -> list[Span]:
     try:
-        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK)) as file:
-            content = file.read(min(os.fstat(file.fileno()).st_size, _MOST_BYTES))
+        content = read_private(path)
         if (version := msgspec.json.decode(content, type=_Versioned).version) > VERSION:
             raise InputError(f"{path} has version {version}, and this release reads {VERSION}; upgrade aadhpc")
         return msgspec.json.decode(content, type=_File).spans
@@ -193,16 +219,16 @@ def expire_identities(folder: Path, before: float) -> int:
     return len(old)
 
 
-def _files(folder: Path) -> Iterator[Path]:
+def files_in(folder: Path, *, outsiders: bool = False) -> Iterator[Path]:
     """Also the drafts that a killed probe has left."""
     for day in _days(folder):
         for node in sorted(day.iterdir()):
-            yield from sorted(node.iterdir())
+            yield from (path for path in sorted(node.iterdir()) if path.name.startswith(OUTSIDERS) == outsiders)
 
 
 def identities_of(folder: Path, uid: int) -> Iterator[dict[str, Any]]:
     """One record for each program of each span. It reads the whole folder."""
-    for path in _files(folder):
+    for path in files_in(folder):
         place = {"raw_id": unquote(path.name.partition(".")[0]), "node": unquote(path.parent.name)}
         for one in (one for span in _spans(path) if uid in span.uids for one in span.sightings):
             yield place | {"first": one.first, "last": one.last} | msgspec.to_builtins(one.executable)
@@ -211,7 +237,7 @@ def identities_of(folder: Path, uid: int) -> Iterator[dict[str, Any]]:
 def erase_identities(folder: Path, uid: int) -> int:
     """Returns how many of the records of `identities_of` it has removed."""
     erased = 0
-    for path in _files(folder):
+    for path in files_in(folder):
         spans = _spans(path)
         if len(kept := [span for span in spans if uid not in span.uids]) < len(spans):
             erased += sum(len(span.sightings) for span in spans if uid in span.uids)

@@ -12,17 +12,19 @@ from msgspec.structs import replace
 from aadhpc.clients.access import split_address, without_credentials
 from aadhpc.core.config import Config, ProbeConfig, SourceConfig
 from aadhpc.core.errors import InputError, suggestion
+from aadhpc.probe.counters import Reading
 from aadhpc.probe.folder import FolderSink
 from aadhpc.probe.identifier import AfterIdentities, Identifier
 from aadhpc.probe.identities import identities_folder
 from aadhpc.probe.outbox import Outbox, Sink
+from aadhpc.probe.outsiders import Surveyor
 from aadhpc.probe.owners import SlurmOwners
 from aadhpc.probe.rights import allow_descriptors, keep_only_needed
 from aadhpc.probe.sampler import Sampler, Scope
 from aadhpc.probe.service import Pace, Probe, decoder
 
 _SCHEMES = ("kairosdb", "kairosdb+https", "prometheus")
-_WRITING_PATIENCE = 3
+_WRITING_PATIENCE, _SURVEYS_PATIENCE = 3, 0.5
 _M_MMAP_THRESHOLD, _LARGE_BLOCK = -3, 128 << 10
 
 log = logging.getLogger(__name__)
@@ -45,15 +47,19 @@ def serve(site: Config, to: str | None, cgroup: Path | None, stop: threading.Eve
         if not keep_only_needed(folder or identities):
             log.warning("without CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH, other users' code cannot be read")
         outbox = Outbox(AfterIdentities(sink, identifier) if identifier else sink)
+        owners = SlurmOwners(config.node, cgroup)
+        surveyor = Surveyor(identities, owners) if identities else None
         where = folder or without_credentials(split_address(location))
         log.info("sampling %s at %g Hz, for %s", cgroup or "this node", pace.rate, where)
         try:
-            Probe(sampler, SlurmOwners(config.node, cgroup), decode, outbox, pace, identifier=identifier).run(stop)
+            Probe(sampler, owners, decode, outbox, pace, identifier=identifier, surveyor=surveyor).run(stop)
         finally:
             if lost := outbox.close(_WRITING_PATIENCE):
                 log.error("%d readings were never written to %s, and will show as a gap", lost, where)
             if identifier:
                 identifier.wait(_WRITING_PATIENCE)
+            if surveyor:
+                surveyor.outbox.close(_SURVEYS_PATIENCE)
 
 
 def _give_back_large_blocks() -> None:
@@ -84,7 +90,7 @@ def _checked_folder(folder: Path) -> Path:
     return folder
 
 
-def _store(location: str, source: SourceConfig, opened: contextlib.ExitStack) -> Sink:
+def _store(location: str, source: SourceConfig, opened: contextlib.ExitStack) -> Sink[Reading]:
     """The credentials and tags of `source` are only for the store that it names."""
     if (url := split_address(location)).scheme not in _SCHEMES:
         raise InputError(f"the probe cannot write to {url.scheme}://. {suggestion(url.scheme, _SCHEMES)}")

@@ -3,10 +3,9 @@
 import logging
 import threading
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Generic, Protocol, TypeVar
 
 from aadhpc.core.errors import first_line, if_unexpected
-from aadhpc.probe.counters import Reading
 
 # About 5 MB, and ten minutes of a node that is full of short jobs.
 _MOST_WAITING = 2500
@@ -15,16 +14,18 @@ _FIRST_RETRY, _LAST_RETRY = 1, 60
 
 log = logging.getLogger(__name__)
 
+Item_contra = TypeVar("Item_contra", contravariant=True)
 
-class Sink(Protocol):
-    def write(self, readings: Sequence[Reading]) -> None:
+
+class Sink(Protocol[Item_contra]):
+    def write(self, readings: Sequence[Item_contra], /) -> None:
         """After a failure it is given the same readings again, and may store some of them twice."""
 
 
-class Outbox:
-    def __init__(self, sink: Sink, room: int = _MOST_WAITING) -> None:
-        self._sink, self._room = sink, room
-        self._waiting: list[Reading] = []
+class Outbox(Generic[Item_contra]):
+    def __init__(self, sink: Sink[Item_contra], room: int = _MOST_WAITING, what: str = "the counts") -> None:
+        self._sink, self._room, self._what = sink, room, what
+        self._waiting: list[Item_contra] = []
         self._changed, self._closed = threading.Condition(), threading.Event()
         self._thread = threading.Thread(target=self._serve, name="outbox", daemon=True)
         self._thread.start()
@@ -33,7 +34,7 @@ class Outbox:
     def is_full(self) -> bool:
         return len(self._waiting) >= self._room
 
-    def put(self, readings: Sequence[Reading]) -> None:
+    def put(self, readings: Sequence[Item_contra]) -> None:
         if readings:
             with self._changed:
                 self._waiting += readings
@@ -54,20 +55,20 @@ class Outbox:
                 self._sink.write(batch)
             except Exception as error:
                 if not retry:
-                    message = "cannot write the counts, which wait in memory: %s"
-                    log.error(message, first_line(error), exc_info=if_unexpected(error))
+                    message = "cannot write %s, which wait in memory: %s"
+                    log.error(message, self._what, first_line(error), exc_info=if_unexpected(error))
                 retry = min(2 * retry or _FIRST_RETRY, _LAST_RETRY)
                 if self._closed.is_set():
                     return
                 self._closed.wait(retry)
                 continue
             if retry:
-                log.info("the counts are being written again")
+                log.info("%s are being written again", self._what)
             retry = 0
             with self._changed:
                 del self._waiting[: len(batch)]
 
-    def _next_batch(self) -> list[Reading]:
+    def _next_batch(self) -> list[Item_contra]:
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._closed.is_set())
             return self._waiting[:_BATCH]

@@ -6,14 +6,14 @@ import os
 import re
 import socket
 import stat
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import psutil
 
 from aadhpc.probe.cgroups import Cgroups, JobFolder, members
-from aadhpc.probe.counters import outside_id, outside_uid
+from aadhpc.probe.counters import outside_id
 from aadhpc.probe.processes import Process, Status
 
 _STEPD = b"slurmstepd"
@@ -93,13 +93,17 @@ class SlurmOwners:
             self._placed[pid] = None
             with contextlib.suppress(OSError):
                 status = (process := Process(pid)).status()
-                if status.parent != _KERNEL_THREADS and outside_uid((owner := self.of(process)).job) is None:
-                    self._placed[pid] = owner, status.uid
+                if status.parent != _KERNEL_THREADS:
+                    self._placed[pid] = self.of(process), status.uid
         found: dict[Owner, dict[int, int]] = {owner: {} for _, owner in self._steps.values()}
         for pid, place in self._placed.items():
             if place and place[0] in found:
                 found[place[0]][pid] = place[1]
         return found
+
+    def outside(self, jobs: Container[Owner]) -> set[int]:
+        """The processes that `members` found in none of these jobs. One that its job has left behind is among them."""
+        return {pid for pid, place in self._placed.items() if place and place[0] not in jobs}
 
     def _job_folder(self, process: Process) -> JobFolder | None:
         try:

@@ -16,6 +16,7 @@ from aadhpc.probe.attribution import Attribution
 from aadhpc.probe.counters import NODE_COLUMNS, SINCE_TAG, Reading, outside_uid
 from aadhpc.probe.identifier import Identifier
 from aadhpc.probe.outbox import Outbox
+from aadhpc.probe.outsiders import Surveyor
 from aadhpc.probe.owners import Owner, Owners
 from aadhpc.probe.processes import ShortageError
 from aadhpc.probe.reader import Decode, Look, Reader
@@ -91,14 +92,15 @@ class Probe:
         sampler: Sampler,
         owners: Owners,
         decode: Decode | None,
-        outbox: Outbox,
+        outbox: Outbox[Reading],
         pace: Pace,
         clock: Clock = time,
         identifier: Identifier | None = None,
+        surveyor: Surveyor | None = None,
     ) -> None:
         self._sampler, self._owners, self._decode, self._outbox, self._pace = sampler, owners, decode, outbox, pace
         self._clock, self._attribution = clock, Attribution(owners)
-        self._identifier = identifier
+        self._identifier, self._surveyor = identifier, surveyor
         self._followed: dict[Owner, _Followed] = {}
         # Those that are blocked in a read, of owners who are no longer followed.
         self._stuck: dict[Owner, Reader] = {}
@@ -246,11 +248,14 @@ class Probe:
         fade = math.exp(-seconds / _LOAD_MEMORY_SECONDS)
         self._outside_load = {owner: load * fade for owner, load in self._outside_load.items() if load > 0.01}
         heavy = [owner for owner, load in self._outside_load.items() if load >= _HEAVY_SECONDS]
-        for owner in (*self._owners.census(), *heavy):
+        jobs = list(self._owners.census())
+        for owner in (*jobs, *heavy):
             self._follow(owner, now)
         if self._identifier:
             self._identifier.census(self._owners.members(), seconds)
         self._attribution.forget_ended()
+        if self._surveyor:
+            self._surveyor.census(set(jobs), self._attribution.known, self._epoch + now)
         self._sampler.follow_cpus()
         self._sampler.vary_period()
         self._stuck = {owner: reader for owner, reader in self._stuck.items() if reader.is_busy}

@@ -112,6 +112,8 @@ def _main(name: str, intensity: float, cap: int, deadline: float) -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
     with contextlib.suppress(OSError):  # if the node runs out of memory, this process goes first
         Path("/proc/self/oom_score_adj").write_text("1000")
+    with contextlib.suppress(OSError):  # so that `top` and the probe tell it from any other Python
+        Path("/proc/self/comm").write_text(f"aad-{name}")
     PROCESSES[name](intensity, cap - INTERPRETER_BYTES)
 
 
