@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import pandas as pd
+
 from aadhpc.core.config import SourceConfig
 from aadhpc.telemetry.prometheus.api import PrometheusApi
 from aadhpc.testbed.servers.launch import free_port, running, wait_for
@@ -65,3 +67,19 @@ def monitoring(work):
             api = PrometheusApi(urlsplit(server.location), SourceConfig())
             wait_for(lambda: "node_load1" in api.metric_names(), "the first scrape")
             yield server.location, api
+
+
+def save_metrics(api, start, end, path):
+    """A wide table, whose columns are named as `aad series` names channels."""
+    columns = {}
+    for name in api.metric_names():
+        if name.startswith("node_") and not name.startswith(("node_scrape_", "node_exporter_", "node_boot_")):
+            for series in api.stored(name, int(start * 1000), int(end * 1000)):
+                tags = ",".join(
+                    f"{tag}={text}" for tag, text in series.labels.items() if tag not in ("instance", "job")
+                )
+                columns[f"{name}{{{tags}}}" if tags else name] = pd.Series(series.values, series.times / 1000)
+    table = pd.DataFrame(columns).sort_index()
+    table.insert(0, "node", NODE)
+    table.rename_axis("timestamp").reset_index().to_parquet(path, compression="zstd", index=False)
+    print(f"{path} has {len(table)} samples of {len(columns)} series", file=sys.stderr)

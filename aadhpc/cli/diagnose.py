@@ -1,6 +1,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from aadhpc.diagnosis.recordings import Recordings
     from aadhpc.diagnosis.runs import Run
     from aadhpc.site import Site
+    from aadhpc.telemetry.source import Source
 
 _TREE_METHODS = ("stumps", "forest", "tree", "adaboost")
 _LEARNERS = ("sklearn", "scipy", "lightgbm")
@@ -26,11 +28,13 @@ _SWEPT = {
     "fdr": (click.FloatRange(0, 1, min_open=True), 0.01, "False discovery rate of feature selection; 1 keeps all."),
 }
 _SETTINGS = ("method", "window", "confidence", "fdr")
+_UNFAMILIAR = ("unfamiliar_healthy", "unfamiliar_sick")
 _SUMMARY = (
     *_SETTINGS,
     "windows",
     "false_alarms",
     "misses",
+    *_UNFAMILIAR,
     "macro_f_score",
     "overall_f_score",
     "delay_s",
@@ -116,37 +120,46 @@ def train(
 
 
 @command.command()
-@click.option("--model", "folder", type=options.PATH, required=True, help="A folder from `aad diagnose train`.")
+@click.option("--model", "folder", type=options.PATH, help="Default: diagnosis.model, or else `starter`.")
 @click.option("--since", metavar="TIME", help="Default: all of a file, or a server's last hour.")
 @click.option("--until", metavar="TIME", help="Default: the end of the data.")
 @click.option("--nodes", metavar="HOSTLIST", default="", help="Such as n[01-04]. Default: all.")
-@options.configured("source", "jobs", "timezone", "cluster")
+@options.configured("source", "probe", "jobs", "timezone", "cluster")
 @options.output_format
-def run(config: Config, folder: Path, since: str | None, until: str | None, nodes: str, form: str) -> None:
-    """Label each window of each node: healthy, an anomaly, or unknown where a metric is missing.
+def run(config: Config, folder: Path | None, since: str | None, until: str | None, nodes: str, form: str) -> None:
+    """Label each window of each node: healthy, an anomaly, unfamiliar, or unknown where a metric is missing.
 
     \b
     Example:
       aad diagnose run --source prometheus://mon:9090 --model nodes.model --nodes 'n[01-04]'
     """
     from aadhpc.cli.inputs import time_flags
+    from aadhpc.diagnosis.culprits import culprit_record, describe_culprit
     from aadhpc.diagnosis.intervals import UNKNOWN
-    from aadhpc.diagnosis.model import load_diagnosis_model
+    from aadhpc.diagnosis.model import STARTER, load_diagnosis_model
     from aadhpc.diagnosis.monitor import diagnose
+    from aadhpc.diagnosis.surroundings import Surroundings
+    from aadhpc.probe.identities import identities_folder
+    from aadhpc.scoring.neighbours import Neighbours
     from aadhpc.site import Site
 
     site, period = Site(config), time_flags(config, since, until)
-    model, source = load_diagnosis_model(folder), site.source
+    model = load_diagnosis_model(folder or config.diagnosis.model or STARTER)
+    source = site.source if folder or options.was_given("source") else site.node_source
     model.check_source(source)
-    runs = _runs(site, model.settings.series, period, nodes)
+    runs = _runs(site, source, model.settings.series, period, nodes)
     labels, diagnosed = Counter[str](), set[int]()
+    known = source.by_time, Neighbours({one.job for one in runs}), identities_folder(config)
+    around = lru_cache(1)(lambda job: Surroundings(job, model.settings.series, *known))
 
     def records() -> Iterator[Record]:
         for number, one in enumerate(runs):
-            for found in diagnose(source, model, one.job, one.node):
+            for found in diagnose(source, model, one.job, one.node, around(one.job)):
                 labels[found.label] += 1
                 diagnosed.add(number)
-                yield found._asdict() | {"time": iso(found.time), "metrics": list(found.metrics)}
+                culprit = culprit_record(found.culprit)
+                shown = {"time": iso(found.time), "metrics": list(found.metrics)}
+                yield found._asdict() | shown | {"culprit": describe_culprit(culprit) if form == "table" else culprit}
 
     print_records(records(), form)
     if short := len(runs) - len(diagnosed):
@@ -204,16 +217,22 @@ def _print_figures(records: Sequence[Record], form: str) -> None:
     if form == "json":
         print_records(records, form)
         return
+    # Columns that a release adds come last.
     rows = [
-        {key: value for key, value in record.items() if not isinstance(value, dict)}
+        {key: value for key, value in record.items() if not isinstance(value, dict) and key not in _UNFAMILIAR}
         | {f"f_{label}": score for label, score in record["f_scores"].items()}
+        | {key: record[key] for key in _UNFAMILIAR}
         for record in records
     ]
     if form == "csv":
         print_records(rows, form)
         return
     for row in rows:
-        for name, key in (("false_alarms", "false_alarm_rate"), ("misses", "miss_rate")):
+        for name, key in (
+            ("false_alarms", "false_alarm_rate"),
+            ("misses", "miss_rate"),
+            *zip(_UNFAMILIAR, _UNFAMILIAR, strict=True),
+        ):
             row[name] = None if row[key] is None else f"{row[key]:.3%}"
     print_records(rows, form, [*_SUMMARY, *(key for key in rows[0] if key.startswith("f_"))])
     click.echo()
@@ -237,11 +256,12 @@ def _recordings(config: Config, path: Path, trim: float) -> "Recordings":
         return load_recordings(source, config.series, intervals, jobs, trim, bar.show)
 
 
-def _runs(site: "Site", spec: SeriesSpec, period: tuple[float | None, float | None], hosts: str) -> list["Run"]:
+def _runs(
+    site: "Site", source: "Source", spec: SeriesSpec, period: tuple[float | None, float | None], hosts: str
+) -> list["Run"]:
     from aadhpc.diagnosis.runs import runs_of_jobs, runs_of_store, store_by_time
     from aadhpc.slurm.hostlist import expand_hosts
 
-    source = site.source
     try:
         nodes = expand_hosts(hosts)
     except ValueError as error:

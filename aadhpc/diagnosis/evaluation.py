@@ -14,6 +14,9 @@ from sklearn.preprocessing import scale
 
 from aadhpc.core.errors import InputError, suggestion
 from aadhpc.core.series import Floats, Ints
+from aadhpc.diagnosis.intervals import UNFAMILIAR
+from aadhpc.diagnosis.judging import RunJudge
+from aadhpc.diagnosis.model import NOT_FAMILIAR
 from aadhpc.diagnosis.monitor import confirmed
 from aadhpc.diagnosis.recordings import INCOMPLETE, TWO_ANOMALIES, TWO_LABELS, UNLABELLED, Recording, Recordings
 from aadhpc.diagnosis.training import Examples, application_of, check_learnable, examples_of, fit_model, select_features
@@ -34,6 +37,8 @@ _LEFT_OUT = {
 }
 
 Predictor = Callable[[Floats], Ints]
+# It is given all of a run's windows, and the places of those that have no gap.
+RunPredictor = Callable[[Floats, Ints], Ints]
 
 _COMPONENTS, _NEIGHBOURS = 10, 5
 _HEALTHY_RANGE = (2, 98)
@@ -117,32 +122,49 @@ def trials(
                     yield Trial(method, window, confidence, fdr, tested)
 
 
-def _fit(recordings: Recordings, examples: Examples, method: str, fdr: float | None, seed: int) -> Predictor:
+def _fit(recordings: Recordings, examples: Examples, method: str, fdr: float | None, seed: int) -> RunPredictor:
     if fdr is None:
-        return BASELINES[method](recordings, examples, seed)
+        predict = BASELINES[method](recordings, examples, seed)
+        return lambda windows, whole: np.concatenate([predict(windows[some]) for some in _batches(whole)])
     model = fit_model(recordings, examples, select_features(examples, fdr), method, 1, seed)
     channels = np.flatnonzero(np.isin(recordings.spec.channel_names, model.channel_names))
     numbers = np.array([recordings.labels.index(label) for label in model.settings.labels])
-    return lambda windows: numbers[model.predict(model.features(windows[:, channels]))]
+
+    def judge(windows: Floats, whole: Ints) -> Ints:
+        run, step, parts = RunJudge(model), recordings.spec.step, []
+        for some in _batches(np.arange(len(windows))):
+            parts.append(run.judge(windows[some[:, None], channels], some * step, [None] * len(some)).labels)
+        labels = np.concatenate(parts)[whole]
+        return np.where(labels < 0, labels, numbers[labels.clip(min=0)])
+
+    return judge
 
 
-def _test(run: Recording, size: int, predict: Predictor) -> Tested:
+def _batches(places: Ints) -> list[Ints]:
+    return [places[first : first + _WINDOWS_AT_ONCE] for first in range(0, len(places), _WINDOWS_AT_ONCE)]
+
+
+def _test(run: Recording, size: int, predict: RunPredictor) -> Tested:
     truth, windows = run.window_labels(size), every_window(run.rows, size)
     labels, whole = np.full(len(truth), INCOMPLETE), np.flatnonzero(truth != INCOMPLETE)
-    for first in range(0, len(whole), _WINDOWS_AT_ONCE):
-        places = whole[first : first + _WINDOWS_AT_ONCE]
-        labels[places] = predict(windows[places])
+    if len(whole):
+        labels[whole] = predict(windows, whole)
     return Tested(run, truth, labels)
 
 
 def figures(recordings: Recordings, trial: Trial) -> dict[str, Any]:
-    """A figure that the data cannot give is None. `confusion` is by true label, then by the label given."""
+    """A figure that the data cannot give is None. `confusion` is by true label, then by the label given.
+
+    A sick window that is `unfamiliar` counts as missed.
+    """
     names = recordings.labels
     truth = np.concatenate([one.truth for one in trial.tested])
     given = np.concatenate([one.labels for one in trial.tested])
     labelled, classed = truth[truth >= 0], given[truth >= 0]
-    matrix = np.zeros((len(names), len(names)), int)
-    np.add.at(matrix, (labelled, classed), 1)
+    is_unfamiliar = classed == NOT_FAMILIAR
+    columns = (*names, UNFAMILIAR) if is_unfamiliar.any() else names
+    matrix = np.zeros((len(names), len(columns)), int)
+    np.add.at(matrix, (labelled, np.where(is_unfamiliar, len(names), classed)), 1)
     anomalous = Tally.of(labelled > 0, classed > 0)
     tallies = {name: Tally.of(labelled == at, classed == at) for at, name in enumerate(names) if matrix[at].any()}
     scores = {name: tally.f1 for name, tally in tallies.items()}
@@ -168,8 +190,12 @@ def figures(recordings: Recordings, trial: Trial) -> dict[str, Any]:
         "onsets": len(delays),
         "undetected": len(delays) - len(detected),
         **{f"left_out_{why}": int((truth == mark).sum()) for why, mark in _LEFT_OUT.items()},
+        **{
+            f"unfamiliar_{kind}": rounded(ratio(int(is_unfamiliar[its].sum()), int(its.sum())), _DIGITS)
+            for kind, its in (("healthy", labelled == 0), ("sick", labelled > 0))
+        },
         "f_scores": {name: rounded(scores.get(name), _DIGITS) for name in names},
-        "confusion": {name: dict(zip(names, matrix[at].tolist(), strict=True)) for at, name in enumerate(names)},
+        "confusion": {name: dict(zip(columns, matrix[at].tolist(), strict=True)) for at, name in enumerate(names)},
     }
 
 

@@ -11,7 +11,8 @@ from aadhpc.slurm.hostlist import expand_hosts
 from aadhpc.tables.reader import open_table, plain_name, read_rows
 from aadhpc.tables.spellings import usual_spellings
 
-HEALTHY, UNKNOWN = "healthy", "unknown"
+HEALTHY, UNKNOWN, UNFAMILIAR = "healthy", "unknown", "unfamiliar"
+NO_ANOMALY = (HEALTHY, UNKNOWN, UNFAMILIAR)
 
 _NORMAL = "normal"
 _COLUMNS = {
@@ -52,7 +53,7 @@ def read_intervals(path: Path, zone: Zone) -> list[Interval]:
     }
     for column in ("node", "label", "group", "application"):
         having = [row for row in rows.values() if column in row]
-        usual = usual_spellings((row[column] for row in having), (HEALTHY, _NORMAL, UNKNOWN) * (column == "label"))
+        usual = usual_spellings((row[column] for row in having), (*NO_ANOMALY, _NORMAL) * (column == "label"))
         for row in having:
             row[column] = usual[row[column]]
     intervals: list[Interval] = []
@@ -75,8 +76,8 @@ def _placement(row: Mapping[str, str], zone: Zone, day_first: bool | None) -> tu
         raise ValueError("it needs a node, a start, an end and a label")
     if not 0 < end - start <= MAX_RUN_DAYS * DAY:
         raise ValueError(f"the end must be after the start, by at most {MAX_RUN_DAYS:,} days")
-    if row["label"] == UNKNOWN:
-        raise ValueError(f"the label {UNKNOWN!r} is kept for windows without data; remove the row")
+    if row["label"] in (UNKNOWN, UNFAMILIAR):
+        raise ValueError(f"the label {row['label']!r} is kept for windows that cannot be judged; remove the row")
     return nodes, start, end
 
 

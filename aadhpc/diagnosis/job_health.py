@@ -6,16 +6,18 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import NamedTuple
 
 from aadhpc.core.errors import UnavailableError, first_line, listing
 from aadhpc.core.job import Job
 from aadhpc.core.verdict import Finding, Sickness, Verdict
-from aadhpc.diagnosis.intervals import HEALTHY, UNKNOWN
+from aadhpc.diagnosis.intervals import NO_ANOMALY, UNFAMILIAR, UNKNOWN
 from aadhpc.diagnosis.model import METRICS_NAMED, DiagnosisModel
 from aadhpc.diagnosis.monitor import Diagnosis, diagnose
+from aadhpc.diagnosis.surroundings import Surroundings
 from aadhpc.scoring.coverage import MIN_COVERAGE
-from aadhpc.scoring.neighbours import Neighbours
+from aadhpc.scoring.neighbours import NO_NEIGHBOURS, Neighbours
 from aadhpc.scoring.pair import Pair
 from aadhpc.telemetry.source import Source
 
@@ -32,8 +34,14 @@ class SickNodes:
 
     failure = "its nodes were not diagnosed"
 
-    def __init__(self, model: Callable[[], DiagnosisModel], source: Callable[[], Source], seconds: float) -> None:
-        self._model, self._source, self._seconds = model, source, seconds
+    def __init__(
+        self,
+        model: Callable[[], DiagnosisModel],
+        source: Callable[[], Source],
+        seconds: float,
+        identities: Path | None = None,
+    ) -> None:
+        self._model, self._source, self._seconds, self._identities = model, source, seconds, identities
         self._is_checked, self._paused_until, self._outage = False, 0.0, ""
 
     def check(self) -> None:
@@ -45,7 +53,9 @@ class SickNodes:
                 if not self._is_checked:
                     self._model().check_source(self._source())
                     self._is_checked = True
-                return with_node_health(verdict, self._source(), self._model(), self._seconds)
+                return with_node_health(
+                    verdict, self._source(), self._model(), self._seconds, neighbours, self._identities
+                )
             except UnavailableError as error:
                 log.warning("job %s: %s: %s", verdict.job.job_id, self.failure, error)
                 self._paused_until, self._outage = time.monotonic() + _PAUSE_SECONDS, first_line(error)
@@ -71,13 +81,15 @@ class NodeHealth(NamedTuple):
     was_seen: bool
 
 
-def node_health(source: Source, model: DiagnosisModel, job: Job, node: str, deadline: float) -> NodeHealth:
+def node_health(
+    source: Source, model: DiagnosisModel, job: Job, node: str, deadline: float, around: Surroundings
+) -> NodeHealth:
     tallies, windows, labelled, in_time = defaultdict[str, _Tally](_Tally), 0, 0, True
-    for window in diagnose(source, model, job, node):
+    for window in diagnose(source, model, job, node, around):
         if not (in_time := time.monotonic() < deadline):
             break
-        windows, labelled = windows + 1, labelled + (window.label != UNKNOWN)
-        if window.label not in (HEALTHY, UNKNOWN):
+        windows, labelled = windows + 1, labelled + (window.label not in (UNKNOWN, UNFAMILIAR))
+        if window.label not in NO_ANOMALY:
             tallies[window.label].add(window)
     step = model.settings.series.step
     found = [
@@ -87,14 +99,24 @@ def node_health(source: Source, model: DiagnosisModel, job: Job, node: str, dead
     return NodeHealth(found, in_time and labelled >= max(model.settings.confidence, MIN_COVERAGE * windows))
 
 
-def with_node_health(verdict: Verdict, source: Source, model: DiagnosisModel, seconds: float = math.inf) -> Verdict:
-    """Other jobs wait for their verdicts meanwhile, so it stops after about `seconds`."""
+def with_node_health(
+    verdict: Verdict,
+    source: Source,
+    model: DiagnosisModel,
+    seconds: float = math.inf,
+    neighbours: Neighbours = NO_NEIGHBOURS,
+    identities: Path | None = None,
+) -> Verdict:
+    """Other jobs wait for their verdicts meanwhile, so it stops after about `seconds`.
+
+    It names no culprit: the verdict is kept and exported as one user's, and the culprit is another's.
+    """
     job, deadline = verdict.job, time.monotonic() + seconds
     if job.span is None or job.span[1] - job.span[0] < model.settings.shortest_run:
         return replace(verdict, nodes_diagnosed=0)
-    healths = []
+    healths, around = [], Surroundings(job, model.settings.series, source.by_time, neighbours, identities)
     for node in source.nodes(job):
-        healths.append(node_health(source, model, job, node, deadline))
+        healths.append(node_health(source, model, job, node, deadline, around))
         if time.monotonic() >= deadline:
             verdict = verdict.remarking(f"the diagnosis of its nodes was cut short after {seconds:g} s")
             break

@@ -1,31 +1,36 @@
-"""A diagnosis model, and its folder: settings as JSON and trees as plain arrays."""
+"""What every diagnosis model has, and its folder."""
 
 import math
+from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
-from aadhpc.core.files import atomic_folder
+from aadhpc.core.files import atomic_folder, bundled
 from aadhpc.core.metrics import SeriesSpec
-from aadhpc.core.series import Floats, Ints, Series
-from aadhpc.learning.features import OF_NODES
+from aadhpc.core.series import Floats, Ints, Mask, Series
+from aadhpc.diagnosis.culprits import Account
 from aadhpc.learning.folder import ModelFormat
-from aadhpc.learning.forest import Forest
+from aadhpc.probe.outsiders import Outsider
 from aadhpc.scoring.coverage import MAX_COARSENESS
 from aadhpc.telemetry.source import Source
 
-MANIFEST, TREES = "diagnosis.json", "trees.npz"
+MANIFEST = "diagnosis.json"
+# In place of a folder.
+STARTER = "starter"
 METRICS_NAMED = 3
+# In place of a label's number. Those between are the marks of `recordings.py`.
+NO_PREDICTION, NOT_FAMILIAR = -1, -5
 
 
 class Settings(msgspec.Struct, frozen=True):
-    """`series` has only the metrics that the trees use, and `features` a channel and a statistic for each input.
+    """`series` has only the metrics that the model uses, and `features` a channel and a statistic for each input.
 
     `window` is in steps and `trim` in seconds. `labels` starts with `healthy`. `periods` has the seconds between
-    samples in training, for the channels that had them further apart than the step.
+    samples in training, for the channels that had them further apart than the step. `changes` is like `features`,
+    for the trees that compare a window with its run's normal.
     """
 
     series: SeriesSpec
@@ -35,10 +40,12 @@ class Settings(msgspec.Struct, frozen=True):
     labels: tuple[str, ...]
     features: tuple[tuple[str, str], ...]
     periods: dict[str, float] = {}
+    changes: tuple[tuple[str, str], ...] = ()
+    kind: Literal["trees", "limits"] = "trees"
 
     @property
     def file_name(self) -> str:
-        return TREES
+        return "trees.npz" if self.kind == "trees" else "limits.json"
 
     @property
     def trimmed_steps(self) -> int:
@@ -50,53 +57,78 @@ class Settings(msgspec.Struct, frozen=True):
         return (self.trimmed_steps + self.window) * self.series.step + self.trim
 
 
+class Normal(NamedTuple):
+    """Earlier windows of the run that share no row, oldest first. The last ended `ages` steps before those judged."""
+
+    windows: Floats
+    ages: Floats
+
+
+class Judged(NamedTuple):
+    """For each window, its place in `labels` before the confidence threshold, and the channels behind an anomaly.
+
+    A label is `by_change` if it rests on the run's normal alone, so that a phase of the job could explain it.
+    """
+
+    labels: Ints
+    metrics: list[tuple[str, ...]]
+    by_change: Mask
+
+
 _FORMAT = ModelFormat(MANIFEST, Settings, "diagnosis model", "make one with `aad diagnose train`", indent=0)
 
 
-class DiagnosisModel:
-    def __init__(self, settings: Settings, trees: bytes) -> None:
-        self.settings, self.id = settings, _FORMAT.id_of(settings, trees)
-        self._trees, self._forest = trees, Forest(trees)
-        self.channel_names = settings.series.channel_names
-        places = {name: place for place, name in enumerate(self.channel_names)}
-        self._channel_of_feature = np.array([places[channel] for channel, _ in settings.features])
-        statistics = np.array([OF_NODES.statistics.index(statistic) for _, statistic in settings.features])
-        self._wanted = self._channel_of_feature * len(OF_NODES.statistics) + statistics
-        self.used_channels = np.isin(np.arange(len(places)), self._channel_of_feature)
-        self._periods = np.array([settings.periods.get(name, settings.series.step) for name in places])
+class DiagnosisModel(ABC):
+    """Windows are given as windows × channels × steps."""
 
-    def too_coarse(self, series: Series) -> NDArray[np.bool_]:
+    used_channels: Mask
+    # Whether it compares a window with its run's normal, and whether it may misname one that spans an onset.
+    compares: bool
+    misnames_onsets: bool
+
+    def __init__(self, settings: Settings, predictor: bytes, stored_id: str | None = None) -> None:
+        self.settings, self._predictor = settings, predictor
+        self.id = stored_id or _FORMAT.id_of(settings, predictor)
+        self.channel_names = settings.series.channel_names
+        self._periods = np.array([settings.periods.get(name, settings.series.step) for name in self.channel_names])
+
+    @abstractmethod
+    def judge(self, windows: Floats, normal: Normal | None, accounts: list[Account | None]) -> Judged:
+        """`accounts` has what the probe saw in each window. Only a model that `compares` is given a normal."""
+
+    @abstractmethod
+    def opening(self, window: Floats) -> Floats:
+        """What of a run's first window is taken for normal, in the shape of a window."""
+
+    def window_steps(self, series: Series) -> int:
+        return self.settings.window
+
+    def culprit(self, label: str, account: Account) -> Outsider | None:
+        return account.likeliest
+
+    def too_coarse(self, series: Series) -> Mask:
         """For each channel. A window of it would be mostly interpolation, with a shape that no node had."""
         return np.asarray(series.periods > MAX_COARSENESS * self._periods)
 
     def check_source(self, source: Source) -> None:
         advice = f" Diagnosis model {self.id} needs it; train one with the --metrics you have."
-        source.check_metrics(self.settings.series.metrics, advice)
-
-    def features(self, windows: Floats) -> Floats:
-        """From windows × channels × steps. The windows may be of one node or of many."""
-        return OF_NODES.features(windows, self._wanted)
-
-    def predict(self, features: Floats) -> Ints:
-        """Each window's place in `labels`, before the confidence threshold."""
-        if not len(features):
-            return np.empty(0, np.intp)
-        return np.asarray(self._forest.probabilities(features).argmax(axis=1))
-
-    def metrics_behind(self, features: Floats, labels: Ints) -> list[tuple[str, ...]]:
-        """For each window, the channels that moved the trees furthest towards its label."""
-        named = []
-        for gains in self._forest.contributions(features, labels):
-            by_channel = np.bincount(self._channel_of_feature, gains)
-            best = np.argsort(-by_channel)[:METRICS_NAMED]
-            named.append(tuple(self.channel_names[channel] for channel in best if by_channel[channel] > 0))
-        return named
+        needed = {name for name, used in zip(self.channel_names, self.used_channels, strict=True) if used}
+        metrics = [one for one in self.settings.series.metrics if any(its.name in needed for its in one.channels())]
+        source.check_metrics(metrics, advice)
 
     def save(self, folder: Path, training: dict[str, Any]) -> None:
         with atomic_folder(folder, MANIFEST) as draft:
-            _FORMAT.write(draft, self.settings, self._trees, training)
+            _FORMAT.write(draft, self.settings, self._predictor, training)
+
+
+def diagnosis_folder(location: str | Path) -> Path:
+    return bundled("model") / "nodes" if str(location) == STARTER and not Path(STARTER).exists() else Path(location)
 
 
 def load_diagnosis_model(location: str | Path) -> DiagnosisModel:
-    with _FORMAT.reading(Path(location)) as stored:
-        return DiagnosisModel(stored.settings, stored.predictor)
+    from aadhpc.diagnosis.limits import LimitsModel
+    from aadhpc.diagnosis.trees import TreeModel
+
+    with _FORMAT.reading(diagnosis_folder(location)) as stored:
+        kind = TreeModel if stored.settings.kind == "trees" else LimitsModel
+        return kind(stored.settings, stored.predictor, stored.id)

@@ -8,6 +8,7 @@ from matplotlib.patches import Patch
 
 from aadhpc.core.series import true_runs
 from aadhpc.diagnosis.evaluation import Trial
+from aadhpc.diagnosis.intervals import UNFAMILIAR
 
 _MOST_RUNS = 100
 
@@ -26,7 +27,7 @@ def draw_trial(trial: Trial, confusion: Mapping[str, Mapping[str, int]], step: f
     above.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     for (row, column), count in np.ndenumerate(counts):
         above.text(column, row, f"{count:,}", ha="center", va="center", color="w" if shares[row, column] > 0.6 else "k")
-    above.set_xticks(range(len(names)), names)
+    above.set_xticks(range(counts.shape[1]), [*names, UNFAMILIAR][: counts.shape[1]])
     above.set_yticks(range(len(names)), names)
     above.set(xlabel="given label", ylabel="true label")
 
@@ -37,7 +38,9 @@ def draw_trial(trial: Trial, confusion: Mapping[str, Mapping[str, int]], step: f
                 spans = [(first * step, (stop - first) * step) for first, stop in true_runs(labels == number)]
                 below.broken_barh(spans, (top, 0.38), facecolors=colour)
     below.set_yticks(range(len(shown)), [f"{one.run.node} {one.run.unit}" for one in shown], size=7, parse_math=False)
-    below.set(ylim=(len(shown) - 0.4, -0.6), xlabel="seconds; true label above, given below; blank is left out")
+    below.set(
+        ylim=(len(shown) - 0.4, -0.6), xlabel="seconds; true label above, given below; blank is left out or unfamiliar"
+    )
     keys = [Patch(color=colour) for colour in colours]
     below.legend(keys, names, ncols=6, frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1))
     return figure

@@ -1,5 +1,6 @@
 """From labelled runs to a model: windows, feature selection, and trees."""
 
+import io
 import logging
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -16,21 +17,27 @@ from sklearn.tree import DecisionTreeClassifier
 from aadhpc.core.errors import InputError, listing
 from aadhpc.core.series import Floats, Ints
 from aadhpc.diagnosis.intervals import HEALTHY
-from aadhpc.diagnosis.model import DiagnosisModel, Settings
-from aadhpc.diagnosis.recordings import Recording, Recordings
+from aadhpc.diagnosis.model import Settings
+from aadhpc.diagnosis.recordings import INCOMPLETE, Recording, Recordings
+from aadhpc.diagnosis.trees import CHANGES, TreeModel, change_places, opening_of
 from aadhpc.learning.features import OF_NODES
-from aadhpc.learning.forest import Trees
+from aadhpc.learning.forest import Trees, pack_arrays
 from aadhpc.learning.windows import every_window
 
 # Neighbouring windows are near-copies, so beyond a label's share of these only every few of its windows are used.
 _MOST_WINDOWS = 12_000
 _TREES, _BOOSTED_DEPTH = 100, 5
+# Still familiar: a level within this share of its range beyond training, and a change this many times the largest.
+_LEVEL_MARGIN, _CHANGE_MARGIN = 0.25, 4
 
 log = logging.getLogger(__name__)
 
 
 class Examples(NamedTuple):
-    """Windows with one label. `places` are within `runs`, and those that are `apart` share no row."""
+    """Windows with one label. `places` are within `runs`, and those that are `apart` share no row.
+
+    `changes` are from the opening of the window's run, which shows nothing if the run `opened_sick`.
+    """
 
     size: int
     features: Floats
@@ -39,6 +46,8 @@ class Examples(NamedTuple):
     places: Ints
     applications: NDArray[np.str_]
     apart: NDArray[np.bool_]
+    changes: Floats
+    opened_sick: NDArray[np.bool_]
 
     def of_runs(self, runs: Sequence[int]) -> "Examples":
         kept = np.isin(self.runs, runs)
@@ -50,13 +59,20 @@ def examples_of(recordings: Recordings, size: int) -> Examples:
     counts = np.bincount(np.concatenate([own[own >= 0] for own in labels]), minlength=len(recordings.labels))
     strides = counts * len(counts) // _MOST_WINDOWS + 1
     every = np.arange(len(recordings.spec.channel_names) * len(OF_NODES.statistics))
-    parts = []
+    changing, parts = change_places(np.arange(len(recordings.spec.channel_names) * len(CHANGES))), []
     for number, (run, own) in enumerate(zip(recordings.runs, labels, strict=True)):
         places = np.concatenate([np.flatnonzero(own == label)[::stride] for label, stride in enumerate(strides)])
         places.sort()
-        features = OF_NODES.features(every_window(run.rows, size)[places], every)
+        if not len(whole := np.flatnonzero(own != INCOMPLETE)):
+            continue
+        windows, first = every_window(run.rows, size), whole[0]
+        features = OF_NODES.features(windows[places], every)
+        changes = features[:, changing] - OF_NODES.features(opening_of(windows[first])[None], changing)
+        opened_sick = np.full(len(places), np.mean(opening_of(run.labels[None, first : first + size]) > 0) > 0.25)
         runs, applications = (np.full(len(places), value) for value in (number, application_of(run)))
-        parts.append((features, own[places], runs, places, applications, _apart(places, size)))
+        parts.append((features, own[places], runs, places, applications, _apart(places, size), changes, opened_sick))
+    if not parts:
+        raise _too_few(size, HEALTHY)
     return Examples(size, *map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -72,13 +88,17 @@ def application_of(run: Recording) -> str:
     return min(run.values_of("application"), default="")
 
 
+def _too_few(size: int, lacking: str) -> InputError:
+    return InputError(
+        f"no whole window of {size} steps to train on is {lacking}; "
+        "give more or longer intervals, or lower --window or --trim"
+    )
+
+
 def check_learnable(examples: Examples, labels: Sequence[str]) -> None:
     absent = [label for number, label in enumerate(labels) if number not in examples.labels]
     if HEALTHY in absent or len(absent) == len(labels) - 1:
-        raise InputError(
-            f"no whole window of {examples.size} steps to train on is {HEALTHY if HEALTHY in absent else 'anomalous'}; "
-            "give more or longer intervals, or lower --window or --trim"
-        )
+        raise _too_few(examples.size, HEALTHY if HEALTHY in absent else "anomalous")
     if absent:
         log.warning("no whole window to train on is %s, so the model cannot name it", listing(absent))
 
@@ -111,22 +131,58 @@ def ks_p_values(one: Floats, other: Floats) -> Floats:
 
 def fit_model(
     recordings: Recordings, examples: Examples, selected: Ints, method: str, confidence: int, seed: int
-) -> DiagnosisModel:
+) -> TreeModel:
     """The model keeps only the features, and the metrics, that its trees split on."""
     fitted = classifier(method, seed).fit(examples.features[:, selected], examples.labels)
     splits, content = export(fitted)
     if not len(splits):
         raise InputError("nothing in the metrics tells the labels apart; check the intervals' times (--timezone)")
     channels = recordings.spec.channel_names
-    pairs = (divmod(feature, len(OF_NODES.statistics)) for feature in selected[splits].tolist())
-    features = tuple((channels[channel], OF_NODES.statistics[statistic]) for channel, statistic in pairs)
-    used = {channel for channel, _ in features}
+    of_changes, change_trees = _fit_changes(examples, selected, method, seed)
+
+    def named(features: Ints) -> tuple[tuple[str, str], ...]:
+        pairs = (divmod(feature, len(OF_NODES.statistics)) for feature in features.tolist())
+        return tuple((channels[channel], OF_NODES.statistics[statistic]) for channel, statistic in pairs)
+
+    features, changes = named(selected[splits]), named(of_changes)
+    used = {channel for channel, _ in features + changes}
     metrics = tuple(one for one in recordings.spec.metrics if any(channel.name in used for channel in one.channels()))
     labels = tuple(recordings.labels[number] for number in fitted.classes_)
     series = replace(recordings.spec, metrics=metrics)
     periods = {name: period for name, period in recordings.periods.items() if name in used}
-    settings = Settings(series, examples.size, confidence, recordings.trim, labels, features, periods)
-    return DiagnosisModel(settings, content)
+    settings = Settings(series, examples.size, confidence, recordings.trim, labels, features, periods, changes)
+    with np.load(io.BytesIO(content)) as levels:
+        arrays = dict(levels) | _familiar(examples, np.flatnonzero(np.isin(channels, series.channel_names)))
+    return TreeModel(settings, pack_arrays(arrays | {"change_trees": np.frombuffer(change_trees, np.uint8)}))
+
+
+def _fit_changes(examples: Examples, selected: Ints, method: str, seed: int) -> tuple[Ints, bytes]:
+    """The statistics whose changes the trees split on, and the trees. There are none if anomalies come too early."""
+    if any(examples.opened_sick[examples.labels == label].mean() > 0.5 for label in np.unique(examples.labels)):
+        log.warning(
+            "an anomaly begins as early as most of its runs, so the model will call new applications unfamiliar; "
+            "let each run be healthy for a minute first"
+        )
+        return np.empty(0, np.intp), b""
+    places = change_places(np.arange(examples.changes.shape[1]))
+    columns = np.flatnonzero(np.isin(places // len(OF_NODES.statistics), selected // len(OF_NODES.statistics)))
+    changes, labels = examples.changes[~examples.opened_sick][:, columns], examples.labels[~examples.opened_sick]
+    # What drifts one way under these applications may drift the other way under the next.
+    mirrored = -changes[labels == 0]
+    changes, labels = np.concatenate([changes, mirrored]), np.concatenate([labels, labels[labels == 0]])
+    splits, content = export(classifier(method, seed).fit(changes, labels))
+    return places[columns[splits]], content
+
+
+def _familiar(examples: Examples, channels: Ints) -> dict[str, Floats]:
+    """The bounds of each channel's mean under each label, and of its change."""
+    means = examples.features[:, channels * len(OF_NODES.statistics) + OF_NODES.statistics.index("mean")].astype(float)
+    # With the healthy windows, since one that spans an onset lies between the two.
+    by_label = [means[np.isin(examples.labels, (0, label))] for label in np.unique(examples.labels)]
+    low, high = (np.array([bound(its, axis=0) for its in by_label]) for bound in (np.min, np.max))
+    margin = _LEVEL_MARGIN * (high - low) + 1e-6 * np.abs(high)
+    changes = np.abs(examples.changes[:, channels * len(CHANGES) + CHANGES.index("mean")]).max(axis=0)
+    return {"familiar_levels": np.array([low - margin, high + margin]), "familiar_changes": _CHANGE_MARGIN * changes}
 
 
 def classifier(method: str, seed: int) -> Any:

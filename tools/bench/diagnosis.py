@@ -37,13 +37,13 @@ examples = examples_of(recordings, WINDOW).of_runs([at for at in range(len(recor
 model = fit_model(recordings, examples, select_features(examples, 0.01), "stumps", 5, 0)
 channels = np.isin(recordings.spec.channel_names, model.channel_names)
 nodes = np.concatenate([every_window(recordings.runs[at].rows[:, channels], WINDOW)[::20] for at in test])
-together = cpu_seconds_of(lambda: model.predict(model.features(nodes)), 3) / len(nodes)
+together = cpu_seconds_of(lambda: model.levels.predict(model.levels.features(nodes)), 3) / len(nodes)
 print(f"{len(model.settings.features)} features: {1 / together:,.0f} nodes a second (target: 2,000)")
 
 # The recordings have fewer metrics that vary, so these values are generated.
 wide = np.random.default_rng(0).normal(size=(1, METRICS, WINDOW)).astype(np.float32)
-every, one = np.arange(METRICS * len(OF_NODES.statistics)), model.features(nodes[:1])
-ours = cpu_seconds_of(lambda: (OF_NODES.features(wide, every), model.predict(one)), 100)
+every, one = np.arange(METRICS * len(OF_NODES.statistics)), model.levels.features(nodes[:1])
+ours = cpu_seconds_of(lambda: (OF_NODES.features(wide, every), model.levels.predict(one)), 100)
 baseline = cpu_seconds_of(lambda: metric_by_metric(wide[0]), 2)
 print(
     f"{METRICS} metrics: {ours * 1e3:.2f} ms, one by one {baseline * 1e3:.0f} ms: {baseline / ours:.0f}× (target: 25×)"
