@@ -170,9 +170,8 @@ class Site:
         if config.diagnosis.model and diagnose:
             from aadhpc.diagnosis.job_health import SickNodes
 
-            examiners.append(
-                SickNodes(lambda: self.diagnosis_model, lambda: self.node_source, config.diagnosis.seconds)
-            )
+            seconds, identities = config.diagnosis.seconds, identities_folder(config)
+            examiners.append(SickNodes(lambda: self.diagnosis_model, lambda: self.node_source, seconds, identities))
         examiners += [GpuWork(lambda: self.source), Waste(), *self.what_ran]
         return Scorer(_WhenAsked(self), examiners, config.exempt, self.knowledge.rule_for)
 

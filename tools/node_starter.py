@@ -13,10 +13,9 @@ from pathlib import Path
 import msgspec
 
 from aadhpc.diagnosis.limits import LABELS, SERIES, Limits, LimitsModel
-from aadhpc.diagnosis.model import MANIFEST, Settings
-from aadhpc.testbed.checkout import STARTER
+from aadhpc.diagnosis.model import MANIFEST, STARTER, Settings, diagnosis_folder
 
-FOLDER = STARTER / "nodes"
+FOLDER = diagnosis_folder(STARTER)
 MIB = 1 << 20
 LIMITS = Limits(
     cores=0.3,

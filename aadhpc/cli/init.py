@@ -21,6 +21,7 @@ _KEYS = {
     "cluster": "slurm.cluster",
     "slurm_bin": "slurm.bin_dir",
     "archive": "backup.archive",
+    "diagnosis_model": "diagnosis.model",
 }
 
 log = logging.getLogger(__name__)
@@ -52,6 +53,12 @@ log = logging.getLogger(__name__)
     help="How much a comment says. Default: full; or checked, which gives no verdict, under PrivateData=jobs.",
 )
 @click.option("--archive", metavar="FOLDER", help="Have cron back up each day's telemetry to this folder.")
+@click.option(
+    "--diagnosis-model",
+    metavar="FOLDER",
+    callback=lambda _, __, given: given if given in (None, "starter") else str(Path(given).absolute()),
+    help="Find sick nodes with this model, or with `starter`, which reads node_exporter.",
+)
 @click.option("--cluster", metavar="NAME", help="Serve only this cluster, of several on one slurmdbd.")
 @click.option("--user", metavar="NAME", help="Who runs the services. Default: SlurmUser; with --sweep-only, aadhpc.")
 @click.option("--slurm-bin", metavar="FOLDER", help="Where Slurm's commands are, if not on a service's PATH.")

@@ -65,7 +65,7 @@ _OVERRIDES: dict[str, tuple[str, dict[str, Any]]] = {
     ),
     "model": ("model", {"metavar": "FOLDER", "help": "A model folder. Default: a starter model."}),
     "second_model": ("second_model", {"metavar": "FOLDER", "help": "A model to ask for a second opinion."}),
-    "diagnosis_model": ("diagnosis.model", {"metavar": "FOLDER", "help": "A model that tells sick nodes."}),
+    "diagnosis_model": ("diagnosis.model", {"metavar": "FOLDER", "help": "A model of sick nodes, or `starter`."}),
     "timezone": (
         "timezone",
         {"metavar": "ZONE", "help": "For times without a zone. Default: the machine's."},

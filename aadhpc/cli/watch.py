@@ -13,7 +13,7 @@ from aadhpc.core.config import Config
 from aadhpc.core.errors import InputError, listing
 
 _JOB_TABLE = ("time", "job_id", "user", "verdict", "score", "checks", "flagged", "reason", "detail")
-_NODE_TABLE = ("time", "node", "label", "metrics", "job_ids")
+_NODE_TABLE = ("time", "node", "label", "metrics", "job_ids", "culprit")
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +59,7 @@ def command(config: Config, once: bool, period: float | None, checks: int | None
 
 def _print_rounds(rounds: Iterable[Sequence[Record]], form: str) -> None:
     """Tables for each round, without the healthy nodes; but one header for all of a CSV."""
+    from aadhpc.diagnosis.culprits import describe_culprit
     from aadhpc.service.watch.nodes import NODE_KEYS
     from aadhpc.service.watch.streaks import JOB_KEYS
 
@@ -74,5 +75,6 @@ def _print_rounds(rounds: Iterable[Sequence[Record]], form: str) -> None:
     for records in rounds:
         print_records((record for record in records if record["kind"] == "job"), form, _JOB_TABLE)
         if nodes := [record for record in records if record["kind"] == "node"]:
-            print_records(unwell := [node for node in nodes if node["label"] != "healthy"], form, _NODE_TABLE)
+            unwell = [node for node in nodes if node["label"] != "healthy"]
+            print_records(({**one, "culprit": describe_culprit(one["culprit"])} for one in unwell), form, _NODE_TABLE)
             log.info("%d of %d nodes are healthy", len(nodes) - len(unwell), len(nodes))

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from aadhpc.core.series import Floats
 from aadhpc.probe.outsiders import HOLDING_SECONDS, Outsider, Survey
 
 _BUSY_CORES = 0.25
@@ -44,12 +43,12 @@ class Account(NamedTuple):
         return busiest if (busiest := self.busiest) and busiest.cores >= _BUSY_CORES else self.hungriest
 
 
-def accounts_of(surveys: Sequence[Survey], ends: Floats, seconds: float) -> list[Account | None]:
+def accounts_of(surveys: Sequence[Survey], ends: Sequence[float], seconds: float) -> list[Account | None]:
     """For each window of that length; None where the probe was not watching at its end."""
     if not surveys:
         return [None] * len(ends)
     times, accounts = [survey.time for survey in surveys], list[Account | None]()
-    for end in ends.tolist():
+    for end in ends:
         first, stop = max(bisect.bisect(times, end - seconds) - 1, 0), bisect.bisect(times, end)
         first += times[first] < end - seconds - HOLDING_SECONDS
         accounts.append(Account(surveys[first:stop]) if stop and times[stop - 1] >= end - HOLDING_SECONDS else None)

@@ -15,6 +15,7 @@ from aadhpc.diagnosis.culprits import Account
 from aadhpc.diagnosis.intervals import HEALTHY
 from aadhpc.diagnosis.model import NOT_FAMILIAR, DiagnosisModel, Judged, Normal, Settings
 from aadhpc.probe.outsiders import LARGE, Outsider
+from aadhpc.telemetry.source import Source
 
 _CPU, _PRESSURE = "node_cpu_seconds_total", "node_pressure_cpu_waiting_seconds_total"
 _MEMORY, _FAULTS, _SWITCHES = "node_memory_AnonPages_bytes", "node_vmstat_pgfault", "node_context_switches_total"
@@ -109,6 +110,10 @@ class LimitsModel(DiagnosisModel):
         super().__init__(settings, predictor, stored_id)
         self._limits = msgspec.json.decode(predictor, type=Limits)
         self.used_channels = np.array([name != _PRESSURE for name in self.channel_names])
+
+    def check_source(self, source: Source) -> None:
+        needed = [metric for metric in self.settings.series.metrics if metric.name != _PRESSURE]
+        source.check_metrics(needed, " The starter model of nodes reads node_exporter; set diagnosis.source.")
 
     def opening(self, window: Floats) -> Floats:
         return window

@@ -112,9 +112,7 @@ class DiagnosisModel(ABC):
 
     def check_source(self, source: Source) -> None:
         advice = f" Diagnosis model {self.id} needs it; train one with the --metrics you have."
-        needed = {name for name, used in zip(self.channel_names, self.used_channels, strict=True) if used}
-        metrics = [one for one in self.settings.series.metrics if any(its.name in needed for its in one.channels())]
-        source.check_metrics(metrics, advice)
+        source.check_metrics(self.settings.series.metrics, advice)
 
     def save(self, folder: Path, training: dict[str, Any]) -> None:
         with atomic_folder(folder, MANIFEST) as draft:

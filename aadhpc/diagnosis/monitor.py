@@ -94,7 +94,8 @@ class NodeMonitor:
         model, settings = self._model, self._settings
         ends = self.next - settings.series.step * np.arange(len(windows))[::-1]
         seconds = self._steps * settings.series.step
-        accounts = accounts_of(around.surveys(node, ends[0] - seconds, ends[-1]) if around else (), ends, seconds)
+        surveys = around.surveys(node, ends[0] - seconds, ends[-1]) if around else ()
+        accounts = accounts_of(surveys, ends.tolist(), seconds)
         self._judge = self._judge or RunJudge(model, node)
         predicted, metrics, _ = self._judge.judge(windows, ends, accounts, around)
         history = np.concatenate([self._recent, predicted])

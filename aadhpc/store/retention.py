@@ -22,6 +22,7 @@ from aadhpc.core.times import DAY
 from aadhpc.core.verdict import COMMENT_PREFIX
 from aadhpc.jobs.outside import is_outside
 from aadhpc.probe.identities import erase_identities, identities_folder, identities_of
+from aadhpc.probe.outsiders import erase_outsiders, outsiders_of
 from aadhpc.slurm.accounting import COMMENT_FIELDS, Accounting
 from aadhpc.slurm.comments import newest_run, write_comments
 from aadhpc.store.cases import Cases, State
@@ -75,12 +76,15 @@ def export_what_ran(store: VerdictStore, config: Config, user: str) -> Iterator[
     yield from ({"kind": "program-day", **day._asdict()} for day in program_days(store, user=user)[user])
     if (folder := identities_folder(config)) and (uid := _uid_of(user)) is not None:
         yield from ({"kind": "identity", **identity} for identity in identities_of(folder, uid))
+        yield from ({"kind": "outsider", **outsider} for outsider in outsiders_of(folder, uid))
 
 
 def erase_what_ran(config: Config, user: str) -> int:
     """From the probes' folder."""
     folder = identities_folder(config)
-    return erase_identities(folder, uid) if folder and (uid := _uid_of(user)) is not None else 0
+    if not folder or (uid := _uid_of(user)) is None:
+        return 0
+    return erase_identities(folder, uid) + erase_outsiders(folder, uid)
 
 
 def _uid_of(user: str) -> int | None:
@@ -159,6 +163,12 @@ def _erase_rows(store: Database, user: str) -> int:
             connection.execute(statement)
         whose = f"ifnull(json_extract({SOUND_RECORD}, '$.user'), :user)"
         connection.execute(f"DELETE FROM alerts WHERE kind = 'digest' AND {whose} = :user", {"user": user})
+        # A node's alert is still due, without its culprit.
+        connection.execute(
+            "UPDATE alerts SET record = json_set(record, '$.culprit', NULL) WHERE kind = 'sick-node' AND :user IN "
+            f"(json_extract({SOUND_RECORD}, '$.culprit.user'), '' || json_extract({SOUND_RECORD}, '$.culprit.uid'))",
+            {"user": user},
+        )
         # The path of a profile names its owner.
         connection.execute("DELETE FROM errors WHERE instr(message, ?)", (f"/{user}/",))
         connection.execute("DELETE FROM attempts WHERE instr(error, ?)", (f"/{user}/",))

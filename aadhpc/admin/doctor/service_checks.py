@@ -14,6 +14,7 @@ from aadhpc.backup.archives import nightly_archives
 from aadhpc.core.config import Config
 from aadhpc.core.errors import listing
 from aadhpc.core.files import is_unmade
+from aadhpc.diagnosis.model import diagnosis_folder
 from aadhpc.store.journal import PULSE_SECONDS
 
 # One long job can keep the worker from its pulse for a while, so a shorter silence is only a warning.
@@ -59,9 +60,8 @@ def _files_read(config: Config) -> Iterator[Path]:
     ):
         named = (getattr(section, key, None) for key in ("password_file", "token_file", "ca_file", "url_file"))
         yield from map(Path, filter(None, named))
-    for folder in map(
-        Path, filter(None, (config.model, config.probe.model, config.second_model, config.diagnosis.model))
-    ):
+    of_nodes = config.diagnosis.model and diagnosis_folder(config.diagnosis.model)
+    for folder in map(Path, filter(None, (config.model, config.probe.model, config.second_model, of_nodes))):
         yield folder
         yield from sorted(file for file in folder.glob("*") if file.suffix in _MODEL_SUFFIXES)
 

@@ -11,6 +11,7 @@ from aadhpc.admin.doctor.glimpses import RECENT_SECONDS, Glimpse, live_store, me
 from aadhpc.admin.status import span
 from aadhpc.core.errors import listing
 from aadhpc.core.files import bundled
+from aadhpc.diagnosis.model import STARTER
 from aadhpc.scoring.coverage import MAX_COARSENESS
 from aadhpc.scoring.model import model_folder
 from aadhpc.slurm.hostlist import fold_hosts
@@ -71,7 +72,7 @@ def second_model(facts: Facts) -> Result:
 def diagnosis_model(facts: Facts) -> Result:
     diagnosis = facts.config.diagnosis
     if not diagnosis.model:
-        return Result("ok", "not used: diagnosis.model is not set")
+        return Result("ok", f"not used: diagnosis.model is not set; `{STARTER}` reads node_exporter")
     model = facts.site.diagnosis_model
     source = facts.site.node_source if diagnosis.source.location else facts.source()
     model.check_source(source)

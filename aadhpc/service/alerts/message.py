@@ -7,6 +7,7 @@ from typing import Any
 
 from aadhpc.core.errors import listing
 from aadhpc.core.text import printable
+from aadhpc.diagnosis.culprits import describe_culprit
 from aadhpc.store.outbox import Kind, Record
 
 VERSION = 1
@@ -19,7 +20,7 @@ _CLOSING: dict[Kind, str] = {
     "finished-job": "A score is a lead, not proof. `aad cases show CASE` has the evidence.",
     "running-job": "A score is a lead, not proof. The verdict comes when the job ends.",
     "outside-work": "A score is a lead, not proof. It may still be running. `aad explain uid-N` says why.",
-    "sick-node": "The model knows only the anomalies that it was trained on. `aad diagnose run` shows each window.",
+    "sick-node": "The model knows only a few anomalies, and can be wrong. `aad diagnose run` shows each window.",
     "digest": "A case is a lead, not proof. `aad cases show CASE` has the evidence.",
     "test": "No job is concerned.",
 }
@@ -110,7 +111,9 @@ def _card_line(text: str, **style: object) -> dict[str, Any]:
 def _describe_node(alert: Record, quote: Quote) -> str:
     shown = f", shown by {listing(map(quote, alert['metrics']))}" * bool(alert["metrics"])
     running = f", running job {listing(map(quote, alert['job_ids']))}" * bool(alert["job_ids"])
-    return f"node {quote(alert['node'])} has {quote(alert['label'])}{shown}{running}"
+    culprit = describe_culprit(alert.get("culprit"), quote)
+    blame = f"; outside the job is {culprit}" * bool(culprit)
+    return f"node {quote(alert['node'])} has {quote(alert['label'])}{shown}{running}{blame}"
 
 
 def _describe_job(alert: Record, quote: Quote) -> str:
