@@ -35,6 +35,10 @@ class ArchivedJobs:
         self._ranges = functools.cache(_ranges)
         self._columns = functools.lru_cache(_DAYS_KEPT_IN_MEMORY)(_columns)
 
+    def summary(self) -> str:
+        days = [path.parent.name for path in self._files(-math.inf)]
+        return f"the jobs that ended from {min(days)} to {max(days)}" if days else "no job records"
+
     def runs_of(self, job_ids: Sequence[str]) -> list[Job]:
         wanted = sorted(set(job_ids))
         among = functools.partial(pc.is_in, value_set=pa.array(wanted, pa.string()))

@@ -31,6 +31,15 @@ _OTHER_STATES = {
     **dict.fromkeys(("FAIL", "FAILURE"), "FAILED"),
     "TIMED_OUT": "TIMEOUT",
 }
+# As in slurm.h: the low byte counts through these, and sacct shows the first of the flags that is set instead.
+NUMBERED_STATES = (
+    *("PENDING", "RUNNING", "SUSPENDED", "COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "PREEMPTED"),
+    *("BOOT_FAIL", "DEADLINE", "OUT_OF_MEMORY"),
+)
+_STATE_BITS = {15: "COMPLETING", 14: "CONFIGURING", 13: "RESIZING", 10: "REQUEUED", 20: "REQUEUED", 11: "REQUEUED"}
+_STATE_BITS |= {12: "REQUEUED", 19: "REVOKED"}
+# The same at every site. Those from 1001 on, such as GPUs, are each site's own.
+TRES_IDS = {"cpu": 1, "mem": 2, "node": 4}
 # What Slurm's database has for a number that is not set.
 UNSET = 0xFFFF_FFFE
 SIZES = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40, "P": 1 << 50}
@@ -43,7 +52,8 @@ _PLAIN = re.compile(_NUMBER)
 _CLOCK = re.compile(r"(?:(\d{1,12})(?:-| days?,? \+?))?((?:\d{1,12}:){0,3}\d{1,12}(?:[.,]\d+)?)", re.IGNORECASE)
 _WITH_UNIT = re.compile(rf"({_NUMBER}) ?(d(?:ays?)?|h(?:ours?|rs?)?|m(?:inutes?|ins?)?|s(?:econds?|ecs?)?)[ ,t]*")
 _SECONDS_IN = {"d": DAY, "h": HOUR, "m": 60, "s": 1}
-_GPUS = re.compile(r"gres/gpu(:[^=]*)?=(\d{1,12})")
+# In a list of TRES, or of GRES as Slurm wrote them up to 20.02.
+_GPUS = re.compile(r"gres/gpu(:[^=]*)?=(\d{1,12})|(?:^|,)(?:gres[:/])?gpu(:[^:,=]+)?:(\d{1,12})")
 _GPU_SHARES = re.compile(r"gres/(shard|mps)(:[^=]*)?=[1-9]")
 
 
@@ -100,10 +110,23 @@ def state(text: str) -> str:
     return _OTHER_STATES.get(word, word)
 
 
+def state_number(text: str) -> int | None:
+    """None unless it could be one of Slurm's."""
+    found = re.fullmatch(r"(\d{1,8})(?:\.0)?", text)
+    return int(found[1]) if found and int(found[1]) & 0xFF < len(NUMBERED_STATES) else None
+
+
+def numbered_state(text: str) -> str:
+    """As `state`, for Slurm's database."""
+    if (number := state_number(text)) is None:
+        return state(text)
+    return next((name for bit, name in _STATE_BITS.items() if number >> bit & 1), NUMBERED_STATES[number & 0xFF])
+
+
 @functools.lru_cache(maxsize=1 << 12)
 def gpus(tres: str) -> int:
     """The total if it is listed, else the sum over GPU types. A share of a GPU counts as one."""
-    counts = {kind: int(number) for kind, number in _GPUS.findall(tres)}
+    counts = {found[0] or found[2]: int(found[1] or found[3]) for found in _GPUS.findall(tres)}
     return counts.get("", sum(counts.values())) or int(shares_a_gpu(tres))
 
 
@@ -118,3 +141,10 @@ def task_id(job_id: str, array_id: str, task: str) -> str:
     if not (job_id.isdigit() and task.isdigit()) or array_id == "0" or task == str(UNSET):
         return job_id
     return f"{array_id if array_id.isdigit() else job_id}_{task}"
+
+
+def component_id(job_id: str, leader: str, offset: str) -> str:
+    """`12+1`, likewise, for a part of a heterogeneous job."""
+    leader, offset = leader.removesuffix(".0"), offset.removesuffix(".0")
+    is_part = leader.isdigit() and offset.isdigit() and leader != "0" and offset != str(UNSET)
+    return f"{leader}+{offset}" if is_part else job_id

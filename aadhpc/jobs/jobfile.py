@@ -1,17 +1,21 @@
 """Saved job records as Jobs: any file that `layout` recognises, or those of an archive."""
 
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
 from aadhpc.core.archive import JOBS_FILE, day_folders, is_archive, readable_day, thesis_days
-from aadhpc.core.errors import InputError
+from aadhpc.core.clustercockpit import is_job_archive
+from aadhpc.core.errors import InputError, listing
 from aadhpc.core.job import Job, export_advice
 from aadhpc.core.times import Zone, zone_named
 from aadhpc.jobs import records
+from aadhpc.jobs.clustercockpit import CockpitJobs
 from aadhpc.jobs.formats.fields import sacct_fields
 from aadhpc.jobs.formats.layout import Layout, recognise
 from aadhpc.jobs.rows import in_batches
 from aadhpc.jobs.runs import Runs
+from aadhpc.tables.reader import read_errors
 
 _FOLLOWS_FROM = {
     "start": ({"submit", "wait"}, {"end", "elapsed"}),
@@ -27,6 +31,8 @@ def read_jobs(
     Times without a zone are in `timezone`, by default the machine's. `columns` names those of a file with no header.
     Only if nothing is required may a file lack job ids, which are then empty.
     """
+    if is_job_archive(Path(path)):
+        return CockpitJobs(Path(path)).runs_between(None, None)
     zone, layouts = zone_named(timezone), [recognise(file, columns, required) for file in files_in(Path(path))]
     runs = _archived(layouts) if layouts and layouts[0].is_archived else _normalised(layouts, zone, required)
     if runs:
@@ -41,7 +47,12 @@ def files_in(path: Path) -> list[Path]:
         return [day / JOBS_FILE for day in day_folders(path) if readable_day(day) and (day / JOBS_FILE).exists()]
     if days := thesis_days(path / "Jobs") or thesis_days(path):
         return [file for _, _, day in days for file in sorted(day.glob("*.parquet"))]
-    raise InputError(f"{path} is a folder, and no archive; give a file of job records")
+    with read_errors(path):
+        inside = listing(sorted(one.name for one in itertools.islice(path.iterdir(), 1000))) or "nothing"
+    raise InputError(
+        f"{path} is a folder, and no archive of aad-backup's or ClusterCockpit's; it holds {inside}; "
+        "give a file of job records"
+    )
 
 
 def _archived(layouts: Sequence[Layout]) -> Runs:
@@ -68,4 +79,5 @@ def _check_columns(layout: Layout, required: Sequence[str]) -> None:
     ]
     if missing:
         advice = export_advice(sacct_fields({*required, *found}))
-        raise InputError(f"{layout.table.path} has no {' or '.join(missing)} column; {advice}")
+        present = listing((name[:30] for name in layout.table.header if name), 12)
+        raise InputError(f"{layout.table.path} has no {' or '.join(missing)} column, only {present}; {advice}")

@@ -1,6 +1,7 @@
 """How much memory a job asked for, which Slurm has written in several ways."""
 
 import functools
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -8,29 +9,47 @@ import numpy as np
 
 from aadhpc.core.errors import InputError
 from aadhpc.core.job import Job
-from aadhpc.core.series import Floats
+from aadhpc.core.series import Floats, Mask
 from aadhpc.jobs import cells
 from aadhpc.jobs.formats.fields import find_fields
 from aadhpc.jobs.formats.layout import Layout
 from aadhpc.jobs.normaliser import allocated_cpus
 from aadhpc.jobs.rows import Column, Rows
-from aadhpc.tables.reader import Table
+from aadhpc.tables.reader import Table, plain_name
 
-# Slurm marks memory that is for each CPU by the top bit of its megabytes, which some exports leave in.
-_PER_CPU_32, _PER_CPU_64 = (float(1 << bit) * cells.SIZES["M"] for bit in (31, 63))
+_MEGABYTE = cells.SIZES["M"]
+# Slurm marks memory that is for each CPU by the top bit of its megabytes, which its database and some exports keep.
+_PER_CPU_32, _PER_CPU_64 = 1 << 31, 1 << 63
+# No job asks for so many megabytes.
+_SURELY_BYTES = 1 << 27
 _TELLING = ("ReqMem", "ReqTRES", "tres")
 
 
 def memory_asked(rows: Rows, nodes: Floats, asked_cpus: Floats) -> Floats:
-    """In bytes, for the whole job. A float cannot hold what lies under the 64-bit mark."""
-    amounts, cpus = rows.sizes("ReqMem"), first_known(allocated_cpus(rows), lambda: asked_cpus)
+    """In bytes, for the whole job."""
+    megabytes, cpus = rows.sizes("ReqMem") / _MEGABYTE, first_known(allocated_cpus(rows), lambda: asked_cpus)
     texts, codes = rows.text("ReqMem").distinct()
-    asked = np.select(
-        [amounts >= _PER_CPU_64, amounts >= _PER_CPU_32, *(texts.matches(f"(?i){end}$")[codes] for end in "cn")],
-        [np.nan, (amounts - _PER_CPU_32) * cpus, amounts * cpus, amounts * nodes],
-        amounts,
+    for_cpus, for_nodes = (texts.matches(f"(?i){end}$")[codes] for end in "cn")
+    if rows.has("ReqMem") and plain_name(rows.layout.name("ReqMem")) == "memreq":
+        for_nodes |= rows.text("tres").matches("^1=") | rows.layout.is_slurmdbds
+    under_mark = texts.numbers(_under_mark)[codes]
+    is_bare = texts.matches(r"^[\d.]+$")[codes] & (rows.layout.unit("ReqMem") == _MEGABYTE)
+    readings: tuple[tuple[Mask, Floats | float], ...] = (
+        (under_mark > 0, under_mark * cpus),
+        (megabytes >= float(_PER_CPU_64), np.nan),  # saved as a float, which cannot hold what lies under the mark
+        (is_bare & (megabytes >= _SURELY_BYTES) & (megabytes % _MEGABYTE == 0), megabytes / _MEGABYTE),
+        (megabytes >= _PER_CPU_32, (megabytes - _PER_CPU_32) * cpus),
+        (for_cpus, megabytes * cpus),
+        (for_nodes, megabytes * nodes),
     )
+    asked = np.select([when for when, _ in readings], [amount for _, amount in readings], megabytes) * _MEGABYTE
     return first_known(asked, lambda: rows.in_tres("ReqTRES", "mem"), lambda: rows.in_tres("tres", "mem"))
+
+
+def _under_mark(text: str) -> int | None:
+    """The megabytes in a number that has the 64-bit mark, which makes a signed one negative."""
+    megabytes = int(text) % _PER_CPU_64 if re.fullmatch(r"-?922337203\d{10}", text) else None
+    return megabytes if megabytes and megabytes < _PER_CPU_32 else None
 
 
 def memory_asked_by(job: Job) -> float | None:

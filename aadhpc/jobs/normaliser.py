@@ -15,6 +15,7 @@ from aadhpc.core.job import UNFINISHED_STATES
 from aadhpc.core.series import Floats, Mask
 from aadhpc.core.times import QUARTER_HOUR
 from aadhpc.jobs import cells
+from aadhpc.jobs.formats.asides import SACCT_ID
 from aadhpc.jobs.formats.fields import OF_JOBS_ALONE, is_column_name, looks_like_a_header
 from aadhpc.jobs.rows import Column, Positions, Rows
 from aadhpc.jobs.runs import Fields, Runs, settled
@@ -67,7 +68,8 @@ class Normaliser:
         ):
             as_job = places[row] if may_be_job[row] else None
             self._strays.append(_Stray(first_step + step, (cluster, parent), job_places[above[step]], as_job))
-        its_own = Fields({"name": names, "cpu_time": steps.text("cpu_seconds")}, {"job": job_places[above]})
+        cpu_times = steps.text("cpu_seconds" if steps.has("cpu_seconds") else "UserCPU")
+        its_own = Fields({"name": names, "cpu_time": cpu_times}, {"job": job_places[above]})
         self._steps.append(its_own | self._of_steps(steps))
 
         kept = jobs if follows.all() else rows[may_be_job]
@@ -123,10 +125,22 @@ def _records(rows: Rows) -> Rows:
     nothing = rows.text(first).is_one_of("", layout.name(first), "\ufeff" + layout.name(first))
     some = rows[nothing]
     nothing[nothing] = np.all([some.text(column).is_one_of("", layout.name(column)) for column in others], axis=0)
-    rows = rows[~nothing]
+    rows = _without_markers(rows[~nothing], present)
     if rows.has("job_id") and (blank := rows.text("job_id").is_one_of("")).any():
         raise rows.error(blank, "a row's job id is blank; fill it in or remove the row")
     return rows
+
+
+def _without_markers(rows: Rows, present: list[str]) -> Rows:
+    """A word or a note alone on its line, which a spreadsheet or fixed widths have given empty cells."""
+    others = [column for column in present if rows.layout.table.found[column]]
+    if 0 not in rows.columns or not rows.has("job_id") or len(others) < 2:
+        return rows
+    notes = rows.at(0).as_text()
+    alone = np.all([rows.text(column).is_one_of("") for column in others], axis=0) & ~notes.matches(f"^{SACCT_ID}$")
+    for note in notes[alone].tolist():
+        rows.layout.notices.passed_over(rows.layout.origin, note)
+    return rows[~alone]
 
 
 def _refuse_other_headers(rows: Rows, present: list[str]) -> None:
@@ -174,19 +188,32 @@ def _job_fields(rows: Rows, may_end_first: Mask) -> Fields:
     texts = {column: rows.text(column) for column in _PLAIN_TEXTS} | _ids(rows) | {"state": _states(rows)}
     start, end, runtime = run_times(rows, may_end_first)
     submit = recorded_times(rows, "submit") if rows.has("submit") else start - rows.seconds("wait")
-    gpus = rows.counts("gpus")
-    in_tres = rows.numbers("tres", lambda tres: cells.gpus(tres) if tres else None)
     # Nobody can be asked to mend what sacct says, and the job must not be lost over it.
-    cpu_seconds = rows.seconds("cpu_seconds", lenient=rows.layout.from_sacct)
+    cpu_seconds = cpu_time(rows, lenient=rows.layout.from_sacct)
     times = {"submit": submit, "start": start, "end": end, "runtime": runtime, "cpu_seconds": cpu_seconds}
-    return Fields(
-        texts, times | {"cpus": allocated_cpus(rows), "gpus": np.where(gpus > 0, gpus, np.fmax(gpus, in_tres))}
-    )
+    return Fields(texts, times | {"cpus": allocated_cpus(rows, runtime), "gpus": _gpus(rows)})
 
 
-def allocated_cpus(rows: Rows) -> Floats:
+def cpu_time(rows: Rows, *, lenient: bool) -> Floats:
+    if rows.has("cpu_seconds") or not rows.has("UserCPU", "SystemCPU"):
+        return rows.seconds("cpu_seconds", lenient=lenient)
+    return rows.seconds("UserCPU", lenient=lenient) + rows.seconds("SystemCPU", lenient=lenient)
+
+
+def allocated_cpus(rows: Rows, runtime: Floats | None = None) -> Floats:
     cpus = rows.counts("cpus")
+    if runtime is not None and rows.has("CPUTime"):  # which is the runtime times the CPUs
+        cpus = np.round(rows.seconds("CPUTime", lenient=True) / np.where(runtime > 0, runtime, np.nan))
     return cpus if (cpus > 0).all() else np.where(cpus > 0, cpus, np.fmax(cpus, rows.in_tres("tres", "cpu")))
+
+
+def _gpus(rows: Rows) -> Floats:
+    """A job is given the GPUs that it asks for."""
+    gpus, tres = rows.counts("gpus"), "tres" if rows.has("tres") else "ReqTRES"
+    for column in filter(rows.has, (tres, "gres")):
+        listed = rows.numbers(column, lambda text: cells.gpus(text) if text else None)
+        gpus = np.where(gpus > 0, gpus, np.fmax(gpus, listed))
+    return gpus
 
 
 def _ids(rows: Rows) -> dict[str, Column]:
@@ -196,12 +223,16 @@ def _ids(rows: Rows) -> dict[str, Column]:
         raw_ids = job_ids if rows.has("array_id") and not rows.has("raw_id") else raw_ids
         parts = job_ids.tolist(), rows.text("array_id").tolist(), rows.text("task").tolist()
         job_ids = job_ids.of(map(cells.task_id, *parts))
+    if rows.has("het_id", "het_offset", "job_id"):
+        parts = job_ids.tolist(), rows.text("het_id").tolist(), rows.text("het_offset").tolist()
+        raw_ids = raw_ids if rows.has("raw_id") else rows.text("job_id").without_suffix(".0")
+        job_ids = job_ids.of(map(cells.component_id, *parts))
     blank = raw_ids.is_one_of("")
     return {"job_id": job_ids, "raw_id": job_ids if blank.all() else raw_ids.replaced(blank, job_ids[blank])}
 
 
 def _states(rows: Rows) -> Column:
-    return rows.text("state").changed(cells.state)
+    return rows.text("state").changed(cells.numbered_state if rows.layout.has_state_numbers else cells.state)
 
 
 def run_times(rows: Rows, may_end_first: Mask | bool) -> tuple[Floats, Floats, Floats]:

@@ -12,7 +12,7 @@ from aadhpc.core.job import TEXT_FIELDS, Job, Step
 from aadhpc.core.times import Zone
 from aadhpc.jobs.formats.fields import COLUMNS
 from aadhpc.jobs.formats.layout import Layout
-from aadhpc.jobs.normaliser import Normaliser, run_times
+from aadhpc.jobs.normaliser import Normaliser, cpu_time, run_times
 from aadhpc.jobs.rows import Column, Rows
 from aadhpc.jobs.runs import Fields, Runs, settled
 from aadhpc.slurm.accounting import COMMENT_FIELDS
@@ -85,7 +85,7 @@ def _of_jobs(rows: Rows) -> Fields:
 
 def _of_steps(rows: Rows) -> Fields:
     start, end, _ = run_times(rows, may_end_first=True)
-    cpu_seconds = rows.seconds("cpu_seconds", lenient=True)
+    cpu_seconds = cpu_time(rows, lenient=True)
     return Fields(values={"hosts": _hosts(rows), "start": start, "end": end, "cpu_seconds": cpu_seconds})
 
 

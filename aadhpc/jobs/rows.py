@@ -173,7 +173,9 @@ class Rows:
             return np.full(len(self), np.nan)
         lists, codes = self.text(column).distinct()
         unit = cells.SIZES["M"] if name == "mem" and column != "TRESUsageInTot" else 1
-        amounts = lists.captured(rf"(?i)(?:^|,){name}=(?P<amount>\d{{1,20}}(?:\.\d*)?[KMGTP]?)")
+        amounts = lists.captured(
+            rf"(?i)(?:^|,)(?:{name}|{cells.TRES_IDS[name]})=(?P<amount>\d{{1,20}}(?:\.\d*)?[KMGTP]?)"
+        )
         return amounts.numbers(functools.partial(cells.size, unit=unit), Form("size", unit))[codes]
 
     def numbers(self, column: str, parse: Parser, form: Form | None = None) -> Floats:

@@ -1,6 +1,8 @@
 """Runs and their steps as columns, and what is settled once all are known: which never ran, and which are repeats."""
 
+import itertools
 import logging
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -159,10 +161,23 @@ class _Sighting(NamedTuple):
         return self.state in UNFINISHED_STATES or (not self.state and self.start is not None and self.end is None)
 
 
+def _shared_by_tasks(rows: Sequence[_Sighting]) -> set[Hashable]:
+    """The ids, with their submit times, of which two different runs went on at once."""
+    spans = defaultdict(list)
+    for row in set(rows):
+        if not row.unfinished and row.start is not None and row.end is not None:
+            spans[row[:4]].append((row.start, row.end))
+    return {
+        job for job, own in spans.items() if any(later[0] < one[1] for one, later in itertools.pairwise(sorted(own)))
+    }
+
+
 def _kept_rows(rows: Sequence[_Sighting]) -> list[int]:
     """For each row, the position of the one that stands for its run: the last of those that know most."""
     # An id that sacct cut short says nothing.
-    named = {position: row for position, row in enumerate(rows) if not row.job_id.endswith("+")}
+    # Nor does one that an array's tasks share, for two of those can be alike in everything.
+    arrays = _shared_by_tasks(rows)
+    named = {place: row for place, row in enumerate(rows) if not (row.job_id.endswith("+") or row[:4] in arrays)}
     latest = {row: position for position, row in named.items()}
     later: dict[Hashable, int] = {}  # than a row that was saved while its run waited or ran
     for row, position in sorted(latest.items(), key=lambda entry: not entry[0].unfinished):

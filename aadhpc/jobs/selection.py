@@ -4,12 +4,22 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from aadhpc.core.job import Job
+from aadhpc.core.times import iso
 
 
 def time_covered(jobs: Sequence[Job]) -> tuple[float, float | None]:
     """From the first start to the last end; open-ended if one of them still runs."""
     ends = [job.end for job in jobs]
     return min(job.start or 0 for job in jobs), None if None in ends else max(end or 0 for end in ends)
+
+
+def summary_of(jobs: Sequence[Job]) -> str:
+    """How many there are, with the range of their ids and times."""
+    ids = sorted({job.parent_id for job in jobs} - {""}, key=lambda job_id: (len(job_id), job_id))
+    times = [time for job in jobs for time in (job.start, job.end) if time is not None]
+    summary = f"{len(jobs):,} job{'s' * (len(jobs) != 1)}"
+    summary += f" with ids from {ids[0][:40]} to {ids[-1][:40]}" if ids else " with no ids" * bool(jobs)
+    return summary + (f", between {iso(min(times))} and {iso(max(times))}" if times else "")
 
 
 class JobIndex:

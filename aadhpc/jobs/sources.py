@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Protocol, runtime_checkable
 
 from aadhpc.clients.access import split_address
 from aadhpc.core.archive import is_archive
+from aadhpc.core.clustercockpit import is_job_archive
 from aadhpc.core.config import Config
 from aadhpc.core.errors import InputError
 from aadhpc.core.job import Job
 from aadhpc.jobs.accounting import CommandAccounting, open_accounting
+from aadhpc.jobs.clustercockpit import CockpitJobs
 from aadhpc.jobs.jobfile import read_jobs
-from aadhpc.jobs.selection import JobIndex
+from aadhpc.jobs.selection import JobIndex, summary_of
 from aadhpc.slurm.accounting import JobSource
 
 _NOT_AT_WORK = frozenset({"PENDING", "SUSPENDED", "PD", "S"})
@@ -26,6 +29,8 @@ def open_jobs(config: Config, columns: Sequence[str] = ()) -> JobSource:
         from aadhpc.jobs.archive_search import ArchivedJobs  # imports Arrow
 
         return ArchivedJobs(Path(location))
+    if "://" not in location and is_job_archive(Path(location)):
+        return CockpitJobs(Path(location), config.jobs.longest_run_days)
     if "://" not in location:
         return _SavedJobs(Path(location), config.jobs.timezone or config.timezone, columns, config.jobs.header_names)
     url = split_address(location)
@@ -36,6 +41,16 @@ def open_jobs(config: Config, columns: Sequence[str] = ()) -> JobSource:
     from aadhpc.jobs.examon import ExamonJobs
 
     return ExamonJobs(url, config.jobs, config.timezone)
+
+
+@runtime_checkable
+class _Summed(Protocol):
+    def summary(self) -> str: ...
+
+
+def what_it_has(records: JobSource) -> str:
+    """For a message that says what was not found, from records that can tell at little cost."""
+    return f", which has {records.summary()}" if isinstance(records, _Summed) else ""
 
 
 def is_live(location: str) -> bool:
@@ -65,6 +80,9 @@ class _SavedJobs:
     @cached_property
     def _index(self) -> JobIndex:
         return JobIndex(self._jobs)
+
+    def summary(self) -> str:
+        return summary_of(self._jobs)
 
     def runs_of(self, job_ids: Sequence[str]) -> list[Job]:
         wanted = {job for job_id in job_ids for job in self._index.find(job_id)}

@@ -35,45 +35,62 @@ COLUMNS: Mapping[str, tuple[str, ...]] = {
 }
 # After those in COLUMNS, best first. Letter case, spaces and punctuation do not count.
 _OTHER_NAMES: Mapping[str, str] = {
-    "job_id": "job_number id_job jid slurm_job_id job_no",
+    "job_id": "job_number id_job jid slurm_job_id job_no local_job_id cobalt_jobid",
     "array_id": "array_job_id id_array_job",
-    "task": "array_task_id id_array_task array_index task_number task_id",
-    "cluster": "cluster_name",
-    "user": "owner id_user usr login",
+    "task": "array_task_id id_array_task array_index job_array_index task_number task_id",
+    "het_id": "het_job_id",
+    "het_offset": "het_job_offset",
+    "cluster": "cluster_name machine_name",
+    "user": "owner id_user usr login system_username user_hash username_genid",
     "Group": "Group group_name group_id GID id_group",
-    "account": "project project_name project_id account_id acct",
-    "partition": "partition_name queue_name qname queue_number",
+    "account": "project project_name project_id account_id acct account_hash project_name_genid",
+    "partition": "partition_name queue_name qname queue_number vc",
     "qos": "qos_name",
-    "state": "status job_status",
-    "submit": "time_submit submitted submitted_at submission_time submission submit_date qtime queued_at",
-    "Eligible": "eligible_time time_eligible",
-    "start": "time_start started started_at start_date begin begin_time",
-    "end": "time_end ended ended_at end_date finish finish_time finished finished_at completion_time",
-    "wait": "wait wait_time queue_wait",
-    "elapsed": "runtime duration wallclock_used walltime_used used_walltime wallclock execution_time",
+    "state": "status job_status exit_state",
+    "submit": "time_submit submitted submitted_at submitted_time submission_time submission submit_date qtime "
+    "queued_at queued_timestamp submit_time_ts submit_time_timestamp adt",
+    "Eligible": "eligible_time time_eligible eligible_time_ts",
+    "start": "time_start started started_at start_date begin begin_time start_timestamp start_time_ts "
+    "start_time_timestamp sdt",
+    "end": "time_end ended ended_at end_date finish finish_time finished finished_at completion_time end_timestamp "
+    "end_time_ts end_time_timestamp edt",
+    "wait": "wait wait_time queue_wait wait_duration",
+    "elapsed": "runtime duration wallclock_used walltime_used used_walltime wallclock execution_time wall_duration",
     "Timelimit": "TimelimitRaw req_time requested_time time_req walltime_req req_walltime requested_walltime "
-    "wallclock_req walltime_limit walltime_requested",
+    "wallclock_req walltime_limit walltime_requested elpl walltime",
     "nodes": "hostlist hostname hostnames node_names",
-    "NNodes": "AllocNodes node_count num_nodes node_cnt nodes_alloc num_nodes_alloc nodes_used number_of_nodes",
-    "ReqNodes": "ReqNodes requested_nodes nodes_req num_nodes_req nodes_requested",
-    "cpus": "cpu_count cores num_cores ncores processors procs nprocs num_procs cpus_alloc num_cores_alloc "
-    "processors_used allocated_processors",
-    "ReqCPUS": "ReqCPUS requested_cpus cpus_req num_cores_req processors_req requested_processors req_procs",
+    "NNodes": "AllocNodes node_count num_nodes node_num node_cnt nodes_alloc num_nodes_alloc nodes_used "
+    "number_of_nodes nnuma",
+    "ReqNodes": "ReqNodes requested_nodes nodes_req num_nodes_req nodes_requested nnumr",
+    "cpus": "cpu_count cpu_num cores num_cores core_count ncores processors procs nprocs num_procs cpus_alloc "
+    "num_cores_alloc cores_used processors_used processor_count allocated_processors cnumat",
+    "ReqCPUS": "ReqCPUS requested_cpus cpus_req num_cores_req cores_requested processors_req requested_processors "
+    "req_procs cnumr",
     "NTasks": "NTasks",
-    "gpus": "gpus num_gpus ngpus gpu_count num_gpus_alloc gpus_alloc",
-    "tres": "tres_alloc_str",
-    "ReqTRES": "tres_req_str",
+    "gpus": "gpus num_gpus num_gpu gpu_num ngpus gpu_count num_gpus_alloc gpus_alloc gpus_used gpus_req "
+    "gpus_requested num_gpus_req",
+    "gres": "AllocGRES gres_alloc gres_used",
+    "tres": "tres_alloc_str tres_alloc",
+    "ReqTRES": "tres_req_str tres_req",
     "cpu_seconds": "cpu_used",
+    "UserCPU": "UserCPU",
+    "SystemCPU": "SystemCPU",
+    "CPUTime": "CPUTimeRAW CPUTime",
     "ReqMem": "requested_memory mem_req memory_req req_memory requested_mem mem_requested memory_requested mem",
-    "MaxRSS": "MaxRSS used_memory memory_used mem_used used_mem max_mem max_memory peak_memory memory",
+    "MaxRSS": "MaxRSS used_memory memory_used mem_used used_mem max_mem max_memory peak_memory memory mmszu",
     "TRESUsageInTot": "TRESUsageInTot",
     "Priority": "Priority",
-    "name": "executable application app",
+    "name": "executable application app name_hash jnam",
     "SubmitLine": "SubmitLine",
     "interactive": "interactive",
     "Constraints": "Constraints",
     "WorkDir": "WorkDir",
 }
+# These can as well be a row's number, or a job's name.
+_LAST_RESORTS = ("job", "id")
+# Each is needed only to work out the other.
+_STANDS_IN_FOR = {"UserCPU": "cpu_seconds", "SystemCPU": "cpu_seconds", "CPUTime": "cpus"}
+_SLURMDBD_ONLY = frozenset({"idjob", "iduser", "idassoc", "idarrayjob", "jobdbinx", "tresalloc", "tresreq"})
 FIELDS = {
     column: (*COLUMNS.get(column, ()), *_OTHER_NAMES.get(column, "").split()) for column in (*COLUMNS, *_OTHER_NAMES)
 }
@@ -109,7 +126,9 @@ def _meanings() -> Mapping[str, list[_Meaning]]:
     for column, names in FIELDS.items():
         for rank, name in enumerate(map(plain_name, names)):
             for suffix, unit in {"": None, **_UNITS.get(column, {})}.items():
-                meanings.setdefault(name + suffix, []).append(_Meaning(column, rank, unit))
+                meanings.setdefault(name + suffix, []).append(
+                    _Meaning(column, rank + 100 * (name in _LAST_RESORTS), unit)
+                )
     return meanings
 
 
@@ -120,7 +139,8 @@ def find_fields(header: Sequence[str]) -> dict[str, int]:
         for position, name in enumerate(header)
         for meaning in _meanings().get(plain_name(name), ())
     )
-    return {column: position for _, position, column in reversed(ranked)}
+    found = {column: position for _, position, column in reversed(ranked)}
+    return {column: position for column, position in found.items() if _STANDS_IN_FOR.get(column) not in found}
 
 
 def is_column_name(text: str) -> bool:
@@ -138,8 +158,8 @@ def looks_like_a_header(cells: Sequence[str]) -> bool:
 def stated_unit(name: str) -> int | None:
     """Seconds or bytes in a bare number of the column with this name, if the name settles it."""
     plain = plain_name(name)
-    of_sacct = {"timelimitraw": 60, "maxrss": 1}
-    return of_sacct.get(plain) or next((meaning.unit for meaning in _meanings().get(plain, ())), None)
+    by_convention = {"timelimitraw": 60, "maxrss": 1, "elpl": 1, "mmszu": 1}
+    return by_convention.get(plain) or next((meaning.unit for meaning in _meanings().get(plain, ())), None)
 
 
 def unit_of(column: str, name: str) -> int:
@@ -152,6 +172,11 @@ def is_from_sacct(header: Sequence[str], delimiter: str) -> bool:
     if delimiter in (",", ";", "\t") or not all(map(str.isalnum, names)):
         return bool(names & _SACCT_ONLY) or names <= _SACCT_TOO
     return not set(map(str.lower, names)).isdisjoint(map(str.lower, _SACCT_ONLY | _SACCT_TOO))
+
+
+def is_slurmdbds(header: Sequence[str]) -> bool:
+    """Whether the columns are those of the job table in Slurm's database."""
+    return not _SLURMDBD_ONLY.isdisjoint(map(plain_name, header))
 
 
 def sacct_fields(columns: Collection[str]) -> list[str]:

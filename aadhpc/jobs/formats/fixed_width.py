@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from aadhpc.core.errors import InputError
-from aadhpc.jobs.formats.fields import FIELDS, OF_JOBS_ALONE
+from aadhpc.jobs.formats.asides import STATE_OR_TIME, Notices, is_no_record, other_header
+from aadhpc.jobs.formats.fields import FIELDS, OF_JOBS_ALONE, looks_like_a_header
 from aadhpc.tables.reader import Table, plain_name, read_lines
-from aadhpc.tables.remarks import is_comment, is_marker
 
 Spans = tuple[tuple[int, int], ...]
 
@@ -77,10 +77,10 @@ def cut(record: str, spans: Spans) -> list[str] | None:
     return None
 
 
-def rows(table: Table, spans: Spans, required: Sequence[str] = ()) -> Iterator[tuple[int, list[str]]]:
+def rows(table: Table, spans: Spans, notices: Notices, required: Sequence[str] = ()) -> Iterator[tuple[int, list[str]]]:
     """A value of which too little is left is blank, or an error if its column is `required`."""
     columns, warned, last_job = {place: column for column, place in table.found.items()}, set[int](), ""
-    for number, padded in _records(table, spans):
+    for number, padded in _records(table, spans, notices):
         cells = [cell.strip() for cell in padded]
         if "job_id" in table.found:
             job_id = cells[table.found["job_id"]] = _whole_id(table, cells, last_job)
@@ -99,7 +99,7 @@ def rows(table: Table, spans: Spans, required: Sequence[str] = ()) -> Iterator[t
         yield number, cells
 
 
-def _records(table: Table, spans: Spans) -> Iterator[tuple[int, list[str]]]:
+def _records(table: Table, spans: Spans, notices: Notices) -> Iterator[tuple[int, list[str]]]:
     """A newline in a name breaks a record into lines that are together as long as one."""
     width, record, began = spans[-1][1], "", 0
     for number, line in enumerate(itertools.chain(read_lines(table), [""]), table.header_line + 1):
@@ -107,19 +107,25 @@ def _records(table: Table, spans: Spans) -> Iterator[tuple[int, list[str]]]:
         if record and line and len(record) + len(text) <= width + 1 and not _starts_record(table, text, spans):
             record += "\n" + text
             continue
-        if record.strip() and not RULE.fullmatch(record) and not _is_aside(table, record, spans):
-            if (cells := cut(record, spans)) is None:
-                raise InputError(f"{table.where(began)} does not line up with the columns; export with `sacct -P`")
-            if header_in(record, spans) != table.header:
-                yield began, cells
+        if record.strip() and not RULE.fullmatch(record) and (cells := _cells(table, began, record, spans, notices)):
+            yield began, cells
         record, began = text, number
 
 
-def _is_aside(table: Table, record: str, spans: Spans) -> bool:
-    """A comment or a marker. Either may be a job's name, where that comes first."""
-    if table.found.get("job_id") != 0:
-        return is_comment(record) and (table.found.get("name") != 0 or cut(record, spans) is None)
-    return is_comment(record) or (is_marker(cut(record, spans) or [record]) and not record.lstrip()[0].isdigit())
+def _cells(table: Table, number: int, record: str, spans: Spans, notices: Notices) -> list[str] | None:
+    """None for what is no record."""
+    cells, words = cut(record, spans), record.split()
+    has_id = cells is not None and cells[table.found.get("job_id", 0)].strip()[:1].isdigit()
+    is_named_so = cells is not None and table.found.get("name") == 0 and record.startswith(" ")
+    if header_in(record, spans) == table.header or (is_no_record(record) and not (has_id or is_named_so)):
+        return None
+    if looks_like_a_header(words):
+        raise InputError(other_header(table, number))
+    if not (cells or words[0][0].isdigit() or any(map(STATE_OR_TIME.match, words))):
+        notices.passed_over(table.path, record)
+    elif cells is None:
+        raise InputError(f"{table.where(number)} does not line up with the columns; export with `sacct -P`")
+    return cells
 
 
 def _starts_record(table: Table, text: str, spans: Spans) -> bool:

@@ -5,14 +5,16 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from aadhpc.core.errors import InputError, listing
-from aadhpc.jobs.formats import fixed_width
+from aadhpc.jobs.formats import fixed_width, jobcomp
+from aadhpc.jobs.formats.asides import Notices, is_no_record
 from aadhpc.jobs.formats.delimited import Splitter
-from aadhpc.jobs.formats.fields import FIELDS, find_fields, is_from_sacct, unit_of
+from aadhpc.jobs.formats.fields import FIELDS, find_fields, is_from_sacct, is_slurmdbds, unit_of
+from aadhpc.jobs.formats.meanings import Sample
 from aadhpc.tables import reader as tables
 from aadhpc.tables.reader import Table, plain_name
 from aadhpc.tables.remarks import is_comment
@@ -29,12 +31,14 @@ _DECIMAL_COMMA = re.compile(r"\d+,\d+[A-Za-z]*")
 class Layout:
     """`table.found` has the position of each of FIELDS."""
 
-    kind: Literal["delimited", "fixed", "json", "swf", "parquet"]
+    kind: Literal["delimited", "fixed", "json", "jobcomp", "swf", "parquet"]
     table: Table
     quoted: bool = False
     from_sacct: bool = False
     spans: fixed_width.Spans = ()
     database: str = ""  # its name, for records that come from no file
+    has_state_numbers: bool = False
+    notices: Notices = field(default_factory=Notices, compare=False)
 
     @property
     def origin(self) -> str:
@@ -42,7 +46,11 @@ class Layout:
 
     @property
     def splitter(self) -> Splitter:
-        return Splitter(self.table, quoted=self.quoted, from_sacct=self.from_sacct)
+        return Splitter(self.table, quoted=self.quoted, from_sacct=self.from_sacct, notices=self.notices)
+
+    @property
+    def is_slurmdbds(self) -> bool:
+        return is_slurmdbds(self.table.header)
 
     @property
     def is_archived(self) -> bool:
@@ -75,7 +83,9 @@ class Layout:
             case "delimited":
                 return self.splitter.rows(tables.read_lines(self.table), self.table.header_line + 1)
             case "fixed":
-                return fixed_width.rows(self.table, self.spans, required)
+                return fixed_width.rows(self.table, self.spans, self.notices, required)
+            case "jobcomp":
+                return jobcomp.rows(self.table, self.notices)
             case "parquet":
                 return tables.read_rows(self.table)
             case "json":
@@ -102,7 +112,7 @@ def recognise(path: Path, columns: Sequence[str] = (), required: Sequence[str] =
         tables.refuse_repeated_columns(layout.table)
     if layout.kind in ("delimited", "fixed"):
         layout = replace(layout, table=tables.with_date_order(layout.table))
-    return layout if "nodes" in required or layout.is_archived else _with_node_counts(layout)
+    return _by_values(layout, required) if layout.kind in ("delimited", "parquet") else layout
 
 
 def table_of(path: Path, header: Sequence[str], delimiter: str = ",", line: int = 0) -> Table:
@@ -110,10 +120,12 @@ def table_of(path: Path, header: Sequence[str], delimiter: str = ",", line: int 
 
 
 def _text_layout(path: Path, lines: list[str], columns: Sequence[str]) -> Layout:
-    # Run with 2>&1, sacct leaves its warnings in the file.
-    filled = [line for line in lines if line.strip() and not line.startswith("sacct: ")]
+    filled = [line for line in lines if line.strip() and not is_no_record(line)] or [*filter(is_comment, lines)]
     if not filled:
-        raise InputError(f"{path} is empty; it needs job records, such as those of `sacct -P`")
+        said = next((f" but for {line.strip()[:100]!r}" for line in lines if line.strip()), "")
+        raise InputError(f"{path} is empty{said}; it needs job records, such as those of `sacct -P`")
+    if jobcomp.is_record(filled[0]):
+        return Layout("jobcomp", table_of(path, jobcomp.HEADER), from_sacct=True)
     if tables.is_json(filled[0]):
         from aadhpc.jobs.formats import sacct_json
 
@@ -122,16 +134,31 @@ def _text_layout(path: Path, lines: list[str], columns: Sequence[str]) -> Layout
         from aadhpc.jobs.formats import swf
 
         return Layout("swf", table_of(path, swf.HEADER))
-    best: Layout | None = None
-    for layout in _with_header(path, lines[: tables.LINES_BEFORE_HEADER]):
-        if best and _is_in_body_of(best, layout, lines):
-            break
-        best = layout if best is None or _merit(layout.table) > _merit(best.table) else best
+    return _table_layout(path, lines, columns)
+
+
+def _table_layout(path: Path, lines: list[str], columns: Sequence[str]) -> Layout:
+    best = _likeliest(path, [line * (not _is_aside(line)) for line in lines])
+    if not columns and (best is None or len(best.table.found) < 2):  # a header may begin as a comment does
+        best = _likeliest(path, [line * (is_comment(line) or not _is_aside(line)) for line in lines])
     named = [column.partition("%")[0] for column in columns]
     if columns and (best is None or len(best.table.found) < min(len(find_fields(named)), 3)):
         return _without_header(path, lines, columns, named)
     if best is None or not best.table.found:
         raise _no_header(path, best.table.header if best else ())
+    return best
+
+
+def _is_aside(line: str) -> bool:
+    return is_no_record(line) and not fixed_width.RULE.fullmatch(line)
+
+
+def _likeliest(path: Path, lines: list[str]) -> Layout | None:
+    best: Layout | None = None
+    for layout in _with_header(path, lines[: tables.LINES_BEFORE_HEADER]):
+        if best and _is_in_body_of(best, layout, lines):
+            break
+        best = layout if best is None or _merit(layout.table) > _merit(best.table) else best
     return best
 
 
@@ -153,7 +180,7 @@ def _merit(table: Table) -> tuple[int, int]:
 def _with_header(path: Path, lines: list[str]) -> Iterator[Layout]:
     """Each way to read one of these lines as the header."""
     for number, (line, below) in enumerate(itertools.zip_longest(lines, lines[1:], fillvalue=""), 1):
-        if fixed_width.RULE.fullmatch(below):
+        if line.strip() and fixed_width.RULE.fullmatch(below):
             spans = fixed_width.spans_of_rule(below)
             table = table_of(path, fixed_width.header_in(line, spans), line=number + 1)
             yield Layout("fixed", table, from_sacct=True, spans=spans)
@@ -185,7 +212,7 @@ def _without_header(path: Path, lines: list[str], columns: Sequence[str], names:
     if not (found := find_fields(names)):
         raise InputError(f"--columns has no name that is known, such as JobID, User or Start: {listing(names)}")
     skipped = len(list(itertools.takewhile(lambda line: "job_id" in found and not re.search(r"\d", line), lines)))
-    sample = [line.rstrip("\n") for line in lines[skipped:] if line.strip() and not is_comment(line)]
+    sample = [line.rstrip("\n") for line in lines[skipped:] if line.strip() and not is_no_record(line)]
     delimiters = _delimiters_in_rows("".join(sample[:5])[:10_000])
 
     def fitting(choice: tuple[str, bool]) -> tuple[int, int]:
@@ -230,12 +257,10 @@ def _no_header(path: Path, header: Sequence[str]) -> InputError:
     )
 
 
-def _with_node_counts(layout: Layout) -> Layout:
-    """A column called `nodes` is as often their number as their names."""
-    found = dict(layout.table.found)
-    if "nodes" not in found or "NNodes" in found or plain_name(layout.name("nodes")) != "nodes":
+def _by_values(layout: Layout, required: Sequence[str]) -> Layout:
+    if layout.is_archived:
         return layout
-    cells = [row[found["nodes"]] for _, row in itertools.islice(layout.rows(), _LINES_LOOKED_AT)]
-    if any(cells) and all(re.fullmatch(r"([1-9]\d*|0|-1)(\.0)?|", cell) for cell in cells):
-        found["NNodes"] = found.pop("nodes")
-    return replace(layout, table=replace(layout.table, found=found))
+    rows = [row for _, row in itertools.islice(layout.rows(), _LINES_LOOKED_AT)]
+    sample = Sample(layout.table, rows, needs_hosts="nodes" in required)
+    found = sample.trusted_fields()
+    return replace(layout, table=replace(layout.table, found=found), has_state_numbers=sample.has_state_numbers(found))

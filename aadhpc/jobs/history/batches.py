@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from aadhpc.core.series import Mask
 from aadhpc.core.times import Zone
 from aadhpc.jobs.formats import swf
-from aadhpc.jobs.formats.delimited import SACCT_ID
+from aadhpc.jobs.formats.asides import NO_RECORD, SACCT_ID
 from aadhpc.jobs.formats.layout import Layout, table_of
 from aadhpc.jobs.history.column import ArrowColumn, mask
 from aadhpc.jobs.rows import Rows, in_batches
@@ -33,7 +33,7 @@ _UNUSED = ("ExitCode", "AdminComment", "SystemComment", "Comment", "Constraints"
 
 def read_batches(layout: Layout, zone: Zone) -> Iterator[Rows]:
     table, count = layout.table, 0
-    if layout.kind in ("fixed", "json"):
+    if layout.kind in ("fixed", "json", "jobcomp"):
         yield from in_batches(layout, zone, layout.rows(), ArrowColumn)
         return
     with read_errors(table.path):
@@ -116,7 +116,7 @@ class _Blocks:
                     pa.large_string(), len(bounds) - 1, [None, pa.py_buffer(bounds), pa.py_buffer(block)]
                 )
                 delimiters, quotes = _in_each_line(block, self._delimiter, bounds), self._quotes(block, bounds)
-                whole = (delimiters >= len(self._names) - 1) & (quotes % 2 == 0) & self._has_id(lines)
+                whole = (delimiters >= len(self._names) - 1) & (quotes % 2 == 0) & self._may_be_records(lines)
                 # Between two whole lines is surely between two records.
                 cuts = np.flatnonzero(whole[1:] & whole[:-1]) + 1
                 if not len(cuts):
@@ -132,12 +132,13 @@ class _Blocks:
         matter = self._layout.quoted and b'"' in block
         return _in_each_line(block, b'"', bounds) if matter else np.zeros(len(bounds) - 1, np.int64)
 
-    def _has_id(self, lines: Any) -> Mask | bool:
+    def _may_be_records(self, lines: Any) -> Mask:
         if (position := self._splitter.id_position) is None:
-            return True
+            return ~mask(pc.match_substring_regex(lines, NO_RECORD))
         delimiter = rf"\x{self._delimiter.hex()}"
         starts_record = rf'^([^{delimiter}]*{delimiter}){{{position}}}[ "]*{SACCT_ID}[ "]*{delimiter}'
-        return mask(pc.match_substring_regex(lines, starts_record))
+        has_id = mask(pc.match_substring_regex(lines, starts_record))
+        return has_id & ~mask(pc.match_substring_regex(lines, NO_RECORD)) if position else has_id
 
     def _read(self, lines: Any, plain: Mask, quotes: NDArray[np.int64], number: int) -> pa.Table:
         if plain.all():

@@ -1,5 +1,6 @@
 """Accounting history as columns: from a file, an archive, ExaMon's table or sacct."""
 
+import logging
 import math
 import pwd
 import time
@@ -12,14 +13,16 @@ from typing import TypeVar
 import numpy as np
 
 from aadhpc.core.archive import is_archive
+from aadhpc.core.clustercockpit import is_job_archive
 from aadhpc.core.config import Config, SlurmConfig
 from aadhpc.core.errors import UnavailableError
 from aadhpc.core.history import History
 from aadhpc.core.job import UNFINISHED_STATES, Job
-from aadhpc.core.times import DAY, HOUR, zone_named
+from aadhpc.core.times import DAY, HOUR, iso, zone_named
 from aadhpc.jobs.accounting import CommandAccounting
 from aadhpc.jobs.archive import as_table
 from aadhpc.jobs.archive_search import ArchivedJobs
+from aadhpc.jobs.clustercockpit import CockpitJobs
 from aadhpc.jobs.formats.layout import Layout, recognise, table_of
 from aadhpc.jobs.history.batches import flattened, read_batches
 from aadhpc.jobs.history.column import ArrowColumn
@@ -43,12 +46,16 @@ _TOO_MUCH = ("gave no answer", "too wide", "exceeds size limit")
 # Slurm is no older.
 _EARLIEST = 1_000_000_000
 
+log = logging.getLogger(__name__)
+
 
 def read_history(path: str | Path, timezone: str | None = None, columns: Sequence[str] = ()) -> History:
     """Every run in a file or an archive. Times without a zone are in `timezone`, by default the machine's.
 
     `columns` names those of a file with no header.
     """
+    if is_job_archive(Path(path)):
+        return history_from(CockpitJobs(Path(path)).history_rows(-math.inf, math.inf, ArrowColumn), str(path))
     zone, layouts = zone_named(timezone), (recognise(file, columns) for file in files_in(Path(path)))
     return history_from((rows for layout in layouts for rows in _read_ahead(read_batches(layout, zone))), str(path))
 
@@ -71,22 +78,36 @@ def accounting_history(config: Config, since: float, until: float | None = None,
 
     For a file, `since` may be minus infinity.
     """
-    location = config.jobs.location
-    if location is None or is_live(location):
-        history = live_history(config.slurm, since, time.time() if until is None else until, users)
-    elif "://" in location:
-        history = history_of(open_jobs(config).runs_between(max(since, 0), until), "the job table")
-    elif is_archive(Path(location)):
-        days = ArchivedJobs(Path(location)).rows_between(since, math.inf if until is None else until)
-        history = history_from((flattened(rows, path) for path, rows in days), location)
-    else:
-        history = read_history(location, config.jobs.timezone or config.timezone, config.jobs.header_names)
+    history = _at_least(config, since, until, users)
     if len(history) and (since > -math.inf or until is not None):
-        history = history.take(_overlaps(history, since, math.inf if until is None else until))
+        whole, history = history, history.take(_overlaps(history, since, math.inf if until is None else until))
+        if not len(history) and not is_live(config.jobs.location or "sacct"):
+            log.info("%s has no job in that time, only %s", whole.origin, _times_of(whole))
     if users and len(history):
         history.require("choosing a user's jobs", "user")
         history = history.take(history.is_one_of("user", users))
     return history
+
+
+def _at_least(config: Config, since: float, until: float | None, users: Sequence[str]) -> History:
+    location, last = config.jobs.location, math.inf if until is None else until
+    if location is None or is_live(location):
+        return live_history(config.slurm, since, time.time() if until is None else until, users)
+    if "://" in location:
+        return history_of(open_jobs(config).runs_between(max(since, 0), until), "the job table")
+    if is_archive(path := Path(location)):
+        return history_from(
+            (flattened(rows, day) for day, rows in ArchivedJobs(path).rows_between(since, last)), location
+        )
+    if is_job_archive(path):
+        records = CockpitJobs(path, config.jobs.longest_run_days)
+        return history_from(records.history_rows(since, last, ArrowColumn), location)
+    return read_history(location, config.jobs.timezone or config.timezone, config.jobs.header_names)
+
+
+def _times_of(history: History) -> str:
+    times = np.concatenate([history.numbers(column) for column in ("submit", "start", "end")])
+    return f"{len(history):,} between {iso(np.nanmin(times))} and {iso(np.nanmax(times))}"
 
 
 def _overlaps(history: History, since: float, until: float) -> np.ndarray:

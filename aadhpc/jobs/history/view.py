@@ -28,7 +28,8 @@ def history_from(batches: Iterable[Rows], origin: str, *, expect_repeats: bool =
     notices: dict[str, None] = {}
 
     def of_jobs(rows: Rows) -> Fields:
-        notices.update(dict.fromkeys(_assumed_units(rows)))
+        if not rows.layout.is_slurmdbds:
+            notices.update(dict.fromkeys(_assumed_units(rows)))
         return Fields({"group": rows.text("Group")}, _limits(rows) | _resources(rows))
 
     normaliser = Normaliser(of_jobs, _of_steps)
@@ -78,7 +79,7 @@ def _with_steps(runs: Runs) -> Fields:
 def _limits(rows: Rows) -> dict[str, np.ndarray]:
     """Slurm's database has numbers near 2^32 minutes for no limit."""
     limits, is_bare = rows.seconds("Timelimit"), np.zeros(len(rows), bool)
-    if rows.has("Timelimit") and not stated_unit(rows.layout.name("Timelimit")):
+    if rows.has("Timelimit") and not (stated_unit(rows.layout.name("Timelimit")) or rows.layout.is_slurmdbds):
         is_bare = rows.numbers("Timelimit", lambda text: text.replace(".", "").isdigit()) == 1
     return {
         "eligible": recorded_times(rows, "Eligible"),
@@ -100,9 +101,9 @@ def _with_limits_in_seconds(jobs: Fields) -> tuple[Fields, str]:
 
 
 def _assumed_units(rows: Rows) -> Iterable[str]:
-    for column, unit in (("ReqMem", "megabytes"), ("MaxRSS", "bytes")):
-        name = rows.layout.name(column) if rows.has(column) else None
-        if name and not stated_unit(name) and rows.text(column).distinct()[0].matches(r"^[1-9][\d.,]*$").any():
+    for column, unit, most in (("ReqMem", "megabytes", 7), ("MaxRSS", "bytes", 30)):
+        name, bare = rows.layout.name(column) if rows.has(column) else None, rf"^[1-9][\d,]{{0,{most}}}(\.[\d.,]*)?$"
+        if name and not stated_unit(name) and rows.text(column).distinct()[0].matches(bare).any():
             yield f"{name} has no unit, and is read as {unit}; if not, name it as in {name}_gb"
 
 
