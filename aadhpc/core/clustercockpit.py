@@ -18,13 +18,13 @@ import msgspec
 from msgspec import Struct
 
 from aadhpc.core.errors import InputError, first_line, listing
+from aadhpc.core.files import is_a_users_folder
 
 META, CLUSTER = "meta.json", "cluster.json"
 NEWEST_VERSION = 3
 IDS_A_GROUP = 1000
 
 _LARGEST_FILE = 2 << 30
-_FOLDERS_LOOKED_AT = 50
 _PREFIXES = {prefix: 1000.0**power for power, prefix in enumerate("KMGTPE", 1)} | {"k": 1e3, "m": 1e-3}
 _PREFIXES |= {f"{prefix}i": 1024.0**power for power, prefix in enumerate("KMGTPE", 1)}
 _PREFIXED = re.compile(r"([kKMGTPE]i?)((?:B|F|Hz|W|J).*)")
@@ -232,15 +232,13 @@ def decoded(content: bytes | msgspec.Raw, kind: type[Content], path: Path) -> Co
 
 
 def _clusters_in(path: Path) -> list[Path]:
-    if _is_cluster(path):
+    if (path / CLUSTER).is_file():
         return [path]
-    folders = sorted(one for one in path.iterdir() if not one.name.startswith(".") and one.is_dir())
-    # Slurm's profiles have a folder for each user, who can put anything there.
-    is_marked = (path / "version.txt").is_file()
-    if not is_marked and len(folders) > _FOLDERS_LOOKED_AT:
-        return []
-    clusters = list(filter(_is_cluster, folders))
-    return clusters if is_marked or len(clusters) == len([one for one in folders if one.name != "lost+found"]) else []
+    folders = sorted(one for one in path.iterdir() if one.name[0] != "." and one.name != "lost+found" and one.is_dir())
+    if (path / "version.txt").is_file():
+        return list(filter(_is_cluster, folders))
+    # Among Slurm's profiles each user has a folder, and can put anything there.
+    return folders if all(not is_a_users_folder(one) and _is_cluster(one) for one in folders) else []
 
 
 def _is_cluster(folder: Path) -> bool:

@@ -7,7 +7,7 @@ import shutil
 import socket
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from aadhpc.core.drafts import draft_for, draft_name
@@ -27,6 +27,13 @@ def is_unmade(path: Path) -> bool:
         os.lstat(path)
     except OSError as error:
         return isinstance(error, FileNotFoundError)
+    return False
+
+
+def is_a_users_folder(path: Path) -> bool:
+    """Whether it is named after its owner."""
+    with suppress(KeyError, OSError):
+        return path.is_dir() and path.owner() == path.name
     return False
 
 

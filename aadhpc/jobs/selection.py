@@ -13,6 +13,15 @@ def time_covered(jobs: Sequence[Job]) -> tuple[float, float | None]:
     return min(job.start or 0 for job in jobs), None if None in ends else max(end or 0 for end in ends)
 
 
+def within(jobs: Iterable[Job], first: float | None, last: float | None) -> list[Job]:
+    return [
+        job
+        for job in jobs
+        if (first is None or job.end is None or job.end >= first)
+        and (last is None or (job.start or job.submit or 0) < last)
+    ]
+
+
 def summary_of(jobs: Sequence[Job]) -> str:
     """How many there are, with the range of their ids and times."""
     ids = sorted({job.parent_id for job in jobs} - {""}, key=lambda job_id: (len(job_id), job_id))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from aadhpc.clients.access import split_address
-from aadhpc.core.archive import is_archive
+from aadhpc.core.archive import is_archive, thesis_days
 from aadhpc.core.clustercockpit import is_job_archive
 from aadhpc.core.config import Config
 from aadhpc.core.errors import InputError
@@ -48,9 +48,15 @@ class _Summed(Protocol):
     def summary(self) -> str: ...
 
 
-def what_it_has(records: JobSource) -> str:
+def what_it_has(records: JobSource) -> str | None:
     """For a message that says what was not found, from records that can tell at little cost."""
-    return f", which has {records.summary()}" if isinstance(records, _Summed) else ""
+    return records.summary() if isinstance(records, _Summed) else None
+
+
+def holds_jobs(source: str) -> bool:
+    """Whether a source of telemetry has its jobs' records too."""
+    path = Path(source)
+    return "://" not in source and bool(is_archive(path) or thesis_days(path / "Jobs") or is_job_archive(path))
 
 
 def is_live(location: str) -> bool:

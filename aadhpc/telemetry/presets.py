@@ -130,12 +130,20 @@ SLURMS_CARDS = (
     Gauge("memory", Metric("GPUMemMB", unit="MiB", reduce="sum"), 1 << 20),
 )
 
+# What ClusterCockpit's schema requires of every job.
+_COCKPIT_METRICS = (
+    *(Metric("cpu_user", unit="%"), Metric("cpu_load"), Metric("mem_used", unit="B")),
+    *(Metric("flops_any", unit="F/s"), Metric("mem_bw", unit="B/s")),
+)
+_COCKPIT_CARDS = (Gauge("busy", Metric("acc_utilization", unit="%", tags={"scope": "accelerator"}), 0.01),)
+
 # In the order in which they are tried. The queries serve an exporter without the `jobid` label, and an archive.
 CARD_EXPORTERS = (
     _JOBSTATS_CARDS,
     (_DCGM_LOAD, *_DCGM_BY_DEFAULT, *_DCGM_PIPES),
     (Gauge("busy", _GPU_METRICS[0], 0.01), *_QUERIED_PIPES),
     SLURMS_CARDS,
+    _COCKPIT_CARDS,
 )
 CARD_METRICS = frozenset(one.metric.name for gauges in CARD_EXPORTERS for one in gauges)
 INTEGER_PIPES = frozenset(one.metric.name for gauges in CARD_EXPORTERS for one in gauges if one.role == "integer")
@@ -169,6 +177,7 @@ PRESETS = {
             _of_the_jobs_gpus("nvidia_gpu_dram_bw_util_percent", "share"),
         )
     ),
+    "clustercockpit": Preset(_COCKPIT_METRICS),
     "dcgm": Preset(_DCGM_METRICS),
     "dcgm-pipes": Preset((*_DCGM_METRICS, *(gauge.metric for gauge in _DCGM_PIPES))),
 }

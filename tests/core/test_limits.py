@@ -63,8 +63,8 @@ def test_a_huge_line_and_a_gzip_bomb(series, name, start):
     ids=["gzipped newlines", "gzipped empty rows", "newlines"],
 )
 def test_a_flood_of_short_lines_is_refused_before_they_are_parsed(tmp_path, monkeypatch, read, line, pack, why):
-    parsed, is_blank = [], Splitter._is_blank
-    monkeypatch.setattr(Splitter, "_is_blank", lambda *row: parsed.append(row) or is_blank(*row))
+    parsed, is_blank = [], Splitter._is_passed_over
+    monkeypatch.setattr(Splitter, "_is_passed_over", lambda *row: parsed.append(row) or is_blank(*row))
     monkeypatch.setattr(tables, "MAX_EMPTY_LINES", 1000)
     (tmp_path / "jobs").write_bytes(pack(f"{SACCT}n1|{T0}|{T0}|a\n".encode() + line * (9_000_000 // len(line))))
     with pytest.raises(InputError, match=why):

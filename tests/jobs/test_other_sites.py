@@ -11,7 +11,7 @@ from aadhpc.jobs import cells
 from aadhpc.jobs.memory import memory_asked_by
 from tests.jobs.both_readers import assert_both_refuse, picked, read_both, saved
 
-RECORDED = Path(__file__).parent / "recorded"
+RECORDED = Path(__file__).parent / "dumped"
 MIB = 1 << 20
 SUBMIT, START, END = 1767225600, 1767225640, 1767226240
 TIMES = "2026-01-01 00:00:00,2026-01-01 00:00:40,2026-01-01 00:10:40"
@@ -44,7 +44,7 @@ def test_slurmdbds_job_table(read, tmp_path):
 
 def test_a_real_dump_of_it_agrees_with_sacct():
     columns = ("job_id", "name", "state", "submit", "start", "end", "cpus", "requested_memory", "time_limit")
-    dumped, shown = (read_both(RECORDED / f"own-22.05-{name}") for name in ("job-table.tsv", "ALL.psv"))
+    dumped, shown = (read_both(RECORDED / f"22.05-{name}") for name in ("job-table.tsv", "ALL.psv"))
     assert sorted(picked([row for row in dumped if "start" in row], *columns)) == sorted(picked(shown, *columns))
     assert picked([row for row in dumped if "start" not in row], "job_id", "state") == [
         ("5", "CANCELLED"),
@@ -111,9 +111,7 @@ def test_the_columns_of_public_tables(read, tmp_path, site):
 
 def test_a_name_is_trusted_only_if_its_values_fit(read, caplog):
     caplog.set_level("INFO", "aadhpc")
-    text = (
-        f'job_id,submit,start,end,queue,gpus,cores,ncores,duration,walltime\n7,{TIMES},2,V100,"[0, 1]",2,600000,10'
-    )
+    text = f'job_id,submit,start,end,queue,gpus,cores,ncores,duration,walltime\n7,{TIMES},2,V100,"[0, 1]",2,600000,10'
     assert read(text, "partition", "gpus", "cpus", "runtime", "time_limit") == [("2", None, 2, 600, None)]
     assert "gpus is not read, because it has 'V100' in place of counts" in caplog.text
     assert "duration is not read, because it is far from the time between start and end" in caplog.text

@@ -9,7 +9,7 @@ from aadhpc import read_jobs
 from aadhpc.jobs.formats.placing import FORMS, FREE_TEXT, Placer
 from tests.jobs.both_readers import assert_both_refuse, picked, read_both, saved
 
-RECORDED = Path(__file__).parent / "recorded"
+RECORDED = Path(__file__).parent / "dumped"
 ALL = (
     "Account|AdminComment|Cluster|Comment|Constraints|Container|CPUTimeRAW|DBIndex|Elapsed|ElapsedRaw|Eligible|End|"
     "ExitCode|Flags|GID|Group|JobID|JobIDRaw|JobName|NCPUS|NodeList|Start|State|Submit|SubmitLine|SystemComment|User|"
@@ -42,7 +42,7 @@ def test_any_number_of_pipes_among_all_columns(tmp_path, constraints, command):
 
 
 def test_all_the_columns_of_a_real_sacct():
-    path = RECORDED / "own-22.05-ALL.psv"
+    path = RECORDED / "22.05-ALL.psv"
     assert picked(read_both(path), "job_id", "name", "user", "cpus")[:2] == [
         ("1", "a|b|c", "root", 1),
         ("2", "wrap", "root", 2),

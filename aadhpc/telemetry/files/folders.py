@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from aadhpc.core.archive import MANIFEST, is_archive, is_thesis_archive
+from aadhpc.core.clustercockpit import is_job_archive
 from aadhpc.core.config import SourceConfig
 from aadhpc.core.errors import InputError, listing
+from aadhpc.core.files import is_a_users_folder
 from aadhpc.core.times import Zone
 from aadhpc.probe.folder import is_probe_folder
 from aadhpc.tables.reader import read_errors
@@ -31,6 +33,10 @@ def open_folder(folder: Path, config: SourceConfig, zone: Zone) -> Source:
         from aadhpc.telemetry.files.thesis_archive import ThesisSource
 
         return ThesisSource(folder, config, zone)
+    if is_job_archive(folder):
+        from aadhpc.telemetry.files.clustercockpit import CockpitSource
+
+        return CockpitSource(folder)
     if (folder / MANIFEST).is_file() and is_archive(folder.resolve().parent):
         raise InputError(f"{folder} is one day of an archive; give the archive itself, {folder.resolve().parent}")
     if _holds_ldms(folder):
@@ -63,13 +69,7 @@ def _is_for_profiles(folder: Path) -> bool:
     """Slurm may not have written yet, or the backup may have pruned all that it wrote."""
     entries = _entries(folder)
     # Users can put anything in their own folders, which must not get the whole source refused.
-    return any(map(_is_a_users_folder, entries)) or all(map(_shows_nothing, entries)) or any(_profiles_in(folder))
-
-
-def _is_a_users_folder(path: Path) -> bool:
-    with contextlib.suppress(KeyError, OSError):
-        return path.is_dir() and path.owner() == path.name
-    return False
+    return any(map(is_a_users_folder, entries)) or all(map(_shows_nothing, entries)) or any(_profiles_in(folder))
 
 
 def _shows_nothing(path: Path) -> bool:
