@@ -10,9 +10,9 @@ from aadhpc.cli import options
 from aadhpc.cli.output import Record, print_records, progress_bar
 from aadhpc.core.config import Config
 from aadhpc.core.errors import AadError, InputError
-from aadhpc.core.files import locked
+from aadhpc.core.files import beside, locked
 from aadhpc.core.times import HOUR
-from aadhpc.experiments.ledger import Ledger, beside
+from aadhpc.experiments.ledger import Ledger
 from aadhpc.experiments.plan import PlannedJob, Variety, make_plan
 from aadhpc.experiments.programs import check_sbatch_flags, choose_programs, load_programs
 

@@ -147,7 +147,7 @@ def rollback(config: Config, starter: bool) -> None:
         return folder
 
     model = put_live(its_starter(), place.path) if starter else roll_back(place.path, its_starter)
-    log.info("model %s is live again in %s", model.id, place.path)
+    log.info("model %s is live in %s", model.id, place.path)
 
 
 @command.command()

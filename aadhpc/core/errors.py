@@ -1,6 +1,7 @@
 """Errors that a person is meant to read: one line that names the cause and, where there is one, the fix."""
 
 import difflib
+import sys
 from collections.abc import Iterable
 from importlib.util import find_spec
 
@@ -20,7 +21,7 @@ class UnavailableError(AadError):
 def missing_extra(purpose: str, extra: str, error: ModuleNotFoundError) -> InputError:
     return InputError(
         f"{purpose} needs the `{extra}` extra, and {error.name} is missing; "
-        f"run `make install-dev`, or `pip install '.[{extra}]'` in the checkout"
+        f"run `{sys.executable} -m pip install 'aadhpc[{extra}]'`"
     )
 
 

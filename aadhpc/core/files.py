@@ -135,6 +135,21 @@ def give_to_owner_of(path: Path, descriptor: int) -> None:
         os.fchown(descriptor, status.st_uid, status.st_gid)
 
 
+def give_to_parents_owner(folder: Path) -> None:
+    """Likewise a folder and all that it holds, if it is there. No link is followed."""
+    if os.geteuid() == 0 and folder.is_dir():
+        status = folder.parent.stat()
+        for _, _, names, descriptor in os.fwalk(folder):
+            os.fchown(descriptor, status.st_uid, status.st_gid)
+            for name in names:
+                os.chown(name, status.st_uid, status.st_gid, dir_fd=descriptor, follow_symlinks=False)
+
+
+def beside(path: Path, suffix: str) -> Path:
+    """Where something that belongs to this file or folder is kept."""
+    return path.with_name(f"{path.name}.{suffix}")
+
+
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -7,9 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from aadhpc.core.errors import UnavailableError
+from aadhpc.core.files import beside
 from aadhpc.core.job import Job
 from aadhpc.experiments.cluster import CLOCK_SLACK, Cluster, RefusedError, batch_script, gpu_flags, sbatch_flags
-from aadhpc.experiments.ledger import Entry, Ledger, beside
+from aadhpc.experiments.ledger import Entry, Ledger
 from aadhpc.experiments.plan import SHORTEST_SHARE, PlannedJob
 from aadhpc.experiments.programs import Program
 from aadhpc.slurm.comments import is_placeholder

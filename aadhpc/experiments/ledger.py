@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from aadhpc.core.errors import InputError
-from aadhpc.core.files import write_atomically
+from aadhpc.core.files import beside, write_atomically
 from aadhpc.core.manifest import read_manifest, write_manifest
 from aadhpc.experiments.plan import PlannedJob
 
@@ -74,7 +74,3 @@ class Ledger:
                 raise InputError(f"{self.labels} already exists and has no {self.path.name}; choose another --out")
             return _State(VERSION, secrets.token_hex(3), {})
         return read_manifest(self.path, _State, newest=VERSION, what="campaign", fix="choose another --out")
-
-
-def beside(labels: Path, suffix: str) -> Path:
-    return labels.with_name(f"{labels.name}.{suffix}")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from aadhpc.core.config import Config
 from aadhpc.core.errors import AadError, InputError, listing
-from aadhpc.core.files import atomic_folder, point_link
+from aadhpc.core.files import atomic_folder, beside, give_to_parents_owner, point_link
 from aadhpc.scoring.model import MANIFEST, Model, load_model, model_folder
 
 # A model that is being copied into place is damaged only for a moment.
@@ -50,6 +50,7 @@ def put_live(new: Path, live: Path) -> Model:
         for path in model_folder(new).iterdir():
             if path.is_file():
                 shutil.copyfile(path, draft / path.name)
+    give_to_parents_owner(versions)
     if live.exists() and not live.is_symlink():
         if not (live / MANIFEST).is_file():
             raise InputError(f"{live} is no model, so it is left as it is; set `model` to another path")
@@ -78,11 +79,6 @@ def _id_in(live: Path) -> str | None:
     with contextlib.suppress(InputError):
         return load_model(live).id
     return None
-
-
-def beside(live: Path, suffix: str) -> Path:
-    """Where something that belongs to the live model is kept."""
-    return live.with_name(f"{live.name}.{suffix}")
 
 
 class LiveModel:

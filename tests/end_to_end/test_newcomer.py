@@ -167,7 +167,10 @@ def test_from_nothing_to_a_verdict_and_back(host, newcomer, wheels, demo, origin
     install = newcomer.blocks("1. Install")[0]
     newcomer.type(install, online=True, PACKAGE=package)
     newcomer.score_the_recordings(demo)
-    (completion,) = newcomer.blocks("Extras and completion")
+    extras, completion = newcomer.blocks("Extras and completion")
+    if origin == "git":
+        newcomer.type(extras, online=True)
+        host.run("/opt/aadhpc/bin/python -c 'import matplotlib.pyplot'", "nobody")
     assert "aad" in newcomer.type(f"{completion.strip()}; complete -p")
 
     told = newcomer.type(*newcomer.blocks("2. Write the site's files"), SOURCE=f"{CLUSTER}/profile")

@@ -1,6 +1,7 @@
 """A site's own model, from its history to going live and back. The site is generated."""
 
 import json
+import os
 import random
 import shutil
 import sys
@@ -168,6 +169,20 @@ def test_the_batch_script_retrains_on_a_node(site, slurm):
     slurm.wait_until_idle()
     slurm.wait_for_accounting([job_id])
     assert (slurm.rows([job_id], "State"), load_model(site.live).settings.kind) == ([["COMPLETED"]], "forest")
+
+
+@pytest.mark.skipif(os.geteuid(), reason="only root can give files away")
+@pytest.mark.usefixtures("in_process")
+def test_what_root_leaves_beside_the_live_model_is_the_services_to_replace(site):
+    os.chown(site.folder, 65534, 65534)
+    assert site.retrain().status == 0
+    left = [path for kept in site.folder.glob("live.*") for path in (kept, *kept.rglob("*")) if not path.is_symlink()]
+    assert {"live.candidate", "live.decoys", "live.versions", "model.json"} <= {path.name for path in left}
+    assert {path.stat().st_uid for path in left} == {65534}
+
+
+def test_a_site_with_the_probe_is_told_to_make_a_place_for_the_probes_model(tmp_path):
+    aad("model", "retrain", "--source", tmp_path, "--probe", tmp_path).fails_with(2, "probe: {model:")
 
 
 def test_two_retrains_do_not_run_at_once_and_none_writes_over_the_live_model(site):

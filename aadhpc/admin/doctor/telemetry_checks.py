@@ -55,7 +55,7 @@ def starter(facts: Facts) -> Result:
     return Result(
         "warn",
         f"the starter model is in use{scope}; it can clear a job, but never calls one suspect",
-        f"{other_way}train one with aad campaign, aad-dataset and aad-train, and set `model`",
+        f"{other_way}train one with aad campaign and aad model retrain",
     )
 
 

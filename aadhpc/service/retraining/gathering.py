@@ -13,13 +13,12 @@ from msgspec.structs import replace
 
 from aadhpc.core.config import Config, SeriesConfig
 from aadhpc.core.errors import AadError, InputError, listing
-from aadhpc.core.files import is_unmade
+from aadhpc.core.files import beside, is_unmade
 from aadhpc.core.job import Job
 from aadhpc.core.metrics import SeriesSpec
 from aadhpc.jobs.outside import is_outside
 from aadhpc.scoring.coverage import MIN_SAMPLES
 from aadhpc.scoring.judging import has_gpu_metrics
-from aadhpc.scoring.live_model import beside
 from aadhpc.scoring.model import DETECTOR_LABELS, load_model
 from aadhpc.scoring.scorer import Scorer
 from aadhpc.service.retraining.places import Place

@@ -25,7 +25,8 @@ class Place(NamedTuple):
     def at(cls, path: str | None, *, is_probes: bool) -> "Place":
         if path is None:
             raise InputError(
-                f"the live model has no place yet; set `{_SETTINGS[is_probes]}`, and then restart the worker"
+                f"the live model has no place yet; set `{_SETTINGS[is_probes]}`, put the starter there with "
+                "`aad model rollback --starter`, and restart the worker"
             )
         return cls(Path(path), is_probes)
 
@@ -57,7 +58,7 @@ class Place(NamedTuple):
 def configured_places(config: Config) -> list[Place]:
     """The probe's first."""
     places = [Place.named(path, config) for path in (config.probe.model, config.model) if path]
-    return places or [Place.named(None, config)]
+    return places or [Place.at(None, is_probes=True) if config.probe.source.location else Place.named(None, config)]
 
 
 def _model_in(path: str | Path | None) -> Model | None:

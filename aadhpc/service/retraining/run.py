@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from aadhpc.core.config import Config
 from aadhpc.core.errors import AadError, InputError, listing, require_extra
-from aadhpc.core.files import check_replaceable, locked
+from aadhpc.core.files import beside, check_replaceable, give_to_parents_owner, locked
 from aadhpc.core.progress import Show
-from aadhpc.scoring.live_model import beside, put_live
+from aadhpc.scoring.live_model import put_live
 from aadhpc.scoring.model import DETECTOR_LABELS, MANIFEST, Model, build_model, load_model
 from aadhpc.service.retraining.apart import run_apart
 from aadhpc.service.retraining.gathering import Gathered, gather
@@ -82,6 +82,8 @@ def retrain(config: Config, place: Place, plan: Plan, show: Show) -> Outcome:
             outcome = _Retraining(config, plan, gathered).run(place, out, show)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
+            for kept in ("candidate", "decoys"):
+                give_to_parents_owner(beside(place.path, kept))
         if not plan.dry_run and (plan.force or not outcome.fault):
             put_live(out, place.path)
             return outcome._replace(is_live=True)
