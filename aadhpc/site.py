@@ -7,12 +7,10 @@ import time
 from collections import UserList
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from aadhpc.core.archive import is_archive, thesis_days
 from aadhpc.core.config import Config, SourceConfig
 from aadhpc.core.errors import InputError, UnavailableError, listing
 from aadhpc.core.job import Job
@@ -20,8 +18,8 @@ from aadhpc.core.times import DAY
 from aadhpc.jobs.accounting import open_accounting
 from aadhpc.jobs.outside import is_outside
 from aadhpc.jobs.scripts import BatchScripts
-from aadhpc.jobs.selection import JobIndex
-from aadhpc.jobs.sources import is_live, open_jobs
+from aadhpc.jobs.selection import JobIndex, within
+from aadhpc.jobs.sources import holds_jobs, is_live, open_jobs, what_it_has
 from aadhpc.probe.counters import UP
 from aadhpc.probe.identities import identities_folder, read_executables
 from aadhpc.scoring.cards import GpuWork
@@ -31,7 +29,7 @@ from aadhpc.scoring.scorer import Examiner, Scorer
 from aadhpc.scoring.second_opinion import SecondOpinion
 from aadhpc.scoring.waste import Waste
 from aadhpc.scoring.what_ran import AsProbed, AsSubmitted
-from aadhpc.slurm.accounting import Accounting, JobSource
+from aadhpc.slurm.accounting import Accounting
 from aadhpc.store.outside import WithOutsideWork
 from aadhpc.store.programs import StoredKnowledge
 from aadhpc.telemetry.presets import CARD_METRICS
@@ -66,7 +64,7 @@ class Site:
     def __init__(self, config: Config, *, follow_models: bool = False) -> None:
         self.config, self._follow_models = config, follow_models
         self._openers: dict[Source, Callable[[], Source]] = {}
-        self._job_records: dict[tuple[str, ...], JobSource] = {}
+        self._job_records: dict[tuple[str, ...], WithOutsideWork] = {}
 
     # Telemetry
 
@@ -197,10 +195,9 @@ class Site:
     def jobs_location(self) -> str | None:
         """Unless told otherwise, an archive that is the source also gives the job records."""
         source = self.config.source.location or self.config.probe.source.location
-        has_jobs = source and "://" not in source and (is_archive(Path(source)) or thesis_days(Path(source, "Jobs")))
-        return self.config.jobs.location or (source if has_jobs else None)
+        return self.config.jobs.location or (source if source and holds_jobs(source) else None)
 
-    def job_records(self, columns: Sequence[str] = PLACEMENT) -> JobSource:
+    def job_records(self, columns: Sequence[str] = PLACEMENT) -> WithOutsideWork:
         """A file must have `columns`. It is read once, because it may be large, or a pipe."""
         if (key := tuple(columns)) not in self._job_records:
             self._job_records[key] = WithOutsideWork(open_jobs(self._with_jobs_location, columns), self.config.verdicts)
@@ -212,20 +209,18 @@ class Site:
         """The runs of `job_ids`, or of all jobs, that ran between `first` and `last`."""
         records = self.job_records(columns)
         jobs = records.runs_of(job_ids) if job_ids else records.runs_between(first, last)
+        where = re.sub("://.*@", "://", self.jobs_location or "accounting")
         if job_ids:
             index = JobIndex(jobs)
             if unknown := [job_id for job_id in job_ids if not index.find(job_id)]:
                 if is_outside(unknown[0]):
                     raise InputError(f"no work of {unknown[0]} is stored; outside any job, only what is suspect is")
-                where = re.sub("://.*@", "://", self.jobs_location or "accounting")
+                where += f", which has {has}" if (has := what_it_has(records.records)) else ""
                 raise InputError(f"job {listing(unknown)} is not in {where}; check the id with `aad jobs`")
             jobs = list(dict.fromkeys(job for job_id in job_ids for job in index.find(job_id)))
-        return [
-            job
-            for job in jobs
-            if (first is None or job.end is None or job.end >= first)
-            and (last is None or (job.start or job.submit or 0) < last)
-        ]
+        if not (jobs := within(jobs, first, last)) and (has := what_it_has(records.records)):
+            log.info("no job is found%s; %s has %s", " in that time" * bool(first or last), where, has)
+        return jobs
 
     def finished_jobs(self, job_ids: Sequence[str], first: float | None, last: float | None) -> list[Job]:
         """Leaves out runs that have not ended, and says so if they were asked for by id."""

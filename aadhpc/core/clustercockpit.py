@@ -142,7 +142,8 @@ class Run(NamedTuple):
 
 
 def is_job_archive(path: Path) -> bool:
-    """The whole archive, one cluster's folder, or one run's."""
+    """The whole archive, one cluster's folder, or one run's folder or record."""
+    path = path.parent if path.name == META else path
     if not path.is_dir():
         return False
     with contextlib.suppress(OSError):
@@ -156,7 +157,7 @@ class JobArchive:
     """Only what is asked for is listed or read."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path = path = path.parent if path.name == META else path
         self._only = None
         if (path / META).is_file():
             job = read_json(path / META, Meta)

@@ -4,6 +4,7 @@ import itertools
 import logging
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC
 from pathlib import Path
@@ -63,16 +64,19 @@ class CockpitJobs:
 
     def history_rows(self, since: float, until: float, kind: type[Column]) -> Iterator[Rows]:
         """The analyses need to know when a job was submitted, which is recorded only from version 3."""
-        undated = 0
+        dated = Counter[bool]()
 
         def row(run: Run, job: Meta) -> list[str]:
-            nonlocal undated
-            undated += not job.submit_time
+            dated[bool(job.submit_time)] += 1
             return _row(job, self._archive.cluster(run.cluster), run, job.submit_time or job.start_time)
 
         yield from self._batches(itertools.starmap(row, self._between(since, until)), kind)
-        if undated:
-            log.info("%s: %d jobs have no submit time, and count as not having waited", self._archive.path, undated)
+        if not dated:
+            log.info("no job is found; %s has %s", self._archive.path, self.summary())
+        elif dated[False]:
+            log.info(
+                "%s: %d jobs have no submit time, and count as not having waited", self._archive.path, dated[False]
+            )
 
     def _between(self, since: float, until: float) -> Iterator[tuple[Run, Meta]]:
         begun = (run for run in self._archive.runs() if since - self._longest <= run.start < until)

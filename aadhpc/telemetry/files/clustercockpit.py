@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -99,14 +98,12 @@ class _Recording:
             yield self._stream(metric.name, {}, *whole)
 
     def _whole(self, name: str, host: str) -> tuple[Floats, float] | None:
-        """The values and their period. A sum is unknown where one of its terms is."""
+        """The values and their period."""
         for scope_name, scope in self.scopes(name).items():
             stated = next((one.aggregation for one in self._cluster.metric_config if one.name == name), None)
             adds_up = stated == "sum" if stated else scope.unit in _UNITS_THAT_ADD_UP
             if parts := scope.parts.get(host):
-                table = np.array(list(itertools.zip_longest(*parts.values(), fillvalue=np.nan)))
-                with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of a time with no value
-                    return table.sum(axis=1) if adds_up else np.nanmean(table, axis=1), scope.step
+                return _combined(list(parts.values()), adds_up=adds_up), scope.step
             # A mean over several nodes could hide what one of them did.
             is_its_own = len(self.job.resources or ()) == 1 and (scope_name == "node" or not adds_up)
             if is_its_own and "mean" in scope.statistics:
@@ -129,7 +126,7 @@ class _Recording:
     def _stand_in(self, name: str, host: str) -> Iterator[Stream]:
         if name == _MEMORY:
             if whole := self._whole("mem_used", host):
-                yield self._stream(name, {}, *whole)
+                yield self._stream(name, {}, _without_lone_gaps(whole[0]), whole[1])
             return
         node = next(one for one in self.job.resources or () if one.hostname == host)
         threads = self._cluster.threads_of(self.job, node)
@@ -157,7 +154,7 @@ class _Recording:
 class CockpitSource(Source):
     def __init__(self, path: Path) -> None:
         self.location, self._archive = str(path), JobArchive(path)
-        self._recording = functools.lru_cache(1)(functools.partial(_Recording, self._archive))
+        self._recording = functools.lru_cache(2)(functools.partial(_Recording, self._archive))
 
     def metric_names(self) -> Sequence[str]:
         stand_ins = (name for name, sources in _STAND_INS.items() if not self._known.keys().isdisjoint(sources))
@@ -245,6 +242,22 @@ class CockpitSource(Source):
             for name, of_metric in scopes.items()
             for scope_name, scope in of_metric.items()
         }
+
+
+def _combined(parts: Sequence[Floats], *, adds_up: bool) -> Floats:
+    """A sum is unknown where one of its terms is, and a mean only where all are."""
+    table = np.full((len(parts), max(map(len, parts))), np.nan)
+    for row, values in zip(table, parts, strict=True):
+        row[: len(values)] = values
+    with np.errstate(invalid="ignore"):
+        return np.asarray(table.sum(axis=0) if adds_up else np.nansum(table, axis=0) / (~np.isnan(table)).sum(axis=0))
+
+
+def _without_lone_gaps(values: Floats) -> Floats:
+    """A collector can miss every other sample. Memory that is filled in moves less, which clears no job."""
+    filled = values.copy()
+    np.copyto(filled[1:-1], (values[:-2] + values[2:]) / 2, where=np.isnan(values[1:-1]))
+    return filled
 
 
 def _short(host: str) -> str:
