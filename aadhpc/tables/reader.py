@@ -8,7 +8,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -48,33 +48,49 @@ class Table:
     header_line: int = 0
     growing: bool = False  # a last line without its newline is still being written
     day_first: bool | None = None  # in dates such as 01/02/2026, if another date in the file shows it
+    aliases: Aliases = field(default_factory=dict)  # by which `found` was made
+    lookalikes: bool = False
 
     def where(self, number: int) -> str:
         return f"{self.path}, {'row' if self.parquet else 'line'} {number}"
 
 
-def open_table(path: Path, aliases: Aliases, required: Sequence[str], *, lookalikes: bool = False) -> Table:
+def open_table(
+    path: Path, aliases: Aliases, required: Sequence[str], *, lookalikes: bool = False, spaced: bool = False
+) -> Table:
     """Find the header: the first line with every required column, whatever its delimiter and letter case.
 
-    With `lookalikes`, names such as cpu and cpu% are two columns, as long as the wanted one is spelt exactly.
+    With `lookalikes`, names such as cpu and cpu% are two columns, as long as the wanted one is spelt exactly. In a
+    `spaced` table, runs of spaces part the columns.
     """
     with read_errors(path):
-        candidates = [_parquet_table(path, aliases)] if is_parquet(path) else _text_tables(path, aliases)
+        candidates = (
+            [_parquet_table(path, aliases)]
+            if is_parquet(path)
+            else _text_tables(path, aliases, " " if spaced else _DELIMITERS)
+        )
         closest = None
         for table in candidates:
-            if all(column in table.found for column in required):
-                loose = {column: at for column, at in table.found.items() if table.header[at] not in aliases[column]}
-                refuse_repeated_columns(replace(table, found=loose) if lookalikes else table)
+            if all(column in table.found for column in required) and (table.parquet or len(table.header) > 1):
+                table = replace(table, lookalikes=lookalikes)
+                refuse_repeated_columns(table)
                 return with_date_order(table)
             if closest is None or (len(table.found), len(table.header)) > (len(closest.found), len(closest.header)):
                 closest = table
     if closest is None:
         raise InputError(f"{path} is empty; it needs a header with {', '.join(required)}")
-    missing = [column for column in required if column not in closest.found]
+    missing = [column for column in required if column not in closest.found] or ["second"]
     raise InputError(
         f"{path} has no {' or '.join(missing)} column; its header must name {', '.join(required)}, "
         f"and has {listing(repr(name[:30]) for name in closest.header)}"
     )
+
+
+def with_header(table: Table, header: Sequence[str]) -> Table:
+    """The same file under another header. Among spaces, a # before the header is no column."""
+    header = tuple(filter(None, header[header[0] == "#" :]) if table.delimiter == " " else header)
+    check_column_count(table.path, header)
+    return replace(table, header=header, found=_find(header, table.aliases))
 
 
 def read_rows(table: Table, key: str | None = None) -> Iterator[tuple[int, list[str]]]:
@@ -207,16 +223,14 @@ def check_column_count(path: Path, header: Sequence[str]) -> None:
         raise InputError(f"{path} has over {MAX_COLUMNS:,} columns; check that it is a table")
 
 
-def _text_tables(path: Path, aliases: Aliases) -> Iterator[Table]:
+def _text_tables(path: Path, aliases: Aliases, delimiters: str) -> Iterator[Table]:
     for number, line in enumerate(first_lines(path, LINES_BEFORE_HEADER), 1):
         if number == 1 and is_json(line):
             raise InputError(f"{path} is JSON; save it as CSV or Parquet")
-        for delimiter in _DELIMITERS if line.strip() else "":
-            header = tuple(
-                cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            )
-            check_column_count(path, header)
-            yield Table(path, header, _find(header, aliases), delimiter=delimiter, header_line=number)
+        for delimiter in delimiters if line.strip() else "":
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            table = Table(path, (), {}, delimiter=delimiter, header_line=number, aliases=aliases)
+            yield with_header(table, [cell.strip() for cell in cells])
 
 
 def _find(header: Sequence[str], aliases: Aliases) -> dict[str, int]:
@@ -231,7 +245,8 @@ def _find(header: Sequence[str], aliases: Aliases) -> dict[str, int]:
 
 def refuse_repeated_columns(table: Table) -> None:
     names = [plain_name(name) for name in table.header]
-    wanted = {names[position] for position in table.found.values()}
+    exact = {at for column, at in table.found.items() if table.lookalikes and table.header[at] in table.aliases[column]}
+    wanted = {names[position] for position in table.found.values() if position not in exact}
     for name, count in Counter(
         plain if plain in wanted else name for name, plain in zip(table.header, names, strict=True)
     ).items():
@@ -260,7 +275,7 @@ def _parquet_table(path: Path, aliases: Aliases) -> Table:
         largest = max((group.total_byte_size for group in groups), default=0)
     if largest > _ALWAYS_UNPACKED_GROUP:
         check_expansion(path, packed=path.stat().st_size, unpacked=largest)
-    return Table(path, header, _find(header, aliases), parquet=True)
+    return Table(path, header, _find(header, aliases), parquet=True, aliases=aliases)
 
 
 def _parquet_rows(table: Table) -> Iterator[tuple[int, list[str]]]:

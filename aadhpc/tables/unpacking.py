@@ -1,12 +1,11 @@
-"""The text, or the Parquet, in a file that may be gzipped or in a zip, within a limit on how far it unpacks."""
+"""The text, or the Parquet, in a file that may be compressed or in a zip, within a limit on how far it unpacks."""
 
 import functools
-import gzip
+import importlib
 import io
 import json
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
@@ -18,6 +17,8 @@ from aadhpc.core.errors import InputError, first_line, listing
 MAX_EXPANSION = 500
 
 _ALWAYS_UNPACKED = 4 << 20
+# The first bytes of a compressed file, and the module that opens it. Not every Python is built with all of them.
+_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zX": "lzma", b"\x28\xb5\x2f\xfd": "zstd"}
 _TABLE_SUFFIXES = ((".csv", ".tsv", ".psv", ".swf"), (".parquet",))
 
 
@@ -25,6 +26,15 @@ def open_text(path: Path) -> IO[str]:
     """UTF-8, or the UTF-16 that Windows saves. Job names can hold any bytes, and one must not cost the whole file."""
     binary = _open_unpacked(path)
     return io.TextIOWrapper(binary, json.detect_encoding(binary.peek(4)[:4]), errors="replace")
+
+
+def first_characters(path: Path, most: int) -> str:
+    """Enough to tell a file's kind by. Empty for a pipe, which reading would use up, and for a zip of many files."""
+    with suppress(InputError, zipfile.BadZipFile):
+        if path.is_file():
+            with open_text(path) as text:
+                return text.read(most)
+    return ""
 
 
 def is_parquet(path: Path) -> bool:
@@ -41,7 +51,7 @@ def open_parquet(path: Path, **options: Any) -> Iterator[Any]:
 
     with ExitStack() as stack:
         source: Path | IO[bytes] = path
-        if not isinstance(binary := stack.enter_context(_open_unpacked(path)), io.BufferedReader):
+        if not isinstance(getattr(binary := stack.enter_context(_open_unpacked(path)), "raw", None), io.FileIO):
             source = stack.enter_context(tempfile.TemporaryFile())
             source.writelines(iter(lambda: binary.read1(1 << 20), b""))
         yield stack.enter_context(pyarrow.parquet.ParquetFile(source, **options))
@@ -52,7 +62,8 @@ def _open_unpacked(path: Path) -> Any:
         magic = file.read(4)
     if magic == b"PK\x03\x04":
         return _table_in_zip(path)
-    return _Gunzipped(path) if magic.startswith(b"\x1f\x8b") else path.open("rb")
+    compression = next((name for start, name in _COMPRESSIONS.items() if magic.startswith(start)), None)
+    return io.BufferedReader(_Decompressed(path, compression), 1 << 16) if compression else path.open("rb")
 
 
 def check_expansion(path: object, *, packed: int, unpacked: int) -> None:
@@ -69,17 +80,40 @@ def check_whole_expansion(path: Path) -> None:
 @functools.lru_cache(16)
 def _unpack_once(path: Path, *_version: int) -> None:
     # Damage is left for the reader to meet, after the rows that come before it.
-    with _open_unpacked(path) as binary, suppress(EOFError, gzip.BadGzipFile, zlib.error):
-        while isinstance(binary, _Gunzipped) and binary.read1(1 << 20):
+    with _open_unpacked(path) as binary, suppress(ValueError):
+        while isinstance(getattr(binary, "raw", None), _Decompressed) and binary.read1(1 << 20):
             pass
 
 
-class _Gunzipped(gzip.GzipFile):
-    def read1(self, size: int = -1) -> bytes:
-        """What all reading here goes through."""
-        assert self.myfileobj
-        check_expansion(self.name, packed=self.myfileobj.tell(), unpacked=self.tell())
-        return super().read1(size)
+class _Decompressed(io.RawIOBase):
+    def __init__(self, path: Path, compression: str) -> None:
+        self._path, self._packed, self._unpacked = path, path.open("rb"), 0
+        try:
+            module = importlib.import_module("pyarrow" if compression == "zstd" else compression)
+        except ImportError as error:
+            raise InputError(f"this Python cannot read {compression} files; unpack {path} first") from error
+        self._read = (
+            module.CompressedInputStream(self._packed, compression).read
+            if compression == "zstd"
+            else module.open(self._packed).read1
+        )
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        check_expansion(self._path, packed=self._packed.tell(), unpacked=self._unpacked)
+        try:
+            content = self._read(len(buffer))
+        except Exception as error:  # each library has errors of its own
+            raise ValueError(first_line(error)) from error
+        buffer[: len(content)] = content
+        self._unpacked += len(content)
+        return len(content)
+
+    def close(self) -> None:
+        self._packed.close()
+        super().close()
 
 
 def _table_in_zip(path: Path) -> IO[bytes]:

@@ -12,6 +12,8 @@ from aadhpc.core.config import SeriesConfig
 from aadhpc.core.errors import InputError
 from aadhpc.core.job import Job
 from aadhpc.core.metrics import Kind, Metric, SeriesSpec
+from aadhpc.core.times import DAY
+from aadhpc.telemetry.absence import why_no_samples
 from aadhpc.telemetry.presets import Preset, preset_named
 from aadhpc.telemetry.source import Source
 
@@ -54,11 +56,18 @@ def _median_period(source: Source, metrics: Sequence[Metric], jobs: Sequence[Job
     with_data = filter(None, (stream_periods(source, metrics, job) for job in jobs))
     periods = sorted(itertools.chain.from_iterable(itertools.islice(with_data, _PROBED_JOBS)))
     if not periods:
+        if not (job := next((job for job in jobs[:_PROBED_JOBS] if _has_samples(source, metrics, job)), None)):
+            raise InputError(why_no_samples(source, metrics, jobs))
         raise InputError(
-            f"{source.location} has too few samples for the chosen jobs to show its period; "
-            "check their nodes and times (--timezone), or give --step"
+            f"{source.location} has too few samples early in job {job.job_id} to show its period; give --step"
         )
     return max(float(f"{periods[(len(periods) - 1) // 2]:.3g}"), 0.001)
+
+
+def _has_samples(source: Source, metrics: Sequence[Metric], job: Job) -> bool:
+    start, end = job.span or (0, 0)
+    nodes = source.nodes(job) if job.span else ()
+    return any(any(source.read(job, node, metrics, start, min(end, start + DAY))) for node in nodes[:_PROBED_JOBS])
 
 
 def stream_periods(source: Source, metrics: Sequence[Metric], job: Job) -> list[float]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from aadhpc.core.job import Job
 from aadhpc.core.metrics import Metric
+from aadhpc.telemetry.nodes import other_names, short_name
 from aadhpc.telemetry.source import Source, Store, Stream
 
 # A metric, a node, and whose streams they are: a job's, or nobody's.
@@ -26,6 +27,7 @@ class RecentSamples(Source):
         self._parts: _Parts = {}
         self._since = self._until = np.inf
         self._queried: set[str] = set()
+        self._by_short_name: dict[str, list[str]] = {}
 
     def metric_names(self) -> Sequence[str]:
         return [metric.name for metric in self.metrics]
@@ -58,16 +60,22 @@ class RecentSamples(Source):
             for same in streams.values():
                 same[:] = [_joined(same)]
         self._parts, self._since, self._until = dict(parts), since, until
-        self._queried = {job.key for job in jobs}
+        self._queried, self._by_short_name = {job.key for job in jobs}, defaultdict(list)
+        for node in self.node_names():
+            self._by_short_name[short_name(node)].append(node)
 
     def read(self, job: Job, node: str, metrics: Sequence[Metric], start: float, end: float) -> Iterator[Stream]:
         for metric in metrics:
             for owner in job.tag_ids if metric.job_tag or self._is_query(metric) else ("",):
-                # Prometheus's nodes go by their short names.
-                places = (metric.name, node, owner), (metric.name, node.partition(".")[0], owner)
-                for (stream,) in (self._parts.get(places[0]) or self._parts.get(places[1], {})).values():
+                names = [node] if (metric.name, node, owner) in self._parts else self._other_names(node)
+                for (stream,) in (
+                    one for name in names for one in self._parts.get((metric.name, name, owner), {}).values()
+                ):
                     if inside := _between(stream, start, end):
                         yield inside
+
+    def _other_names(self, node: str) -> list[str]:
+        return other_names(node, self._by_short_name.get(short_name(node), ()))
 
     def _is_query(self, metric: Metric) -> bool:
         return bool(metric.query) and self.store.evaluates_queries

@@ -109,7 +109,10 @@ class Source(ABC):
 
     @abstractmethod
     def read(self, job: Job, node: str, metrics: Sequence[Metric], start: float, end: float) -> Iterator[Stream]:
-        """The job's streams on one node in [start, end) that pass each metric's tag filters; none is empty."""
+        """The job's streams on one node in [start, end) that pass each metric's tag filters; none is empty.
+
+        The source may have the node under a name with a domain or a port.
+        """
 
     def default_metrics(self) -> tuple[Metric, ...]:
         """What makes a series when the user has not chosen."""
@@ -125,6 +128,10 @@ class Source(ABC):
 
     def blind_spots(self, job: Job, node: str) -> Sequence[BlindSpot]:
         return ()
+
+    def instead_of(self, job: Job) -> str:
+        """What a source that is not read by time has, to tell a user whose job is not in it."""
+        return next((spot.why for node in job.nodes[:1] for spot in self.blind_spots(job, node)), "")
 
     def is_per_job(self, metric: Metric) -> bool:
         """Whether the metric shows one job's own work, rather than all that ran on the node."""
@@ -166,6 +173,10 @@ class Store(Source):
     def by_time(self) -> Self:
         return self
 
+    def time_span(self) -> tuple[float, float] | None:
+        """When its samples begin and end, roughly, if that can be told without reading them."""
+        return None
+
     @abstractmethod
     def nodes_with(self, metric: Metric, start: float, end: float) -> Sequence[str]:
         """Every node that has points of the metric in [start, end), and perhaps some that have none.
@@ -177,5 +188,6 @@ class Store(Source):
     def scan(self, metric: Metric, start: float, end: float, node: str | None = None) -> Iterator[Points]:
         """Every stored point in [start, end) that passes the metric's tag filters, once, of one node or of all.
 
-        A stream may come in many parts, each in time order. Memory does not grow with the length of the range.
+        `node` is spelt as in `nodes_with`. A stream may come in many parts, each in time order. Memory does
+        not grow with the length of the range.
         """

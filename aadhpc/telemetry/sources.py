@@ -1,5 +1,6 @@
 """From what `--source` says to the source itself. Each kind's libraries load only when it is used."""
 
+import re
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,13 +14,20 @@ from aadhpc.telemetry.source import Source
 
 SCHEMES = ("kairosdb", "kairosdb+https", "cassandra", "cassandra+tls", "prometheus", "prometheus+https")
 
+_OF_ONE_NODE = re.compile(r"([\w.-]+)=(.+)")
+
 
 def open_source(location: str | Path, timezone: str | None = None, config: SourceConfig | None = None) -> Source:
-    """`timezone` applies to a table's times that have none. `config` holds credentials and tag names."""
+    """`timezone` applies to a table's times that have none. `config` holds credentials and tag names.
+
+    `n1=gpu.csv` is a file that names no node, and is of n1.
+    """
     config = config or SourceConfig()
     if "://" in str(location):
         return _open_store(str(location), config)
-    path = Path(location)
+    path, node = Path(location), ""
+    if (named := _OF_ONE_NODE.fullmatch(str(location))) and not path.exists() and Path(named[2]).is_file():
+        path, node = Path(named[2]), named[1]
     if path.is_dir():
         from aadhpc.telemetry.files.folders import open_folder
 
@@ -33,7 +41,7 @@ def open_source(location: str | Path, timezone: str | None = None, config: Sourc
         raise InputError(f"{path} is one profile; give the folder that holds them as the source")
     from aadhpc.telemetry.files.table import TableSource
 
-    return TableSource(path, config, zone_named(timezone))
+    return TableSource(path, config, zone_named(timezone), node)
 
 
 def open_probe_source(location: str, timezone: str | None, config: SourceConfig) -> Source:

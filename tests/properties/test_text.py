@@ -17,10 +17,10 @@ from aadhpc.core.errors import InputError
 from aadhpc.core.times import iso, parse_time
 from aadhpc.jobs.records import jobs_from_rows
 from aadhpc.slurm.hostlist import expand_hosts, fold_hosts
-from aadhpc.telemetry.files import ldms
+from aadhpc.telemetry.files.kinds import split_ldms_name
 from aadhpc.telemetry.kairos.rows import DOUBLE, LEGACY, LONG, TEXT, RowFormat, RowKey
+from aadhpc.telemetry.nodes import short_name
 from aadhpc.telemetry.prometheus import promql
-from aadhpc.telemetry.prometheus.source import short_name
 
 ROME = ZoneInfo("Europe/Rome")
 TODAY = date(2026, 12, 20)
@@ -137,8 +137,8 @@ def test_any_kairosdb_cells_give_a_value_each_or_are_refused(data_type, cells, f
 
 @given(words, st.sampled_from(["", ".csv"]), st.sampled_from(["", ".1700000000"]), st.sampled_from(["", ".gz"]))
 def test_an_ldms_file_name_comes_apart(schema, csv, rollover, gz):
-    assert ldms.split_name(schema + csv + rollover + gz) == (schema, schema + csv, rollover)
-    assert ldms.split_name(schema + rollover + csv + gz)[0] == schema
+    assert split_ldms_name(schema + csv + rollover + gz) == (schema, schema + csv, rollover)
+    assert split_ldms_name(schema + rollover + csv + gz)[0] == schema
 
 
 @given(st.text(min_size=1, max_size=300), st.text(min_size=1, max_size=300) | made_of(".", "/", "%2E", "a" * 99))

@@ -84,6 +84,9 @@ class ArchiveSource(ParquetStore):
     def metric_names(self) -> Sequence[str]:
         return self._metric_names
 
+    def time_span(self) -> tuple[float, float] | None:
+        return (min(day.start for day in self._days), max(day.end for day in self._days)) if self._days else None
+
     def default_metrics(self) -> tuple[Metric, ...]:
         if self._has_profiles:
             return PROFILE_METRICS

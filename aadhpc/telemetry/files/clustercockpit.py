@@ -16,6 +16,7 @@ from aadhpc.core.job import Job
 from aadhpc.core.metrics import Metric
 from aadhpc.core.series import Floats
 from aadhpc.core.times import iso
+from aadhpc.telemetry.nodes import names_of
 from aadhpc.telemetry.presets import PRESETS
 from aadhpc.telemetry.source import BlindSpot, Source, Stream, tags_match
 
@@ -85,7 +86,7 @@ class _Recording:
     def host(self, node: str) -> str | None:
         """The archive's name for a node, which may have a domain where Slurm's has none."""
         hosts = [one.hostname for one in self.job.resources or ()]
-        return node if node in hosts else next((one for one in hosts if _short(one) == _short(node)), None)
+        return next(iter(names_of(node, hosts)), None)
 
     def streams(self, metric: Metric, host: str) -> Iterator[Stream]:
         """The whole node's one stream, unless the metric's tags ask for its parts or for statistics."""
@@ -258,7 +259,3 @@ def _without_lone_gaps(values: Floats) -> Floats:
     filled = values.copy()
     np.copyto(filled[1:-1], (values[:-2] + values[2:]) / 2, where=np.isnan(values[1:-1]))
     return filled
-
-
-def _short(host: str) -> str:
-    return host if host.replace(".", "").isdigit() else host.partition(".")[0].lower()

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from aadhpc.core.archive import MANIFEST, is_archive, is_thesis_archive
@@ -13,7 +13,7 @@ from aadhpc.core.files import is_a_users_folder
 from aadhpc.core.times import Zone
 from aadhpc.probe.folder import is_probe_folder
 from aadhpc.tables.reader import read_errors
-from aadhpc.telemetry.files import ldms
+from aadhpc.telemetry.files.kinds import files_under, is_answer, ldms_header_file
 from aadhpc.telemetry.source import Source
 
 _ENTRIES_LOOKED_AT = 200
@@ -39,16 +39,18 @@ def open_folder(folder: Path, config: SourceConfig, zone: Zone) -> Source:
         return CockpitSource(folder)
     if (folder / MANIFEST).is_file() and is_archive(folder.resolve().parent):
         raise InputError(f"{folder} is one day of an archive; give the archive itself, {folder.resolve().parent}")
-    if _holds_ldms(folder):
+    # Users can put anything in their own folders, so subfolders count only where there are no profiles.
+    is_for_profiles = _is_for_profiles(folder)
+    if _is_read_whole(_entries(folder) if is_for_profiles else files_under(folder)):
         from aadhpc.telemetry.files.table import TableSource
 
         return TableSource(folder, config, zone)
-    if _is_for_profiles(folder):
+    if is_for_profiles:
         from aadhpc.telemetry.profiles.source import ProfileSource
 
         return ProfileSource(folder)
     raise InputError(
-        f"{folder} is no archive and holds no profiles or LDMS files, "
+        f"{folder} is no archive and holds no profiles, LDMS files or saved answers, "
         f"only {listing(sorted(path.name for path in _entries(folder)))}; "
         "give the folder that has a subfolder for each user, or one file of metrics"
     )
@@ -60,9 +62,9 @@ def _entries(folder: Path) -> list[Path]:
         return list(itertools.islice(visible, _ENTRIES_LOOKED_AT))
 
 
-def _holds_ldms(folder: Path) -> bool:
-    with read_errors(folder):
-        return any(ldms.header_file(path) for path in _entries(folder) if path.suffix != ".h5" and path.is_file())
+def _is_read_whole(paths: Iterable[Path]) -> bool:
+    files = (path for path in itertools.islice(paths, _ENTRIES_LOOKED_AT) if path.suffix != ".h5" and path.is_file())
+    return any(ldms_header_file(path) or is_answer(path) for path in files)
 
 
 def _is_for_profiles(folder: Path) -> bool:

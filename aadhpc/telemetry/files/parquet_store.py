@@ -20,6 +20,7 @@ from aadhpc.core.times import Zone
 from aadhpc.tables.columns import Batch, read_batches, seconds_from_epoch
 from aadhpc.tables.reader import Table, is_row_number, read_errors
 from aadhpc.telemetry.files.point_store import PointStore, StreamKey, tag_pairs
+from aadhpc.telemetry.nodes import names_of
 from aadhpc.telemetry.profiles.rows import mend
 from aadhpc.telemetry.source import Filters, Points, Store, Stream, tags_match
 
@@ -59,7 +60,7 @@ class _Contents:
         return [group for group, (first, last) in enumerate(self._spans) if last >= start and first < end]
 
     def batches(self, row_groups: Sequence[int]) -> Iterator[Batch]:
-        return read_batches(self.table, self.table.found["timestamp"], row_groups, self.metadata)
+        return read_batches(self.table, "timestamp", row_groups, self.metadata)
 
 
 class ParquetStore(Store):
@@ -84,7 +85,7 @@ class ParquetStore(Store):
             # Only what passes the metric's filters is kept, or `power` at 1 s would bring 1 ms along.
             kept = self._site_filters | metric.filters()
             shelf = repr((metric.name, metric.query, kept))
-            files = [file for file in self.files(metric, start, end, job) if file.node in (None, node)]
+            files = _of_node(self.files(metric, start, end, job), node)
             for file in files:
                 self._load(file, shelf, kept, start, end)
             wanted = metric.filters(job)
@@ -160,6 +161,11 @@ class ParquetStore(Store):
 
     def _times(self, contents: _Contents, batch: Batch) -> Any:
         return batch.times(contents.table.found["timestamp"], self._zone)
+
+
+def _of_node(files: Sequence[MetricFile], node: str) -> list[MetricFile]:
+    names = (None, *names_of(node, {file.node for file in files if file.node is not None}))
+    return [file for file in files if file.node in names]
 
 
 def _typed_values(table: Table, batch: Batch) -> Iterator[tuple[Any, Any]]:

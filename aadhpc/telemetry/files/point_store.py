@@ -1,5 +1,6 @@
 """Samples from files of any size, indexed once so that each job's can be had without reading them again."""
 
+import operator
 import tempfile
 from array import array
 from collections import defaultdict
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aadhpc.core.series import Floats
+from aadhpc.telemetry.nodes import other_names
 
 KEPT_IN_MEMORY = 16 << 20
 _POINT_BYTES = 16
@@ -56,6 +58,14 @@ class PointStore:
         return self._blocks.keys()
 
     def keys(self, node: str, metric: str, start: float, end: float) -> list[StreamKey]:
+        """Under the node's own name, or else under those with a domain or a port."""
+        return self.own_keys(node, metric, start, end) or [
+            key
+            for name in other_names(node, self._shelves.get(metric, ()))
+            for key in self.own_keys(name, metric, start, end)
+        ]
+
+    def own_keys(self, node: str, metric: str, start: float, end: float) -> list[StreamKey]:
         """Those with a block in [start, end). Per-job metrics give a node a stream for every job that it ever ran."""
         keys, spans = self._shelves.get(metric, {}).get(node, _Shelf([], array("d")))
         firsts, lasts = np.frombuffer(spans).reshape(-1, 2).T
@@ -63,6 +73,15 @@ class PointStore:
 
     def first_time(self, key: StreamKey) -> float:
         return min(self._blocks[key][1][2::4])
+
+    def is_in_order(self, key: StreamKey) -> bool:
+        """Whether each block begins after the one before has ended."""
+        blocks = self._blocks[key][1]
+        return all(map(operator.lt, blocks[3::4], blocks[6::4]))
+
+    def time_span(self) -> tuple[float, float] | None:
+        spans = [shelf.spans for shelves in self._shelves.values() for shelf in shelves.values() if shelf.spans]
+        return (min(map(min, spans)), max(map(max, spans))) if spans else None
 
     def add(self, keys: list[StreamKey], key_of_point: NDArray[np.int64], times: Floats, values: Floats) -> None:
         """Point `i` belongs to `keys[key_of_point[i]]`."""

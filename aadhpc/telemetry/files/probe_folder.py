@@ -12,9 +12,10 @@ from aadhpc.core.job import Job
 from aadhpc.core.manifest import read_manifest
 from aadhpc.core.metrics import Metric
 from aadhpc.core.series import Floats
-from aadhpc.core.times import milliseconds
+from aadhpc.core.times import HOUR, milliseconds
 from aadhpc.probe import folder as files
 from aadhpc.probe.counters import JOB_COLUMNS, NODE_COLUMNS
+from aadhpc.telemetry.nodes import NodeListing, other_names
 from aadhpc.telemetry.presets import describe_exporter_metric
 from aadhpc.telemetry.source import Filters, Points, Store, Stream, tags_match
 from aadhpc.telemetry.tallies import PROBE_METRICS
@@ -25,6 +26,7 @@ class ProbeFolderSource(Store):
 
     def __init__(self, folder: Path) -> None:
         self.location, self._folder = str(folder), folder
+        self._nodes = NodeListing(lambda _, start, end: files.nodes_between(folder, start, end))
         if files.is_probe_folder(folder) and files.has_content(folder / files.MARKER):
             fix = "remove that file, and the probes write it again"
             read_manifest(folder / files.MARKER, files.Marker, newest=files.VERSION, what="probe's folder", fix=fix)
@@ -45,10 +47,11 @@ class ProbeFolderSource(Store):
         return describe_exporter_metric(name)
 
     def read(self, job: Job, node: str, metrics: Sequence[Metric], start: float, end: float) -> Iterator[Stream]:
-        parts = defaultdict(list)
-        for name, tags, times, values in self._parts(node, {m.name: m.filters(job) for m in metrics}, start, end):
-            parts[name, tuple(tags.items())].append((times, values))
-        for (name, pairs), of_stream in parts.items():
+        parts, wanted = defaultdict(list), {metric.name: metric.filters(job) for metric in metrics}
+        for own in self._names_of(node, start, end):
+            for name, tags, times, values in self._parts(own, wanted, start, end):
+                parts[own, name, tuple(tags.items())].append((times, values))
+        for (_, name, pairs), of_stream in parts.items():
             times, values = (np.concatenate(halves) for halves in zip(*of_stream, strict=True))
             yield Stream(name, dict(pairs), times / 1000, values)
 
@@ -60,6 +63,12 @@ class ProbeFolderSource(Store):
         for one in self.nodes_with(metric, start, end) if node is None else [node]:
             for _, tags, times, values in self._parts(one, {metric.name: metric.filters()}, start, end):
                 yield Points(one, tags, times.astype(np.int64) * 1000, np.asarray(values, np.float64))
+
+    def _names_of(self, node: str, start: float, end: float) -> list[str]:
+        self._check_mounted()
+        if any(files.node_folder(self._folder, node, int(moment // HOUR)).is_dir() for moment in (start, end)):
+            return [node]
+        return other_names(node, self._nodes.between("", start, end)) or [node]
 
     def _parts(
         self, node: str, wanted: Mapping[str, Filters], start: float, end: float

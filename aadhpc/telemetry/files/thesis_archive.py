@@ -34,6 +34,14 @@ class ThesisSource(ParquetStore):
     def metric_names(self) -> Sequence[str]:
         return sorted(self._files)
 
+    def time_span(self) -> tuple[float, float] | None:
+        days = [
+            (first + _LARGEST_OFFSET, stop - _LARGEST_OFFSET)
+            for of_metric in self._files.values()
+            for first, stop, _ in of_metric
+        ]
+        return (min(days)[0], max(days)[1]) if days else None
+
     def files(self, metric: Metric, start: float, end: float, job: Job | None) -> Sequence[MetricFile]:
         return [file for first, stop, file in self._files.get(metric.name, ()) if first < end and stop > start]
 

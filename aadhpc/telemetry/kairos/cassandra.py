@@ -27,6 +27,7 @@ from aadhpc.telemetry.kairos.rows import (
     Values,
     key_prefix,
 )
+from aadhpc.telemetry.nodes import names_of
 from aadhpc.telemetry.source import Points, Store, Stream, tags_match
 
 NUMBERS_A_PAGE = 20_000
@@ -115,7 +116,7 @@ class KairosIndex:
                 self._listings[query] = listing
         if node is None:
             return [key for of_node in listing.by_node.values() for key in of_node]
-        return listing.by_node.get(node, [])
+        return [key for name in names_of(node, listing.by_node) for key in listing.by_node[name]]
 
 
 class CassandraSource(Store):
@@ -158,7 +159,8 @@ class CassandraSource(Store):
         return sorted({self._node_of(key) for key in self._row_keys(metric, start, end)})
 
     def scan(self, metric: Metric, start: float, end: float, node: str | None = None) -> Iterator[Points]:
-        for key, times, values in self._points(self._row_keys(metric, start, end, node), start, end):
+        keys = (key for key in self._row_keys(metric, start, end, node) if node in (None, self._node_of(key)))
+        for key, times, values in self._points(keys, start, end):
             yield Points(self._node_of(key), self._without_node(key.tags), times * 1000, values)
 
     def _row_keys(

@@ -16,6 +16,7 @@ from aadhpc.core.job import Job
 from aadhpc.core.metrics import Metric, tag_filters
 from aadhpc.core.times import milliseconds
 from aadhpc.telemetry.chunks import Chunks, in_halves
+from aadhpc.telemetry.nodes import NodeListing, other_names
 from aadhpc.telemetry.source import Filters, Points, Store, Stream, tags_match
 
 # A range this short that still passes the server's limits will not be helped by more halving.
@@ -37,6 +38,12 @@ class _Result(Struct):
     tags: dict[str, list[str]]
     values: Raw  # not decoded by msgspec, because Python's pairs are ten times the size of arrays
     group_by: tuple[_Grouping, ...] = ()
+    name: str = ""
+
+    def pairs(self) -> NDArray[np.float64]:
+        """Rows of milliseconds and value, of a result of numbers."""
+        numbers = bytes(self.values).translate(None, b"[] \t\r\n").replace(b"null", b"nan")
+        return np.fromstring(numbers, sep=",").reshape(-1, 2)
 
     @property
     def type(self) -> str:
@@ -53,7 +60,7 @@ class _Query(Struct):
     sample_size: int = 0
 
 
-class _Queries(Struct):
+class Queries(Struct):
     queries: list[_Query]
 
 
@@ -70,21 +77,44 @@ class KairosSource(Store):
         self._node_tag = config.node_tag or "node"
         self._site_filters = tag_filters(config.tags)
         self._tag_names: dict[str, set[str]] = defaultdict(lambda: {self._node_tag})
+        self._node_names = NodeListing(self._ask_for_node_names)
 
     def metric_names(self) -> Sequence[str]:
         return self._client.request("/api/v1/metricnames", _Names).results
 
     def read(self, job: Job, node: str, metrics: Sequence[Metric], start: float, end: float) -> Iterator[Stream]:
-        wanted = {metric.name: self._filters(metric, job, node) for metric in metrics}
+        """KairosDB cannot match part of a name, so a metric that the node's own lacks is asked for again."""
+        lacking = {metric.name: metric for metric in metrics}
+        for stream in self._read({metric.name: self._filters(metric, job, node) for metric in metrics}, start, end):
+            lacking.pop(stream.metric, None)
+            yield stream
+        again = {
+            name: {**self._filters(metric, job), self._node_tag: names}
+            for name, metric in lacking.items()
+            if (names := other_names(node, self._node_names.between(name, start, end)))
+        }
+        yield from self._read(again, start, end) if again else ()
+
+    def _ask_for_node_names(self, metric: str, start: float, end: float) -> list[str]:
+        """From the index alone."""
+        wanted = _metric_query(metric, self._site_filters, set())["tags"]
+        body = {
+            "start_absolute": milliseconds(start),
+            "end_absolute": milliseconds(end),
+            "metrics": [{"name": metric, "tags": wanted}],
+        }
+        queries = self._client.request("/api/v1/datapoints/query/tags", Queries, body).queries
+        return [name for query in queries for result in query.results for name in result.tags.get(self._node_tag, ())]
+
+    def _read(self, wanted: dict[str, Filters], start: float, end: float) -> Iterator[Stream]:
         parts = defaultdict(list)
         fetch = partial(self._query, wanted)
         for queries in in_halves(fetch, milliseconds(start), milliseconds(end), _SHORTEST_QUERY_MS, _refused_as_long):
             for (name, filters), query in zip(wanted.items(), queries, strict=True):
                 for result in query.results:
                     if result.type == "number" and tags_match(tags := result.own_tags, filters):
-                        tags.pop(self._node_tag, None)
-                        parts[name, tuple(tags.items())].append(_pairs(result.values))
-        for (name, stream_tags), pairs in parts.items():
+                        parts[name, tags.pop(self._node_tag, ""), tuple(tags.items())].append(result.pairs())
+        for (name, _, stream_tags), pairs in parts.items():
             times, values = np.concatenate(pairs).T
             if len(times):
                 yield Stream(name, dict(stream_tags), times / 1000, values)
@@ -127,7 +157,7 @@ class KairosSource(Store):
 
     def _request(self, metrics: list[dict[str, Any]], start: int, end: int) -> list[_Query]:
         body = {"start_absolute": start, "end_absolute": end - 1, "metrics": metrics}  # its end is inclusive
-        queries = self._client.request("/api/v1/datapoints/query", _Queries, body).queries
+        queries = self._client.request("/api/v1/datapoints/query", Queries, body).queries
         if len(queries) != len(metrics):
             raise UnavailableError(f"{self.location} answered for {len(queries)} of {len(metrics)} metrics")
         return queries
@@ -148,14 +178,9 @@ def _refused_as_long(error: Exception) -> bool:
     return isinstance(error, RefusedQueryError) and _asked_too_much(error)
 
 
-def _pairs(values: Raw) -> NDArray[np.float64]:
-    """Rows of milliseconds and value."""
-    return np.fromstring(bytes(values).translate(None, b"[]"), sep=",").reshape(-1, 2)
-
-
 def _points(node: str, tags: dict[str, str], result: _Result) -> Iterator[Points]:
     if result.type == "number":
-        times, values = _pairs(result.values).T
+        times, values = result.pairs().T
         if (np.abs(values) < _EXACT_AS_DOUBLE).all():
             if len(times):
                 yield Points(node, tags, times.astype(np.int64) * 1000, values)

@@ -46,35 +46,35 @@ class RunProfiles:
         self._lost: dict[Path, str] = {}
         self._room = _BYTES_KEPT
 
-    def profile(self, path: Path, node: str) -> Profile:
+    def profile(self, path: Path) -> Profile:
         if (known := self._profiles.pop(path, None)) is None or not _is_current(path, known):
-            known = self._read_through(path, node)
+            known = self._read_through(path)
         self._profiles[path] = known
         return known
 
-    def tasks_between(self, path: Path, node: str, start: float, end: float) -> Iterator[Rows]:
+    def tasks_between(self, path: Path, start: float, end: float) -> Iterator[Rows]:
         """Each task's rows in [start, end), in one piece."""
-        if (kept := self.profile(path, node).rows) is not None:
+        if (kept := self.profile(path).rows) is not None:
             tasks: Iterable[Rows] = kept
         else:
-            parts = _rows_of(self._replies(path, ReadRows(path.name, node, start, end)))
+            parts = _rows_of(self._replies(path, ReadRows(path.name, _node_of(path), start, end)))
             tasks = (_joined(of_task) for _, of_task in groupby(parts, key=lambda part: part.table))
         for rows in tasks:
             first, stop = rows.times.searchsorted([start, end]).tolist()
             if stop > first:
                 yield rows._replace(first=rows.first + first, numbers=rows.numbers[:, first:stop])
 
-    def all_rows(self, path: Path, node: str, *, of_tasks: bool) -> Iterable[Rows]:
+    def all_rows(self, path: Path, *, of_tasks: bool) -> Iterable[Rows]:
         """Of the tasks' tables, or of the node's own, in parts."""
-        profile = self.profile(path, node)
+        profile = self.profile(path)
         if of_tasks and profile.rows is not None:
             return profile.rows
         if not of_tasks and not profile.has_node_tables:
             return ()
-        return _rows_of(self._replies(path, ReadRows(path.name, node, of_tasks=of_tasks), profile.stamp))
+        return _rows_of(self._replies(path, ReadRows(path.name, _node_of(path), of_tasks=of_tasks), profile.stamp))
 
-    def _read_through(self, path: Path, node: str) -> Profile:
-        replies = self._replies(path, ReadRows(path.name, node))
+    def _read_through(self, path: Path) -> Profile:
+        replies = self._replies(path, ReadRows(path.name, _node_of(path)))
         first = next(replies)
         head = list(_rows_of([first]))
         tally = tally_of((rows for part in (head, _rows_of(replies)) for rows in part), self._span)
@@ -139,3 +139,8 @@ def _joined(parts: Iterable[Rows]) -> Rows:
     if (np.diff(numbers[0]) < 0).any():
         numbers = numbers[:, np.argsort(numbers[0], kind="stable")]
     return kept[0]._replace(numbers=numbers)
+
+
+def _node_of(path: Path) -> str:
+    """The file has the node under the name in its own."""
+    return path.stem.split("_", 2)[2]

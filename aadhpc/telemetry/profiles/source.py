@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
-from aadhpc.core.errors import UnavailableError
+from aadhpc.core.errors import UnavailableError, listing
 from aadhpc.core.job import Job, Step
 from aadhpc.core.metrics import Metric, SeriesSpec
 from aadhpc.tables.reader import read_errors
+from aadhpc.telemetry.nodes import names_of, short_name
 from aadhpc.telemetry.presets import PROFILE_METRICS
 from aadhpc.telemetry.profiles.messages import ListFiles, UnusableProfileError
 from aadhpc.telemetry.profiles.reader import shared_reader
@@ -39,6 +40,7 @@ MAX_UNLISTED_STEPS = 1000
 _IDLE_CORES = 0.01
 
 _StepsAndSpots = list[tuple[Step, BlindSpot]]
+_StepsByJobAndNode = dict[str, dict[str, list[str]]]
 
 
 class ProfileSource(Source):
@@ -51,7 +53,7 @@ class ProfileSource(Source):
         self.folder = folder
         self._has_had_files = not self._is_empty()
         self._real_folder = folder.resolve()  # the site may have made it a link, which no user's folder may be
-        self._listings: dict[Path, tuple[int, dict[tuple[str, str], list[str]]]] = {}
+        self._listings: dict[Path, tuple[int, _StepsByJobAndNode]] = {}
         self._run: tuple[Job, RunProfiles] | None = None
         # What is left of the time of each run that has used some up, so that looking again does not renew it.
         self._patience: dict[str, float] = {}
@@ -78,7 +80,7 @@ class ProfileSource(Source):
             if (step.start or start) - SKEW_SECONDS >= end or (step.end or end) + SKEW_SECONDS < start:
                 continue
             with contextlib.suppress(UnusableProfileError):  # reported as a blind spot
-                for rows in self.profiles_of(job).tasks_between(path, node, start, end):
+                for rows in self.profiles_of(job).tasks_between(path, start, end):
                     tags, is_head = {"step": step.name, "task": rows.table}, rows.first == 0
                     for metric in metrics:
                         if metric.name in rows.columns and tags_match(tags, metric.filters()):
@@ -107,7 +109,7 @@ class ProfileSource(Source):
         for node in job.nodes:
             for step, path in self.files(job, node):
                 with contextlib.suppress(UnusableProfileError):
-                    tallies[step.name][node] = self._tally(job, step, path, node)
+                    tallies[step.name][node] = self._tally(job, step, path)
         return tallies
 
     def has_arrived(self, job: Job, spec: SeriesSpec) -> bool:
@@ -128,18 +130,28 @@ class ProfileSource(Source):
         folders = self._folders(job)
         if "/" in job.raw_id + node or "\0" in job.raw_id:
             return []
-        if job.steps and len(folders) == 1:
-            steps = [(step, folders[0]) for step in job.steps if node in step.nodes]
-        else:
-            steps = [
-                (Step(name, (node,), None, None), folder)
+        if not job.steps or len(folders) > 1:
+            return [
+                (Step(step, (node,), None, None), _file_of(folder, job, step, own))
                 for folder in folders
-                for name in self._listed_steps(folder, job, node)
+                for step, own in self._listed_steps(folder, job, node)
             ]
-        return [
-            (step, folder / f"{job.raw_id}_{_STEP_NUMBERS.get(step.name, step.name)}_{node}.h5")
-            for step, folder in steps
-        ]
+        files = []
+        for step in (step for step in job.steps if node in step.nodes):
+            # Records from elsewhere may give a node its domain.
+            paths = [_file_of(folders[0], job, step.name, own) for own in dict.fromkeys([node, short_name(node)])]
+            files.append((step, paths[-1] if paths[1:] and not os.path.lexists(paths[0]) else paths[0]))
+        return files
+
+    def instead_of(self, job: Job) -> str:
+        folder = self._folders(job)[0]
+        sought = _file_of(folder, job, "<step>", job.nodes[0])
+        if spots := super().instead_of(job):
+            return f"{spots}, and was looked for as {sought}"
+        files = self._listing(folder)
+        nodes, ids = sorted(files.get(job.raw_id, ())), sorted(files, key=int, reverse=True)
+        has = f"the job's profiles are of {listing(nodes)}" if nodes else f"the folder has jobs {listing(ids)}"
+        return f"{sought} was looked for, and {has if ids else 'the folder has no profiles'}"
 
     def copy_run(self, job: Job, is_wanted: Callable[[str], bool], keep: Callable[[str, Stream], bool]) -> RunNotes:
         nodes, tallies, copied = tuple(self.nodes(job)), self.tallies(job), []
@@ -147,20 +159,20 @@ class ProfileSource(Source):
         for node in job.nodes:
             for step, path in self.files(job, node):
                 with contextlib.suppress(UnusableProfileError):  # noted as a blind spot
-                    profile = self.profiles_of(job).profile(path, node)
+                    profile = self.profiles_of(job).profile(path)
                     middle = (profile.tally.first + profile.tally.last) / 2
                     if not (job.start or 0) - SKEW_SECONDS <= middle <= (job.end or 0) + SKEW_SECONDS:
                         continue
-                    kept = [keep(node, one) for one in self._columns(job, step, path, node) if is_wanted(one.metric)]
+                    kept = [keep(node, one) for one in self._columns(job, step, path) if is_wanted(one.metric)]
                     if all(kept):
                         name = str(path.relative_to(self._real_folder))
                         copied.append(CopiedProfile(name, profile.stamp.bytes, profile.stamp.modified_ns))
         return RunNotes(nodes, spots, tuple(copied), tallies)
 
-    def _columns(self, job: Job, step: Step, path: Path, node: str) -> Iterator[Stream]:
+    def _columns(self, job: Job, step: Step, path: Path) -> Iterator[Stream]:
         """As they were written. Those of the node's own tables are named as `Energy.Power`."""
         for of_tasks in (True, False):
-            for rows in self.profiles_of(job).all_rows(path, node, of_tasks=of_tasks):
+            for rows in self.profiles_of(job).all_rows(path, of_tasks=of_tasks):
                 tags = {"step": step.name} | ({"task": rows.table} if of_tasks else {})
                 for column in rows.columns:
                     yield Stream(
@@ -175,7 +187,7 @@ class ProfileSource(Source):
         for step, path in self.files(job, node):
             start, end = step.start or job.span[0], step.end or job.span[1]
             try:
-                period = max(period, self._tally(job, step, path, node).period)
+                period = max(period, self._tally(job, step, path).period)
             except UnusableProfileError as problem:
                 if is_owed_a_profile(step) and end > start:
                     found.append((step, BlindSpot(start, end, f"the profile of step {step.name} on {node} {problem}")))
@@ -185,8 +197,8 @@ class ProfileSource(Source):
             short |= untimed
         return [pair for pair in found if pair[0] not in short], [pair for pair in found if pair[0] in short]
 
-    def _tally(self, job: Job, step: Step, path: Path, node: str) -> Tally:
-        tally = self.profiles_of(job).profile(path, node).tally
+    def _tally(self, job: Job, step: Step, path: Path) -> Tally:
+        tally = self.profiles_of(job).profile(path).tally
         start, end = step.start or job.start or 0, step.end or job.end or 0
         # A requeue overwrites the file. Without steps to go by, one from another run is just ignored.
         if job.steps and (tally.first > end + SKEW_SECONDS or tally.last < start - SKEW_SECONDS):
@@ -197,7 +209,7 @@ class ProfileSource(Source):
         start, end = job.span or (0, 0)
         for step, path in self.files(job, node):
             with contextlib.suppress(UnusableProfileError):
-                if self._tally(job, step, path, node).cpu_seconds > _IDLE_CORES * (end - start):
+                if self._tally(job, step, path).cpu_seconds > _IDLE_CORES * (end - start):
                     return True
         return False
 
@@ -224,15 +236,24 @@ class ProfileSource(Source):
         except OSError as error:
             raise UnavailableError(f"cannot read {self.folder}: {error.strerror}; check that it is mounted") from error
 
-    def _listed_steps(self, folder: Path, job: Job, node: str) -> list[str]:
-        """None at all where the owner has made the folder unreadable, or has filled it."""
+    def _listed_steps(self, folder: Path, job: Job, node: str) -> list[tuple[str, str]]:
+        """Each with the file's name for the node. None at all where the owner has filled the folder."""
+        of_job = self._listing(folder).get(job.raw_id, {})
+        steps = [(step, own) for own in names_of(node, of_job) for step in of_job[own]]
+        return steps if len(steps) <= MAX_UNLISTED_STEPS else []
+
+    def _listing(self, folder: Path) -> _StepsByJobAndNode:
+        """Empty where the owner has made the folder unreadable."""
         changed = folder.lstat().st_ctime_ns
         if folder not in self._listings or self._listings[folder][0] != changed:
-            steps = defaultdict(list)
+            steps: _StepsByJobAndNode = {}
             with contextlib.suppress(UnusableProfileError):
                 reply, _ = shared_reader().ask(folder, ListFiles(), PATIENCE_SECONDS)
                 for found in filter(None, map(_FILE_NAME.fullmatch, sorted(reply.files))):
-                    steps[found[1], found[3]].append(_STEP_NAMES.get(found[2], found[2]))
+                    steps.setdefault(found[1], {}).setdefault(found[3], []).append(_STEP_NAMES.get(found[2], found[2]))
             self._listings[folder] = changed, steps
-        names = self._listings[folder][1].get((job.raw_id, node), [])
-        return names if len(names) <= MAX_UNLISTED_STEPS else []
+        return self._listings[folder][1]
+
+
+def _file_of(folder: Path, job: Job, step: str, node: str) -> Path:
+    return folder / f"{job.raw_id}_{_STEP_NUMBERS.get(step, step)}_{node}.h5"

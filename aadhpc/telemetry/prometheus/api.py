@@ -40,6 +40,13 @@ class Samples(NamedTuple):
 class _Series(Struct):
     metric: dict[str, str]
     values: Raw = Raw(b"[]")  # decoded one series at a time, to save memory; a native histogram has none
+    value: tuple[float, str] | None = None  # in place of `values`, if the query was for one moment
+
+    def samples(self) -> Samples:
+        """Its labels still have the metric's name."""
+        pairs = [self.value] if self.value else json.decode(self.values, type=list[tuple[float, str]])
+        times = np.rint(np.array([time for time, _ in pairs]) * 1000).astype(np.int64)
+        return Samples(self.metric, times, np.array([float(value) for _, value in pairs]))
 
 
 class _Matrix(Struct):
@@ -53,6 +60,13 @@ class _Answer(Struct):
 
 class _SeriesAnswer(_Answer, kw_only=True):
     data: _Matrix
+
+
+class SavedAnswer(_Answer):
+    """One that was not checked when it came, and may be a refusal."""
+
+    data: _Matrix | None = None
+    error: str = ""
 
 
 class _LabelAnswer(_Answer, kw_only=True):
@@ -128,9 +142,7 @@ def _shortened(reason: str) -> str:
 
 
 def _within(answer: _SeriesAnswer, start: int, end: int) -> Iterator[Samples]:
-    for series in answer.data.result:
-        pairs = json.decode(series.values, type=list[tuple[float, str]])
-        times = np.rint(np.array([time for time, _ in pairs]) * 1000).astype(np.int64)
+    for labels, times, values in map(_Series.samples, answer.data.result):
         if (inside := (start <= times) & (times < end)).any():
-            series.metric.pop("__name__", None)
-            yield Samples(series.metric, times[inside], np.array([float(value) for _, value in pairs])[inside])
+            labels.pop("__name__", None)
+            yield Samples(labels, times[inside], values[inside])

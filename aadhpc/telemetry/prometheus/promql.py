@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 from aadhpc.core.errors import InputError, suggestion
 from aadhpc.core.times import DAY, HOUR
+from aadhpc.telemetry.nodes import DOMAIN_AND_PORT
 from aadhpc.telemetry.source import Filters
 
 _STRING = r""" "(?:[^"\\]|\\.)*" | '(?:[^'\\]|\\.)*' | `[^`]*` """
@@ -77,7 +78,7 @@ def node_matcher(label: str, node: str) -> str:
 
 
 def node_pattern(node: str) -> str:
-    return _literally(node) + "([.][^:]*)?(:[0-9]+)?"
+    return _literally(node) + DOMAIN_AND_PORT
 
 
 def fill(template: str, values: Mapping[str, str]) -> str:

@@ -1,7 +1,6 @@
 """Prometheus and VictoriaMetrics: raw samples of a stored metric, or the values of a site's PromQL."""
 
 import contextlib
-import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,6 +15,7 @@ from aadhpc.core.job import Job
 from aadhpc.core.metrics import Metric, tag_filters
 from aadhpc.core.times import milliseconds
 from aadhpc.telemetry.chunks import Chunks, in_halves
+from aadhpc.telemetry.nodes import is_name_of, short_name
 from aadhpc.telemetry.presets import describe_exporter_metric
 from aadhpc.telemetry.prometheus import promql
 from aadhpc.telemetry.prometheus.api import PrometheusApi, Samples, TooManySamplesError
@@ -29,8 +29,6 @@ _LONGEST_LOOKBACK_MS = 900_000
 # A range this short that still passes the server's limits will not be helped by more halving.
 _SHORTEST_READ_MS = 1000
 _NARROW_IT = "narrow the metric with `tags`, or raise the server's limit"
-
-_HOST_AND_PORT = re.compile(r"(?:(?P<address>[0-9.]+|\[.+\])|(?P<host>[^.:]+)(?:\.[^:]*)?)(?::[0-9]+)?")
 
 
 class PrometheusSource(Store):
@@ -158,15 +156,9 @@ class PrometheusSource(Store):
 
     def _is_wanted(self, labels: Mapping[str, str], node: str, filters: Filters) -> bool:
         """A query's result is judged by the labels that it still has."""
-        if not re.fullmatch(promql.node_pattern(node), labels.get(self._node_label, node)):
+        if not is_name_of(node, labels.get(self._node_label, node)):
             return False
         return all(labels[label] in values for label, values in filters.items() if label in labels)
-
-
-def short_name(label: str) -> str:
-    """`n1` of `n1.example.org:9100`. An IP address loses only its port, and anything else stays whole."""
-    found = _HOST_AND_PORT.fullmatch(label)
-    return found["address"] or found["host"] if found else label
 
 
 def _samples(fetch: Callable[[int, int], list[Samples]], start: int, end: int, unit: int) -> Iterator[Samples]:

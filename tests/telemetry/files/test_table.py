@@ -109,7 +109,8 @@ def test_a_file_that_grows_is_read_again(tmp_path):
     [
         ("", "is empty"),
         (CLEAN.replace("node", "where"), "no node column"),
-        (CLEAN.replace("2.5", "2.5 W"), "column 'power': '2.5 W' is not a number"),
+        (CLEAN.replace("2.5", "2.5 W"), "column 'power' has numbers without a unit and in W"),
+        (CLEAN.replace("2.5", "2.5x"), "column 'power': '2.5x' is not a number"),
         (CLEAN.replace("2.5", "2,5"), "4 values for 3 columns"),
         (CLEAN.replace("2026-12-20T", "01/02/2026 "), "day or the month first"),
         (CLEAN.replace("power", "power,power").replace(".5", ".5,1"), "two columns named 'power'"),
