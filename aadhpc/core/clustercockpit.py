@@ -28,6 +28,8 @@ _LARGEST_FILE = 2 << 30
 _PREFIXES = {prefix: 1000.0**power for power, prefix in enumerate("KMGTPE", 1)} | {"k": 1e3, "m": 1e-3}
 _PREFIXES |= {f"{prefix}i": 1024.0**power for power, prefix in enumerate("KMGTPE", 1)}
 _PREFIXED = re.compile(r"([kKMGTPE]i?)((?:B|F|Hz|W|J).*)")
+# Converters that are written in Python leave these, which JSON does not allow.
+_NO_NUMBER = re.compile(rb"(?<=[\s:,\[])(?:NaN|-?Infinity)(?=\s*[,\]}])")
 
 Content = TypeVar("Content")
 
@@ -74,9 +76,9 @@ class Meta(Struct, frozen=True, rename="camel"):
     resources: list[Resource] | None = None
     cluster: str = ""
     sub_cluster: str = ""
-    user: str = ""
-    project: str = ""
-    partition: str = ""
+    user: str | None = None
+    project: str | None = None
+    partition: str | None = None
     job_state: str = ""
     array_job_id: int = 0
     submit_time: int = 0
@@ -220,6 +222,8 @@ def read_json(path: Path, kind: type[Content]) -> Content:
             content = b"".join(piece for _, piece in zip(range(_LARGEST_FILE >> 20), pieces, strict=False))
             if file.read(1):
                 raise InputError(f"{path} has over {_LARGEST_FILE >> 30} GiB of JSON, which is too much for one job")
+        if b"NaN" in content or b"Infinity" in content:
+            content = _NO_NUMBER.sub(b"null", content)
         return decoded(content.removeprefix(b"\xef\xbb\xbf"), kind, path)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or first_line(error)}") from error

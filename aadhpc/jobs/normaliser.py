@@ -4,6 +4,7 @@
 """
 
 import itertools
+import re
 from collections import defaultdict, deque
 from collections.abc import Callable
 from typing import NamedTuple
@@ -23,6 +24,7 @@ from aadhpc.tables.remarks import REMARK
 
 _PLAIN_TEXTS = ("cluster", "user", "account", "partition", "qos", "name", "nodes")
 _STEP_ID = r"^\d+(?:[_+]\d+)?(?:_?\+)?\.(?:(?i:batch|extern|interactive)|\d+)(?:\+\d+)?$"
+_UNIT = r"(?i)^[\[(]?(s|secs?|seconds|min|minutes|h|hours|bytes|[KMGT]i?B|UTC|count|#)[\])]?$"
 _NO_USER = pattern_of(NO_VALUE | {"-1"})
 
 
@@ -114,7 +116,7 @@ class Normaliser:
 
 
 def _records(rows: Rows) -> Rows:
-    """Without remarks, blank rows and repeats of the header."""
+    """Without remarks, blank rows, rows of units and repeats of the header."""
     if rows.text("job_id").all_begin_with_a_digit():
         return rows
     rows, layout = rows[~rows.text("job_id").matches(f"^{REMARK}$")], rows.layout
@@ -122,13 +124,19 @@ def _records(rows: Rows) -> Rows:
     first, *others = present
     if layout.kind == "delimited" and not layout.database:
         _refuse_other_headers(rows, present)
-    nothing = rows.text(first).is_one_of("", layout.name(first), "\ufeff" + layout.name(first))
+    nothing = rows.text(first).is_one_of("", "-", layout.name(first), "\ufeff" + layout.name(first))
     some = rows[nothing]
-    nothing[nothing] = np.all([some.text(column).is_one_of("", layout.name(column)) for column in others], axis=0)
+    nothing[nothing] = np.all([_says_nothing(some, column) for column in others], axis=0)
     rows = _without_markers(rows[~nothing], present)
     if rows.has("job_id") and (blank := rows.text("job_id").is_one_of("")).any():
         raise rows.error(blank, "a row's job id is blank; fill it in or remove the row")
     return rows
+
+
+def _says_nothing(rows: Rows, column: str) -> Mask:
+    texts = rows.text(column)
+    is_unit = texts.matches(_UNIT) & (column not in _PLAIN_TEXTS)
+    return texts.is_one_of("", "-", rows.layout.name(column)) | is_unit
 
 
 def _without_markers(rows: Rows, present: list[str]) -> Rows:
@@ -185,13 +193,20 @@ def _step_ids(steps: Rows) -> Column:
 
 
 def _job_fields(rows: Rows, may_end_first: Mask) -> Fields:
-    texts = {column: rows.text(column) for column in _PLAIN_TEXTS} | _ids(rows) | {"state": _states(rows)}
+    texts = {column: _plain_text(rows, column) for column in _PLAIN_TEXTS} | _ids(rows) | {"state": _states(rows)}
     start, end, runtime = run_times(rows, may_end_first)
     submit = recorded_times(rows, "submit") if rows.has("submit") else start - rows.seconds("wait")
     # Nobody can be asked to mend what sacct says, and the job must not be lost over it.
     cpu_seconds = cpu_time(rows, lenient=rows.layout.from_sacct)
     times = {"submit": submit, "start": start, "end": end, "runtime": runtime, "cpu_seconds": cpu_seconds}
     return Fields(texts, times | {"cpus": allocated_cpus(rows, runtime), "gpus": _gpus(rows)})
+
+
+def _plain_text(rows: Rows, column: str) -> Column:
+    """pandas writes user 501 as 501.0, and a database's client writes NULL for no account."""
+    if rows.layout.from_sacct or column in ("name", "nodes") or not rows.has(column):
+        return rows.text(column)
+    return rows.text(column).changed(lambda text: re.sub(r"^(\d+)\.0$|^NULL$|^\\N$", r"\1", text))
 
 
 def cpu_time(rows: Rows, *, lenient: bool) -> Floats:
@@ -219,6 +234,8 @@ def _gpus(rows: Rows) -> Floats:
 def _ids(rows: Rows) -> dict[str, Column]:
     """Spreadsheets and pandas turn job 12 into 12.0."""
     job_ids, raw_ids = (rows.text(column).without_suffix(".0") for column in ("job_id", "raw_id"))
+    if rows.layout.quoted and (rounded := job_ids.matches(r"^\d[.,]\d+E\+\d+$")).any():
+        raise rows.error(rounded, "a spreadsheet has rounded the job id; format its column as text, and save it again")
     if rows.has("task", "job_id"):
         raw_ids = job_ids if rows.has("array_id") and not rows.has("raw_id") else raw_ids
         parts = job_ids.tolist(), rows.text("array_id").tolist(), rows.text("task").tolist()

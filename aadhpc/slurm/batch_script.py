@@ -90,6 +90,8 @@ def script_options(path: Path) -> dict[str, str]:
         raise InputError(f"{path} is not a batch script: it has neither #! nor #SBATCH. Job records go in --jobs")
     if "\r\n" in text:
         log.warning("%s has DOS line breaks, which sbatch will refuse", path)
+    elif "\r#SBATCH" in text:
+        raise InputError(f"{path} has old Mac line breaks, so sbatch would see no #SBATCH; save it with Unix ones")
     return dict(_options(list(_directives(text.replace("\r\n", "\n").split("\n"), path)), path))
 
 

@@ -140,6 +140,14 @@ def test_tasks_that_are_alike_all_count_once_their_id_is_seen_to_be_shared(read)
     ]
 
 
+def test_what_spreadsheets_pandas_and_clients_make_of_a_table(read, tmp_path):
+    text = "id_job,id_user,account,duration,mem_req\n-,-,,[s],MB\n11.0,501.0,NULL,60.0,10\n"
+    assert read(text, "job_id", "user", "account", "runtime") == [("11", "501", None, 60)]
+    assert_both_refuse(saved(tmp_path, text.replace("11.0", "1.10293E+13")), "has rounded the job id")
+    text = '[{"job_id": "7", "time": {"elapsed": "9", "start": "1767225600", "end": "1767225609"}}]'
+    assert read(text, "job_id", "end") == [("7", 1767225609)]
+
+
 def test_the_log_of_jobcomp(read, tmp_path):
     later = " ReservationName= Tres=cpu=8,gres/gpu=1 Account=phys QOS=normal WcKey= Cluster=lab SubmitTime="
     later += "2026-01-01T00:00:00 EligibleTime=unknown ArrayJobId=5 ArrayTaskId=2 DerivedExitCode=0:0 ExitCode=0:0 "

@@ -1,11 +1,13 @@
 """Records of sacct's with pipes in several columns of free text."""
 
 import random
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
 
 from aadhpc import read_jobs
+from aadhpc.core.job import TEXT_FIELDS
 from aadhpc.jobs.formats.placing import FORMS, FREE_TEXT, Placer
 from tests.jobs.both_readers import assert_both_refuse, picked, read_both, saved
 
@@ -50,6 +52,14 @@ def test_all_the_columns_of_a_real_sacct():
     job = read_jobs(path)[0]
     assert job.extra["SubmitLine"].endswith("--wrap=echo a | cat | cat | cat | wc\nsrun true")
     assert (job.extra["WorkDir"], [step.name for step in job.steps]) == ("/home/a/x|y", ["batch", "0"])
+
+
+def test_all_the_columns_give_what_live_accounting_does(slurm, tmp_path):
+    flags = ("--job-name=a|b|c", "--comment=1|2|n1|x", "--profile=none", "--output=/dev/null")
+    slurm.wait_for_accounting([job_id := slurm.submit("echo 1 | cat | cat | cat | cat |\ncat", *flags)])
+    (job,) = read_jobs(saved(tmp_path, slurm.run("sacct", "-P", f"--jobs={job_id}", "--format=ALL")))
+    (live,) = slurm.accounting.runs_of([job_id])
+    assert attrgetter(*TEXT_FIELDS, "start", "nodes")(job) == attrgetter(*TEXT_FIELDS, "start", "nodes")(live)
 
 
 def test_a_value_that_could_be_either_of_two_is_named_and_left_blank(tmp_path, caplog):

@@ -134,6 +134,11 @@ def test_what_its_author_may_not_expect_is_said(tmp_path, caplog, lines, warning
     assert warning in caplog.text
 
 
+def test_lines_that_end_in_a_carriage_return_alone_are_refused(tmp_path):
+    with pytest.raises(InputError, match="old Mac line breaks"):
+        read_request(script_with(tmp_path, "# fit\r#SBATCH -t 5\r"), {}, {})
+
+
 @pytest.mark.parametrize(
     "content", [b"", b"JobID|User\n1|ada\n", "#!/bin/sh\n".encode("utf-16"), b"#!" * 2_100_000], ids=len
 )

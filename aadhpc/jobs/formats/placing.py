@@ -105,8 +105,8 @@ class Placer:
         likely = _connected(tidy, len(cells)) or possible
         doubtful = [
             place
-            for part, *spans in zip(parts, possible, likely, strict=True)
-            for place in self._doubtful(part, *spans, cells=cells)
+            for part, every, likeliest in zip(parts, possible, likely, strict=True)
+            for place in self._doubtful(part, every, likeliest, cells)
         ]
         chosen = zip(parts, self._one_of(parts, likely, len(cells)), strict=True)
         values = [value for part, (span,) in chosen for value in self._values(part, cells, span)]

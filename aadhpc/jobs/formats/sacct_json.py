@@ -179,6 +179,7 @@ def _number(record: Record, path: str) -> int | None:
     value = _at(record, path)
     if isinstance(value, dict):
         value = value.get("number") if value.get("set") and not value.get("infinite") else None
+    value = int(value) if isinstance(value, str) and value.isdecimal() else value
     return int(value) if isinstance(value, int | float) and 0 <= value < UNSET else None
 
 

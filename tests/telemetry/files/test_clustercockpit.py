@@ -31,9 +31,9 @@ def verdict(archive, *arguments):
     return record
 
 
-@pytest.mark.parametrize("packed", [True, False])
-def test_values_are_in_base_units_and_nulls_are_gaps(archive, packed):
-    data = of_nodes(["n1.example.org"], mem_used=[1.5, None, 2, 3]) | {"filesystems": [{"name": "home"}]}
+@pytest.mark.parametrize(("packed", "gap"), [(True, None), (False, np.nan)])
+def test_values_are_in_base_units_and_nulls_are_gaps(archive, packed, gap):
+    data = of_nodes(["n1.example.org"], mem_used=[1.5, gap, 2, 3]) | {"filesystems": [{"name": "home"}]}
     add_run(archive, 7, data, hosts=["n1.example.org"], packed=packed)
     assert read(archive, Metric("mem_used")) == [(None, [0, 120], [1.5e9, 2e9])]
     assert open_source(archive).describe("mem_used").unit == "B"
