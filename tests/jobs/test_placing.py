@@ -29,7 +29,7 @@ FIGURES = {
     "exitcode": ("0:0",),
     "alloctres": ("", "cpu=4,mem=8G"),
 }
-NAMES = {"user": ("ann", ""), "cluster": ("lab",), "nodelist": ("n[1-2]", "None assigned")}
+NAMES = {"user": ("ann", ""), "cluster": ("lab",), "account": ("phys",), "nodelist": ("n[1-2]", "None assigned")}
 
 
 @pytest.mark.parametrize("constraints", ["", "a|b|c|d", "a|b|c|d|e", "a|b|c|d|e|f", "|".join(["a100"] * 100)])
@@ -84,6 +84,12 @@ def test_a_row_that_cannot_be_placed_is_refused(tmp_path, text):
 def test_an_odd_id_before_the_free_text_does_not_matter(tmp_path):
     text = "JobID|JobName|State\njob-1|a|FAILED\njob-2|b|c|FAILED\n"
     assert picked(read_both(saved(tmp_path, text)), "job_id", "name")[1] == ("job-2", "b|c")
+
+
+@pytest.mark.parametrize(("last", "value"), [("State", "FAILED"), ("Account", "phys")])
+def test_the_last_line_of_a_script_may_look_like_a_comment(tmp_path, last, value):
+    text = f"JobID|SubmitLine|{last}\n1|sbatch a|b c\n# done|{value}\n2|sbatch|{value}\n"
+    assert picked(read_both(saved(tmp_path, text)), "job_id", last.lower()) == [("1", value), ("2", value)]
 
 
 def random_record(rng, pieces):

@@ -67,16 +67,19 @@ class Splitter:
         if is_no_record(self._table.delimiter.join(cells)):
             # It may yet be a job whose name comes first, or a line of the script in the record above.
             is_named_so = self._first_free == 0 and self._is_whole(cells)
-            return not is_named_so and (len(above) <= self._width or self._is_whole(above))
+            return not (is_named_so or (len(cells) > 1 and self._is_open(above)))
         if is_alone := len(cells) == 1 < self._width and is_marker(cells) and not self._may_go_on(above):
             self._notices.passed_over(self._table.path, cells[0])
         return is_alone
 
     def _may_go_on(self, record: list[str]) -> bool:
         """Whether a line without a delimiter could be of its free text, or of the next record's."""
-        if self._quoted or not self._free:
-            return False
-        return self._first_free == 0 or (bool(record) and (self._width - 1 in self._free or not self._is_whole(record)))
+        at_an_end = self._first_free == 0 or (bool(record) and self._width - 1 in self._free)
+        return (at_an_end and not self._quoted) or self._is_open(record)
+
+    def _is_open(self, record: list[str]) -> bool:
+        """Delimiters in its text can give it enough cells before it has ended."""
+        return bool(self._free and record) and not self._quoted and not self._placer.may_fit(record)
 
     def _continues(self, cells: list[str], above: list[str], *, lacks_cells: bool) -> bool:
         if not lacks_cells:

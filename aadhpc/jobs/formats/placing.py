@@ -10,6 +10,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from aadhpc.jobs.cells import STATES
+
 # Where it cannot be told whose a delimiter is, it is the first's of these.
 FREE_TEXT = (
     *("constraints", "submitline", "jobname", "comment", "admincomment", "systemcomment", "workdir", "extra"),
@@ -38,11 +40,12 @@ _FIGURES = {
     **_alike(_AMOUNT, "maxdiskread maxdiskwrite avediskread avediskwrite wckeyid qosraw reservationid restarts"),
     **_alike(_TRES, "reqtres alloctres tresusageintot tresusageinmax"),
     **_alike(r"\d+:\d+|", "exitcode derivedexitcode"),
-    "state": r"[A-Z_]+(?: by \d+)?",
+    "state": rf"(?:[A-Z_]+|(?i:{'|'.join(STATES)}))(?: by \d+)?",
     "": "",
 }
 FORMS = _FIGURES | {
     **_alike(r"[^\s|,;]*", "user group cluster qos"),
+    **_alike(r"[^\s|]*", "account partition"),
     "nodelist": rf"None assigned|{_HOST}(?:,{_HOST})*|",
 }
 # These usually have a form too, though they need not.
@@ -89,6 +92,9 @@ class Placer:
 
     def fits(self, cells: Sequence[str]) -> bool:
         return any(self._choices(parts, cells) for parts in self._readings[:-1])
+
+    def may_fit(self, cells: Sequence[str]) -> bool:
+        return bool(self._choices(self._readings[-1], cells))
 
     def place(self, cells: Sequence[str]) -> Placed | None:
         """None if no placement fits."""
@@ -156,11 +162,11 @@ class Placer:
     def _readings(self) -> list[list[_Part]]:
         """The strictest first. Some columns are never blank, unless the file was edited.
 
-        The last reading does not look at the columns before any free text, which cannot have moved.
+        The last reading allows an account with a space, and anything before the free text, which cannot have moved.
         """
         filled = {name: form.removesuffix("|") if name in _NEVER_BLANK else form for name, form in FORMS.items()}
         leading = set(itertools.takewhile(lambda name: name not in self._holders, self._names))
-        later = {name: form for name, form in FORMS.items() if name not in leading}
+        later = {name: form for name, form in FORMS.items() if name not in {*leading, "account"}}
         return list(map(self._parts, (filled | _TEXT_FORMS, filled, FORMS | _TEXT_FORMS, FORMS, later)))
 
     def _parts(self, forms: dict[str, str]) -> list[_Part]:
