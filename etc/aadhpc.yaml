@@ -141,6 +141,10 @@ diagnosis:
   # idle_nodes: false  # true, if the model was also trained on nodes without a job
   # seconds: 20  # the longest that a finished job's diagnosis may hold up the worker
 
+# `aad advise`, for which cron prepares a model each night.
+advice:
+  # folder: /shared/aad-advice  # the login nodes must see it too
+
 backup:
   # archive: /archive/aadhpc
   # metrics: ["*"]

@@ -2,24 +2,27 @@ import getpass
 import logging
 import math
 import os
+import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 from click.core import ParameterSource
+from msgspec.structs import replace
 
 from aadhpc.cli import options
+from aadhpc.cli.advice_text import as_record, in_one_line, in_words, whole
 from aadhpc.cli.output import Record, print_records, progress_bar
 from aadhpc.core.config import Config
 from aadhpc.core.errors import InputError
 from aadhpc.core.text import printable
-from aadhpc.slurm.batch_script import Options, read_request, slurm_duration
+from aadhpc.core.times import DAY
+from aadhpc.slurm.batch_script import Options, Request, read_request, slurm_duration
 
 if TYPE_CHECKING:
     from aadhpc.core.history import History
-    from aadhpc.usage.advice.advisor import Advice
     from aadhpc.usage.advice.planned import Plan
     from aadhpc.usage.advice.replay import Replay
 
@@ -44,7 +47,7 @@ def _share(value: object) -> float:
 @options.configured("jobs", "timezone", "cluster")
 @click.option("--since", metavar="TIME", help=f"History from then. With sacct: {options.HISTORY_DAYS} days ago.")
 @click.option("--until", metavar="TIME", help="History up to then.")
-@click.option("--risk", type=_share, metavar="SHARE", default=0.05, help="The chance of being killed. Default: 5%.")
+@click.option("--risk", type=_share, metavar="SHARE", default=0.05, help="The most risk of being killed. Default: 5%.")
 @click.option("--method", type=click.Choice(["default", "baseline", "paper"]), default="default", help="See above.")
 @click.option("--field", type=click.Choice(_FIELDS), help="Whose jobs stand in for a new user's. Default: account.")
 @click.option("--user", "-u", metavar="NAME", help="Whose job it is. Default: yours.")
@@ -57,11 +60,18 @@ def _share(value: object) -> float:
 @click.option("--ntasks", "--cpus", "-n", metavar="N")
 @click.option("--ntasks-per-node", metavar="N")
 @click.option("--cpus-per-task", "-c", metavar="N")
+@click.option("--gres", metavar="LIST", help="Only its GPUs count.")
+@click.option("--gpus", "-G", metavar="N")
+@click.option("--gpus-per-node", metavar="N")
+@click.option("--gpus-per-task", metavar="N")
 @click.option("--mem", metavar="SIZE", help="For each node.")
 @click.option("--mem-per-cpu", metavar="SIZE")
+@click.option("--mem-per-gpu", metavar="SIZE")
 @click.option("--time", "-t", metavar="TIME", help="What you would ask for. The advice never exceeds it.")
+@click.option("--submitted", type=click.IntRange(1), metavar="JOB", help="Advise that job of the queue, in one line.")
+@click.option("--prepare", is_flag=True, help="Instead, prepare the model in advice.folder, as cron does each night.")
 @click.option("--replay", "share", type=_share, metavar="SHARE", help="Advise the history's own last jobs instead.")
-@click.option("--per-job", is_flag=True, help="In a replay, hold each job to --risk, and not all of them together.")
+@click.option("--per-job", is_flag=True, hidden=True)  # every replay now does what this asked for
 @click.option("--summary", is_flag=True, help="Print a replay's figures in place of its jobs.")
 @options.output_format
 def command(
@@ -72,16 +82,18 @@ def command(
     risk: float,
     method: str,
     field: str | None,
+    submitted: int | None,
+    prepare: bool,
     share: float | None,
     per_job: bool,
     summary: bool,
     form: str,
     **job: str | None,
 ) -> None:
-    """Advise a planned job: a safe --time, its runtime and wait, and the nodes and memory of jobs like it.
+    """Advise a planned job: a safe --time and --mem, its runtime and wait, and the size of jobs like it.
 
-    The job comes from an sbatch SCRIPT, from flags, or both. Its --risk is its own chance of being killed. In a replay,
-    --risk is the rate of under-estimates over all jobs, and each job is advised from what was known at its submission.
+    The job comes from an sbatch SCRIPT, from flags, or both. Its --risk is its own chance of being killed, for time and
+    for memory apart. A replay gives each job that same advice on --time, from what was known at its submission.
 
     The baseline method is 1.2 × the longest of the user's last five runtimes, and the paper's is from Zhang et al.
     (2012). Neither heeds --risk.
@@ -93,52 +105,100 @@ def command(
     """
     from aadhpc.cli.inputs import load_history
     from aadhpc.site import Site
-    from aadhpc.usage.advice.advisor import advise
-    from aadhpc.usage.advice.timeline import choose_field
-    from aadhpc.usage.memory import includes_page_cache
 
     flags = {name.replace("_", "-"): value for name, value in job.items() if value is not None}
+    described = script or next((f"--{flag}" for flag in flags), None)
     if share is None and (per_job or summary):
         raise InputError(f"--{'per-job' if per_job else 'summary'} goes with --replay")
-    if share and (script or flags):
-        raise InputError(f"a replay advises the history's own jobs; leave out {script or f'--{next(iter(flags))}'}")
+    if share and described:
+        raise InputError(f"a replay advises the history's own jobs; leave out {described}")
+    others = {"--since": since, "--until": until, "--replay": share, "--submitted": prepare and submitted}
+    if (prepare or submitted) and (spare := described or next((flag for flag in others if others[flag]), None)):
+        raise InputError(f"--{'prepare' if prepare else 'submitted'} does not go with {spare}; leave that out")
     if method != "default" and click.get_current_context().get_parameter_source("risk") != ParameterSource.DEFAULT:
         log.warning("the %s method does not heed --risk", method)
-    if share:
-        history = load_history(config, since, until)
-        _replay(history, share, risk, method, choose_field(history, field), form, per_job=per_job, summary=summary)
-        return
+    config = replace(config, jobs=replace(config.jobs, location=Site(config).jobs_location))
 
-    plan = _plan(config, since, until, field, script, flags)
-    advice = advise(plan, risk, method)
-    cached = includes_page_cache(config, Site(config).jobs_location) if advice.memory else None
-    if form == "table":
-        click.echo("\n".join(f"{title:<9}{printable(text)}" for title, text in _in_words(plan, advice, cached)))
+    if prepare:
+        from aadhpc.usage.advice import nightly
+
+        done = nightly.prepare(config, time.time(), options.HISTORY_DAYS)
+        if form != "table" or sys.stdout.isatty():  # cron mails whatever is printed
+            print_records([done._asdict()], form)
+    elif share:
+        from aadhpc.usage.advice.timeline import choose_field
+
+        history = load_history(config, since, until)
+        _replay(history, share, risk, method, choose_field(history, field), form, summary=summary)
     else:
-        print_records([_record(plan, advice, method, cached)], form)
+        _advise(config, _Asked(script, flags, submitted, since, until, field), risk, method, form)
+
+
+class _Asked(NamedTuple):
+    script: Path | None
+    flags: Options
+    submitted: int | None
+    since: str | None
+    until: str | None
+    field: str | None
+
+
+def _advise(config: Config, asked: _Asked, risk: float, method: str, form: str) -> None:
+    from aadhpc.usage.advice.advisor import advise
+    from aadhpc.usage.advice.grounds import prepared_model, staleness_of
+    from aadhpc.usage.advice.planned import submitted_request
+    from aadhpc.usage.advice.runtime_model import Learner
+    from aadhpc.usage.memory import includes_page_cache
+
+    now = time.time()
+    if not asked.submitted:
+        request = read_request(asked.script, os.environ, asked.flags)
+        user = asked.flags.get("user") or getpass.getuser()
+    model = None if asked.since or asked.until or method != "default" else prepared_model(config, now)
+    if asked.submitted:
+        if not model:  # to learn one at every submission would burden the login node and slurmdbd
+            raise InputError("--submitted needs a prepared model; set advice.folder, and run `aad advise --prepare`")
+        user, request = submitted_request(config.slurm, asked.submitted)
+    history, plan = _plan(config, asked, user, request, now, is_prepared=bool(model))
+    advice = advise(plan, model or Learner(history, plan.submit), risk, method)
+    if asked.submitted and form == "table":
+        click.echo(printable(in_one_line(asked.submitted, plan, advice, model and staleness_of(model, now))))
+        return
+    cached = includes_page_cache(config, config.jobs.location) if advice.memory else None
+    if form == "table":
+        click.echo("\n".join(f"{title:<9}{printable(text)}" for title, text in in_words(plan, advice, cached)))
+    else:
+        print_records([as_record(plan, advice, method, cached, model.made_at if model else None)], form)
 
 
 def _plan(
-    config: Config, since: str | None, until: str | None, field: str | None, script: Path | None, flags: Options
-) -> "Plan":
+    config: Config, asked: _Asked, user: str, request: Request, now: float, *, is_prepared: bool
+) -> tuple["History", "Plan"]:
     from aadhpc.cli.inputs import load_history
+    from aadhpc.jobs.history import accounting_history
     from aadhpc.jobs.history.recent import recent_history
     from aadhpc.jobs.sources import is_live
-    from aadhpc.site import Site
-    from aadhpc.usage.advice.planned import field_of_job, plan_job
+    from aadhpc.usage.advice.grounds import prepared_history
+    from aadhpc.usage.advice.planned import field_of_job, plan_job, without_job
+    from aadhpc.usage.advice.timeline import by_submission
 
-    request, user, now = read_request(script, os.environ, flags), flags.get("user") or getpass.getuser(), time.time()
-    live = is_live(Site(config).jobs_location or "sacct") and not until
-    if live and not since:
-        history = recent_history(config, user, now, options.HISTORY_DAYS)
+    live = is_live(config.jobs.location or "sacct") and not asked.until
+    if is_prepared and (kept := prepared_history(config, user, now)) is not None:
+        history = kept
+    elif not live or asked.since:
+        history = load_history(config, asked.since, asked.until)
+    elif is_prepared:
+        history = accounting_history(config, now - options.HISTORY_DAYS * DAY, now, [user])
     else:
-        history = load_history(config, since, until)
-    field, value = field_of_job(history, field, user, flags.get("group"), request, config.slurm if live else None)
-    return plan_job(history, user, field, value, request, now, live=live)
+        history = recent_history(config, user, now, options.HISTORY_DAYS)
+    history = by_submission(without_job(history, asked.submitted) if asked.submitted else history)
+    slurm = config.slurm if live else None
+    field, value = field_of_job(history, asked.field, user, asked.flags.get("group"), request, slurm)
+    return history, plan_job(history, user, field, value, request, now, live=live, has_queue=not (live and is_prepared))
 
 
 def _replay(
-    history: "History", share: float, risk: float, method: str, field: str, form: str, *, per_job: bool, summary: bool
+    history: "History", share: float, risk: float, method: str, field: str, form: str, *, summary: bool
 ) -> None:
     from aadhpc.usage.advice.replay import replay
 
@@ -150,8 +210,6 @@ def _replay(
             risk,
             method=method,
             field=field,
-            per_job=per_job,
-            state_risks=not summary,
             progress=lambda *at: bar.show("", *at),
         )
     figures = done.figures()
@@ -184,69 +242,6 @@ def _replayed(done: "Replay") -> Iterator[Record]:
     }
     texts = (done.history.table[column].to_pylist() for column in ("job_id", "user"))
     for job_id, user, risk, *times in zip(*texts, done.risk.tolist(), *seconds.values(), strict=True):
-        yield {"job_id": job_id, "user": user, **dict(zip(seconds, map(_whole, times), strict=True))} | {
+        yield {"job_id": job_id, "user": user, **dict(zip(seconds, map(whole, times), strict=True))} | {
             "risk": None if math.isnan(risk) else round(risk, 4)
         }
-
-
-def _record(plan: "Plan", advice: "Advice", method: str, has_page_cache: bool | None) -> Record:
-    return {
-        "user": plan.user,
-        "method": method,
-        "time": slurm_duration(advice.walltime),
-        "walltime_s": _whole(advice.walltime),
-        "risk": None if advice.risk is None else round(advice.risk, 4),
-        "risk_at_most": advice.risk_at_most,
-        "request_s": _whole(plan.request.time_limit),
-        "runtime_s": _whole(advice.runtime),
-        "runtime_at_least": advice.runtime_at_least,
-        "wait_s": _whole(advice.wait),
-        "wait_p90_s": _whole(advice.long_wait),
-        "queue_known": plan.queue_known,
-        "typical_nodes": _whole(advice.nodes),
-        "typical_cpus": _whole(advice.cpus),
-        "typical_memory_bytes": _whole(advice.memory),
-        "memory_p90_bytes": _whole(advice.high_memory),
-        "typical_of": advice.peers,
-        "basis": advice.basis,
-        "similar_jobs": advice.similar_jobs,
-        "memory_includes_page_cache": has_page_cache,
-    }
-
-
-def _in_words(plan: "Plan", advice: "Advice", has_page_cache: bool | None) -> Iterator[tuple[str, str]]:
-    from aadhpc.usage.memory import page_cache_caveat
-
-    yield "advice", f"--time={slurm_duration(advice.walltime)}"
-    if advice.risk is None:
-        yield "risk", "unknown"
-    elif advice.risk_at_most:
-        yield "risk", f"at most {math.ceil(100 * advice.risk)}% that the job is killed at that limit"
-    else:
-        chance = "1% or less" if advice.risk <= 0.01 else f"about {min(advice.risk, 0.99):.0%}"
-        yield "risk", f"{chance} that the job is killed at that limit"
-    if advice.runtime is not None:
-        yield "runtime", f"{'at least' if advice.runtime_at_least else 'about'} {slurm_duration(advice.runtime)}"
-    if advice.wait is not None:
-        long = "" if advice.long_wait is None else f", and one time in ten over {slurm_duration(advice.long_wait)}"
-        stale = "" if plan.queue_known else " (not from today's queue)"
-        yield "wait", f"about {slurm_duration(advice.wait)}{long}{stale}"
-    counts = {"node": advice.nodes, "CPU": advice.cpus}
-    typical = [f"{count:.0f} {what}{'s' * (count != 1)}" for what, count in counts.items() if count]
-    if advice.memory and advice.high_memory:
-        typical.append(f"{_size(advice.memory)} of memory in all (nine in ten up to {_size(advice.high_memory)})")
-    if typical:
-        yield "typical", f"{', '.join(typical)}, in {advice.peers}"
-    if advice.memory and (caveat := page_cache_caveat(has_page_cache)):
-        yield "note", caveat
-    yield "basis", advice.basis
-    if advice.similar_jobs:
-        yield "such as", ", ".join(advice.similar_jobs)
-
-
-def _size(size: float) -> str:
-    return f"{size / 2**30:.1f}G" if size >= 2**30 else f"{math.ceil(size / 2**20)}M"
-
-
-def _whole(value: float | None) -> int | None:
-    return None if value is None or math.isnan(value) else round(value)

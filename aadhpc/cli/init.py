@@ -21,6 +21,7 @@ _KEYS = {
     "cluster": "slurm.cluster",
     "slurm_bin": "slurm.bin_dir",
     "archive": "backup.archive",
+    "advice": "advice.folder",
     "diagnosis_model": "diagnosis.model",
 }
 
@@ -59,6 +60,7 @@ log = logging.getLogger(__name__)
     callback=lambda _, __, given: given if given in (None, "starter") else str(Path(given).absolute()),
     help="Find sick nodes with this model, or with `starter`, which reads node_exporter.",
 )
+@click.option("--advice", metavar="FOLDER", help="Have cron prepare `aad advise` here, for the login nodes to read.")
 @click.option("--cluster", metavar="NAME", help="Serve only this cluster, of several on one slurmdbd.")
 @click.option("--user", metavar="NAME", help="Who runs the services. Default: SlurmUser; with --sweep-only, aadhpc.")
 @click.option("--slurm-bin", metavar="FOLDER", help="Where Slurm's commands are, if not on a service's PATH.")

@@ -54,8 +54,8 @@ def export(config: Config, user: str, form: str, what_ran: bool) -> None:
 def erase(config: Config, user: str, keep_comments: bool, form: str) -> None:
     """Remove the verdicts on USER's jobs from the store, its nightly copy, the logs and the jobs' comments.
 
-    Their cases and rules go too, and all that the store and the probes' folder have of what they ran. The store is
-    then written anew. The exit status is 1 if a reader keeps the old bytes in its files.
+    Their cases and rules go too, and all that the store and the probes' folder have of what they ran, and their jobs
+    in advice.folder. The store is then written anew. The exit status is 1 if a reader keeps the old bytes in its files.
 
     \b
     Example:
@@ -66,11 +66,13 @@ def erase(config: Config, user: str, keep_comments: bool, form: str) -> None:
     from aadhpc.store.rebuilding import refuse_if_lost
     from aadhpc.store.retention import erase_user, erase_what_ran, scrub
     from aadhpc.store.verdicts import VerdictStore
+    from aadhpc.usage.advice.nightly import erase_prepared_jobs
 
     refuse_if_lost(config, store_copy(config))  # only the store says which comments to clear
     with VerdictStore.of(config.verdicts, "write") as store:
         erased = erase_user(store, None if keep_comments else open_accounting(config.slurm), config.verdicts, user)
         erased["identities"] = erase_what_ran(config, user)
+        erased["advice_jobs"] = erase_prepared_jobs(config, user)
         scrub(store, config.verdicts, store_copy(config), user)
     if not any(erased.values()):
         log.warning("there was no verdict on a job of %s; check the name with `aad verdicts`", user)

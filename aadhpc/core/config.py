@@ -250,6 +250,12 @@ class RetrainConfig(Section, frozen=True):
         return (self.labels,) if isinstance(self.labels, str) else self.labels
 
 
+class AdviceConfig(Section, frozen=True):
+    """`aad advise --prepare` writes to `folder`, and users read it on the login nodes."""
+
+    folder: str | None = None
+
+
 class Config(Section, frozen=True):
     version: int = VERSION
     timezone: str | None = None
@@ -271,6 +277,7 @@ class Config(Section, frozen=True):
     probe: ProbeConfig = field(default_factory=ProbeConfig)
     evidence: EvidenceConfig = field(default_factory=EvidenceConfig)
     retrain: RetrainConfig = field(default_factory=RetrainConfig)
+    advice: AdviceConfig = field(default_factory=AdviceConfig)
 
 
 def load_config(path: str | Path | None = None) -> Config:

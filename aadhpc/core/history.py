@@ -37,6 +37,7 @@ NUMBERS: Mapping[str, str] = {
     "requested_cpus": "ReqCPUS",
     "gpus": "AllocTRES",
     "memory": "MaxRSS",  # bytes used by the whole job, as nearly as the records tell
+    "task_memory": "MaxRSS",  # bytes used by its largest task, if the records have its steps
     "requested_memory": "ReqMem",  # bytes for the whole job
     "priority": "Priority",
     "interactive": "SubmitLine",  # 1 for salloc, srun --pty and the like, otherwise 0
@@ -72,8 +73,8 @@ class History:
         if not self.table.num_columns:
             raise InputError(f"{purpose} needs jobs, and {self.origin} has none")
         fields = {**TEXTS, **NUMBERS}
-        if missing := [fields[column] for column in columns if not self.has(column)]:
-            wanted = [field for column, field in fields.items() if column in columns or self.has(column)]
+        if missing := dict.fromkeys(fields[column] for column in columns if not self.has(column)):
+            wanted = list({field: 1 for column, field in fields.items() if column in columns or self.has(column)})
             wanted += ["NTasks"] * ("MaxRSS" in wanted)  # MaxRSS is that of one task
             raise InputError(
                 f"{purpose} needs {', '.join(missing)}, which {self.origin} lacks; {export_advice(wanted)}"

@@ -15,19 +15,25 @@ Options = Mapping[str, str]
 
 _LARGEST_SCRIPT = 4 << 20  # Slurm's default max_script_size
 _SHORT = {
-    "A": "account", "c": "cpus-per-task", "J": "job-name", "N": "nodes", "n": "ntasks", "p": "partition", "q": "qos",
-    "t": "time",
+    "A": "account", "c": "cpus-per-task", "G": "gpus", "J": "job-name", "N": "nodes", "n": "ntasks", "p": "partition",
+    "q": "qos", "t": "time",
 }  # fmt: skip
 _ALIASES = {"tasks-per-node": "ntasks-per-node"}
-_USED = {*_SHORT.values(), *_ALIASES, "mem", "mem-per-cpu", "ntasks-per-node"}
+_MEMORY = ("mem", "mem-per-cpu", "mem-per-gpu")
+_USED = {*_SHORT.values(), *_ALIASES, *_MEMORY, "ntasks-per-node", "gres", "gpus-per-node", "gpus-per-task"}
 # Other short options: those that take the next word as their value, and those that take only the rest of their own.
-_SHORT_WITH_VALUE, _SHORT_WITH_OPTIONAL_VALUE = "aBbCDdeFGiLMmoSwx", "k"
+_SHORT_WITH_VALUE, _SHORT_WITH_OPTIONAL_VALUE = "aBbCDdeFiLMmoSwx", "k"
 # Free text, which may look like an option.
 _LONG_WITH_TEXT = ("--comment", "--extra", "--wckey")
 _ENVIRONMENT = {
     "SBATCH_ACCOUNT": "account",
+    "SBATCH_GPUS": "gpus",
+    "SBATCH_GPUS_PER_NODE": "gpus-per-node",
+    "SBATCH_GPUS_PER_TASK": "gpus-per-task",
+    "SBATCH_GRES": "gres",
     "SBATCH_JOB_NAME": "job-name",
     "SBATCH_MEM_PER_CPU": "mem-per-cpu",
+    "SBATCH_MEM_PER_GPU": "mem-per-gpu",
     "SBATCH_MEM_PER_NODE": "mem",
     "SBATCH_PARTITION": "partition",
     "SBATCH_QOS": "qos",
@@ -50,6 +56,8 @@ class Request:
     nodes: int | None = None
     cpus: int | None = None
     memory: float | None = None  # bytes for the whole job
+    gpus: int | None = None  # for the whole job
+    memory_is_per_cpu: bool = False
 
 
 def read_request(script: Path | None, environment: Mapping[str, str], flags: Options) -> Request:
@@ -57,23 +65,26 @@ def read_request(script: Path | None, environment: Mapping[str, str], flags: Opt
     options = {} if script is None else {"job-name": script.name, **script_options(script)}
     exported = {option: environment[name] for name, option in _ENVIRONMENT.items() if environment.get(name)}
     for stronger in (exported, flags):
-        if "mem" in stronger or "mem-per-cpu" in stronger:
-            options = {option: value for option, value in options.items() if option not in ("mem", "mem-per-cpu")}
+        if any(option in stronger for option in _MEMORY):
+            options = {option: value for option, value in options.items() if option not in _MEMORY}
         options |= stronger
-    if "mem" in options and "mem-per-cpu" in options:
-        raise InputError("give either --mem or --mem-per-cpu")
+    if len(both := [option for option in _MEMORY if option in options]) > 1:
+        raise InputError(f"give either --{both[0]} or --{both[1]}")
 
     nodes, tasks, per_task = (_count(options, option) for option in ("nodes", "ntasks", "cpus-per-task"))
     per_node = _count(options, "ntasks-per-node")
     if tasks and per_node and not nodes:
         nodes = math.ceil(tasks / per_node)
-    cpus = None
-    if script or tasks or per_node or per_task:
-        cpus = (tasks or (nodes or 1) * (per_node or 1)) * (per_task or 1)
+    all_tasks = tasks or (nodes or 1) * (per_node or 1)
+    cpus = all_tasks * (per_task or 1) if script or tasks or per_node or per_task else None
+    gpus = _gpus(options, nodes or 1, all_tasks)
+    if script and gpus is None:
+        gpus = 0
     memory = _bytes(options, "mem") * (nodes or 1) or _bytes(options, "mem-per-cpu") * (cpus or nodes or 1)
+    memory = memory or _bytes(options, "mem-per-gpu") * (gpus or 0)
     account, partition, qos, name = (options.get(option) for option in ("account", "partition", "qos", "job-name"))
     limit = parse_time_limit(options["time"]) if "time" in options else None
-    return Request(account, partition, qos, name, limit, nodes, cpus, memory or None)
+    return Request(account, partition, qos, name, limit, nodes, cpus, memory or None, gpus, "mem-per-cpu" in options)
 
 
 def script_options(path: Path) -> dict[str, str]:
@@ -194,6 +205,29 @@ def _count(options: Options, option: str) -> int | None:
     if not found or not int(found[1]) or (found[3] and option != "nodes"):
         raise InputError(f"--{option}: {options[option]!r} is not a count of 1 or more")
     return int(found[1]) * (1024 if found[2] else 1)
+
+
+def _gpus(options: Options, nodes: int, tasks: int) -> int | None:
+    """--gpus is the total, whatever the other options say of how they are spread."""
+    if "gpus" in options:
+        return _gpus_listed(options, "gpus")
+    times = {"gpus-per-node": nodes, "gres": nodes, "gpus-per-task": tasks}
+    return max((_gpus_listed(options, option) * times[option] for option in times if option in options), default=None)
+
+
+def _gpus_listed(options: Options, option: str) -> int:
+    """Of a list such as a100:2,v100:1, or for --gres gpu:a100:2,tmp:10G. A share of a GPU counts as one."""
+    total = 0
+    for entry in options[option].split(","):
+        if option == "gres":
+            name, _, entry = re.sub("^gres[:/]", "", entry).partition(":")
+            total += name in ("mps", "shard")
+            if name != "gpu":
+                continue
+        if not (found := re.fullmatch(r"(?:[^:]+:)?(\d{1,9})|(?!-?\d+$)[\w.-]*", entry)):
+            raise InputError(f"--{option}: {options[option]!r} has no count of GPUs; end it as in 2 or a100:2")
+        total += int(found[1] or 1)
+    return total
 
 
 def _bytes(options: Options, option: str) -> float:

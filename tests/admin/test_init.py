@@ -87,6 +87,15 @@ def test_without_an_archive_cron_runs_nothing(tmp_path):
     assert not re.search(r"^\d", (tmp_path / "etc/cron.d/aadhpc").read_text(), re.MULTILINE)
 
 
+def test_with_a_folder_for_advice_cron_prepares_it(tmp_path):
+    outcome = init(tmp_path / "site", "--advice", tmp_path / "advice", "--user", ME)
+    (line,) = re.findall(r"^\d.*", (tmp_path / "site/etc/cron.d/aadhpc").read_text(), re.MULTILINE)
+    assert re.fullmatch(rf"30 4 \* \* \* {ME} nice .* advise --prepare --config {tmp_path}/site/{CONFIG}", line)
+    assert load_config(tmp_path / "site" / CONFIG).advice.folder == str(tmp_path / "advice")
+    assert mode(tmp_path / "advice") == 0o755
+    assert "cli_filter.lua" in outcome.out
+
+
 @pytest.mark.parametrize("prefix", ["/", "/srv/aad-test"])
 def test_staged_files_name_their_final_paths(tmp_path, monkeypatch, prefix):
     monkeypatch.setenv("DESTDIR", str(tmp_path))

@@ -73,7 +73,8 @@ def test_the_command_that_a_message_suggests_gives_the_columns(slurm, ids, live,
     command = re.search("`(.*)`", str(refusal.value))[1].split()
     exported = ours(read_history(saved(tmp_path, slurm.run(*command))), ids)
     # sacct rounds the memory that it shows.
-    assert [row | {"memory": 0} for row in exported] == [row | {"memory": 0} for row in live]
+    rounded = {"memory": 0, "task_memory": 0}
+    assert [row | rounded for row in exported] == [row | rounded for row in live]
 
 
 def test_a_job_that_outlasts_the_time_asked_for_counts_once_with_all_its_steps(slurm):

@@ -33,7 +33,7 @@ SCRIPTS = {
     "a range": ("#SBATCH -N 2-3 -n 2\n", {"nodes": 2, "cpus": 2}),
     "by node": ("#SBATCH -N2 --ntasks-per-node=3 --mem=500\n", {"nodes": 2, "cpus": 6, "mib": 1000}),
     "nodes follow": ("#SBATCH -n6 --ntasks-per-node=4 --tasks-per-node=2\n", {"nodes": 3, "cpus": 6}),
-    "by CPU": ("#SBATCH -n2 -c2 --mem-per-cpu=200MB\n", {"cpus": 4, "mib": 800}),
+    "by CPU": ("#SBATCH -n2 -c2 --mem-per-cpu=200MB\n", {"cpus": 4, "mib": 800, "per_cpu": True}),
 }  # fmt: skip
 REFUSED = {
     "--time=2h": "not a time limit",
@@ -52,8 +52,8 @@ def script_with(folder, lines):
     return path
 
 
-def expected(name="job.sh", partition=None, minutes=None, nodes=None, cpus=1, mib=None):
-    return Request(None, partition, None, name, minutes and 60 * minutes, nodes, cpus, mib and mib * MIB)
+def expected(name="job.sh", partition=None, minutes=None, nodes=None, cpus=1, mib=None, per_cpu=False):
+    return Request(None, partition, None, name, minutes and 60 * minutes, nodes, cpus, mib and mib * MIB, 0, per_cpu)
 
 
 def as_slurm_took_it(slurm, script, *flags):
@@ -111,8 +111,38 @@ def test_flags_beat_the_environment_which_beats_the_script_as_in_sbatch(slurm, t
     for name, value in environment.items():
         monkeypatch.setenv(name, value)
     request = read_request(script, environment, {"time": "7", "mem-per-cpu": "50"})
-    assert request == expected("exported", minutes=7, cpus=2, mib=100)
+    assert request == expected("exported", minutes=7, cpus=2, mib=100, per_cpu=True)
     agree(request, as_slurm_took_it(slurm, script, "--time=7", "--mem-per-cpu=50"))
+
+
+@pytest.mark.parametrize(
+    ("options", "gpus"),
+    [
+        ("--gres=gpu", 1),
+        ("--gres=gpu:2 -N3", 6),
+        ("--gres=gpu:a100", 1),
+        ("--gres=gres/gpu:a100:2,tmp:10G,gpu:1g.5gb:1", 3),
+        ("--gres=shard:4", 1),
+        ("--gres=none", 0),
+        ("--gres-flags=enforce-binding --gpu-bind=closest", 0),
+        ("-G a100:3 -N2", 3),
+        ("--gpus=8 --gpus-per-node=4", 8),
+        ("--gpus-per-node=v100:2,a100:1 -N2", 6),
+        ("--gpus-per-task=1 -N2 --ntasks-per-node=4 -c8", 8),
+    ],
+)
+def test_the_gpus_of_the_whole_job(tmp_path, options, gpus):
+    assert read_request(script_with(tmp_path, f"#SBATCH {options}\n"), {}, {}).gpus == gpus
+
+
+def test_gpus_from_the_environment_and_memory_for_each(tmp_path):
+    request = read_request(
+        script_with(tmp_path, "#SBATCH --gres=gpu:1 --mem-per-gpu=1G\n"), {"SBATCH_GRES": "gpu:2"}, {}
+    )
+    assert (request.gpus, request.memory) == (2, 2048 * MIB)
+    for count in ("-1", "a100:two", "9" * 20):
+        with pytest.raises(InputError, match="no count of GPUs"):
+            read_request(None, {}, {"gpus": count})
 
 
 def test_flags_alone_leave_the_rest_open():

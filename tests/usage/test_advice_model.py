@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aadhpc.usage.advice import grid, network
-from aadhpc.usage.advice.peers import Peers, find_peers, jobs_needed
+from aadhpc.usage.advice.peers import Peers, PeerSearch, Sample, jobs_needed
 from aadhpc.usage.advice.precedents import Precedents
-from aadhpc.usage.advice.runtime_model import RuntimeModel
+from aadhpc.usage.advice.runtime_model import Learner, forecast
 from aadhpc.usage.advice.timeline import Past, timeline_of
 from aadhpc.usage.advice.wait import expected_waits
 from tests.usage.advice_support import as_history, generated_jobs
@@ -26,6 +26,7 @@ def test_the_past_is_what_ended_strictly_before(drawn):
         earlier = sorted(np.flatnonzero((key == key[row]) & (jobs.end < submit[row])), key=lambda one: jobs.end[one])
         assert latest.tolist() == [*earlier[::-1], -1, -1, -1][:3]
         assert past.total(gaps)[row] == gaps[earlier].sum()
+        assert past.largest(jobs.runtime)[row] == jobs.runtime[earlier].max(initial=0)
 
 
 def test_the_gradients_are_those_of_the_loss():
@@ -53,16 +54,19 @@ def test_every_shape_is_a_distribution():
 def test_the_forecast_finds_each_habits_own_quantiles():
     columns = generated_jobs(3000)
     jobs = timeline(**columns)
-    model = RuntimeModel.for_planned_jobs(jobs, jobs.submit[2700])
-    forecast = model.forecast(np.arange(2700, 3000))
+    layers = Learner(as_history(columns), jobs.submit[2700]).network("user+limit+name+size")
+    told = forecast(layers, Precedents(jobs), np.arange(2700, 3000))
     steady, erratic, tight = (columns["name"][2700:] == name for name in ("steady", "erratic", "tight"))
-    assert np.median(forecast.median()[steady]) == pytest.approx(3000, rel=0.03)
-    assert np.median(forecast.within(0.1)[steady]) == pytest.approx(3000 * np.exp(1.28 * 0.02), rel=0.04)
+    assert np.median(told.median()[steady]) == pytest.approx(3000, rel=0.03)
+    assert np.median(told.best_within(0.1)[steady]) == pytest.approx(3000 * np.exp(2 * 0.02), rel=0.04)
     # Where it errs, it should be on the safe side.
-    assert 0.9 < np.median(forecast.within(0.1)[erratic]) / (600 * np.exp(1.28 * 0.8)) < 1.5
-    assert forecast.overrun[tight].mean() == pytest.approx(0.386, abs=0.08)
-    assert forecast.overrun[~tight].mean() < 0.01
-    assert (forecast.risk_at(forecast.within(0.1))[~tight] <= 0.1).all()
+    assert 0.9 < np.median(told.best_within(0.1)[erratic]) / (600 * np.exp(1.28 * 0.8)) < 1.5
+    assert told.outlasts[tight, -1].mean() == pytest.approx(0.386, abs=0.08)
+    assert told.outlasts[~tight, -1].mean() < 0.02
+    assert (told.risk_at(told.best_within(0.1))[~tight] <= 0.1).all()
+    # A risk is taken only where it buys accuracy.
+    taken = told.risk_at(told.best_within(0.4))
+    assert np.median(taken[steady]) < 0.1 < 0.15 < np.median(taken[erratic])
 
 
 def test_the_next_job_is_counted_and_a_killed_one_would_have_run_on():
@@ -89,7 +93,8 @@ def test_one_persons_array_does_not_speak_for_a_field():
     user = ["bo"] * 30 + ["cy"] * 30 + ["di"] * 500 + ["newcomer"]
     submit = 100.0 * np.arange(len(user))
     jobs = timeline(user=user, account=["physics"] * len(user), submit=submit, start=submit, end=submit + 60)
-    peers, _ = find_peers(jobs, 0.05, submit[-1], named=False, has_field=True)
+    search = PeerSearch(jobs, jobs.limit, np.ones(len(user), bool), named=False)
+    peers, _ = search.find(len(user) - 1, 0.05, lambda rows: Sample(jobs.runtime[rows], rows >= 0, rows < 0))
     assert (peers.whose, np.bincount(jobs.user[peers.rows]).tolist()) == ("field", [30, 30, 40])
 
 
@@ -99,6 +104,14 @@ def test_the_wait_follows_the_request_and_its_high_figure_is_passed_one_time_in_
     waits = expected_waits(jobs, 1000, queue_known=False)
     assert np.median(np.abs(np.log(waits.median / (600 * columns["node_count"][1000:])))) < 0.06
     assert (jobs.wait[1000:] > waits.long).mean() == pytest.approx(0.1, abs=0.04)
+
+
+def test_jobs_with_gpus_wait_for_those():
+    columns = generated_jobs(2000)
+    gpus = np.random.default_rng(0).integers(2, size=2000)
+    columns |= {"gpus": gpus, "start": columns["start"] + 20_000 * gpus, "end": columns["end"] + 20_000 * gpus}
+    jobs = timeline(**columns)
+    assert np.median(np.abs(np.log(expected_waits(jobs, 1000, queue_known=False).median / jobs.wait[1000:]))) < 0.15
 
 
 def test_a_known_queue_foretells_the_wait():

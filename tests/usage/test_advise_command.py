@@ -10,6 +10,7 @@ import pytest
 from aadhpc.core.config import Config
 from aadhpc.core.history import History
 from aadhpc.jobs.history import recent
+from aadhpc.testbed.samples import T0
 from tests.support import aad
 from tests.usage.advice_support import GIB, HABITS, HOUR, as_history, generated_jobs, write_jobs
 
@@ -165,6 +166,100 @@ def test_a_history_that_hides_kills_is_warned_of(tmp_path):
     assert all(words in outcome.err for words in ("count as completed", "State, Timelimit", "sacct"))
 
 
+def table_of(path, rows):
+    """A job an hour of user al's, among others' short ones. A row has the columns in which it is not the usual one."""
+    usual = {"name": "md", "nodes_req": 1, "runtime": HOUR, "time_limit_s": 48 * HOUR, "state": "COMPLETED", "gpus": 0}
+    usual |= {"user": "al", "mem_req_gb": 200, "max_mem_gb": 2.9}
+    others = [{"user": f"user{number % 4}", "runtime": 60 + 37 * number % 900} for number in range(400)]
+    jobs = [
+        {"job_id": number, "submit": T0 + HOUR * number} | usual | row for number, row in enumerate(others + rows, 1)
+    ]
+    lines = [["start", *jobs[0]], *([job["submit"], *job.values()] for job in jobs)]
+    (path := path / "jobs.csv").write_text("".join(",".join(map(str, line)) + "\n" for line in lines))
+    return path
+
+
+def test_jobs_with_gpus_and_without_are_told_apart(tmp_path):
+    habits = [{"gpus": 1, "runtime": 1800}, {"runtime": 8 * HOUR}] * 25
+    jobs = table_of(tmp_path, [row | {"runtime": row["runtime"] + number} for number, row in enumerate(habits)])
+    (script := tmp_path / "md").write_text("#!/bin/sh\n#SBATCH --gres=gpu:1 -t 2-0\n")
+    for with_gpus in (["--gpus", 1], [script]):
+        advice = advised(jobs, "-u", "al", *with_gpus)
+        assert 1800 < advice["walltime_s"] < 2 * HOUR
+        assert (advice["runtime_s"], advice["typical_gpus"]) == (pytest.approx(1830, rel=0.1), 1)
+    advice = advised(jobs, "-u", "al")
+    assert advice["walltime_s"] > 8 * HOUR
+    assert (advice["runtime_s"], advice["typical_gpus"]) == (pytest.approx(8 * HOUR, rel=0.1), None)
+    assert "of all users with a like size and GPUs" in advised(jobs, "-u", "user1", "--gres", "gpu")["basis"]
+
+
+def test_gpus_that_the_history_does_not_show_are_warned_of(tmp_path):
+    outcome = aad("advise", "--jobs", with_own(tmp_path, SHORT), "-u", "al", "-G", 2)
+    assert "--time=00:05:00" in outcome.out
+    assert "takes no account of GPUs" in outcome.err
+
+
+def test_the_timeouts_of_large_jobs_are_not_held_against_small_ones(tmp_path):
+    small = [{"nodes_req": 10, "runtime": 27 * HOUR + 3000 * number} for number in range(9)]
+    large = [{"nodes_req": 30, "runtime": 48 * HOUR, "state": "TIMEOUT"}] * 40
+    jobs = table_of(tmp_path, small + large)
+    advice = advised(jobs, "-u", "al", "-N", 10, "-t", "2-0")
+    assert advice["risk"] < 0.15
+    assert advice["runtime_s"] == pytest.approx(30 * HOUR, rel=0.15)
+    assert advised(jobs, "-u", "al", "-N", 30, "-t", "2-0")["risk"] > 0.5
+
+
+def memory_told(tmp_path, rows, *flags):
+    arguments = "advise", "--jobs", table_of(tmp_path, rows), "-u", "al", "--method", "baseline", *flags
+    (advice,) = aad(*arguments, "--format", "json").records
+    return advice["mem"], advice["mem_risk"], aad(*arguments).out
+
+
+def test_memory_that_is_asked_for_in_vain(tmp_path):
+    mem, risk, text = memory_told(tmp_path, [{}] * 39, "--mem", "200G")
+    assert (mem, risk) == ("3800M", 1 / 40)
+    assert "--mem=3800M, with a risk of about" in text
+    assert "it asks for 200.0G, and like jobs typically used 2.9G a node" in text
+
+
+def test_memory_is_for_each_node_or_for_each_cpu(tmp_path):
+    jobs = write_jobs(tmp_path / "jobs.psv", generated_jobs(60, habits=HABITS[:1]))
+    by_node, by_cpu = (advised(jobs, "-u", "ada", "-N4", "-n32", flag, "8G") for flag in ("--mem", "--mem-per-cpu"))
+    assert (by_node["mem"], by_node["mem_per"], by_cpu["mem"], by_cpu["mem_per"]) == ("2600M", "node", "320M", "cpu")
+
+
+def test_the_node_with_the_largest_task_decides_the_memory(tmp_path):
+    lines = ["JobID|User|State|Submit|Start|End|NNodes|NTasks|MaxRSS|TRESUsageInTot"]
+    for job in range(1, 31):
+        times = f"COMPLETED|{T0 + HOUR * job}|{T0 + HOUR * job}|{T0 + HOUR * job + 600}"
+        lines += [f"{job}|al|{times}|8|||", f"{job}.0||{times}|8|8|16G|mem=24G"]
+    (jobs := tmp_path / "jobs.psv").write_text("\n".join(lines) + "\n")
+    assert advised(jobs, "-u", "al", "-N", 8)["mem"] == "20G"
+
+
+def test_a_job_that_ran_out_of_memory_needed_more_than_it_asked_for(tmp_path):
+    killed = [{"state": "OUT_OF_MEMORY", "mem_req_gb": 8, "max_mem_gb": 1, "runtime": 5}] * 5
+    fitted = [{"mem_req_gb": 8}] * 25
+    mem, risk, text = memory_told(tmp_path, fitted + killed, "--mem", "8G")
+    assert (mem, risk) == (None, None)
+    assert "5 ran out of memory; none has finished with more" in text
+    mem, risk, _ = memory_told(tmp_path, fitted + killed + [{"mem_req_gb": 14, "max_mem_gb": 12}] * 10, "--mem", "8G")
+    assert mem == "15G"
+    assert risk <= 0.05
+
+
+def test_what_the_history_cannot_tell_of_memory_is_said(tmp_path):
+    mem, risk, text = memory_told(tmp_path, [{}] * 6, "--mem", "200G")
+    assert (mem, risk) == ("6000M", None)
+    assert "a risk of 5% takes 19" in text
+    assert memory_told(tmp_path, [{}] * 39, "-J", "md2")[1] == 1 / 40
+    mem, risk, text = memory_told(tmp_path, [{}] * 39, "-J", "assemble")
+    assert (mem, risk, "none had this name" in text) == ("6000M", None, True)
+    mem, _, text = memory_told(tmp_path, [{}] * 2 + [{"runtime": 40}] * 30, "--mem", "200G")
+    assert mem is None
+    assert "fewer than 5 jobs of user al show" in text
+
+
 def test_an_account_in_any_case_and_an_unknown_one(jobs):
     assert "account biology" in advised(jobs, "-u", "zed", "-A", "BIOLOGY")["basis"]
     assert "has the account geology" in aad("advise", "--jobs", jobs, "-u", "zed", "-A", "geology").err
@@ -191,7 +286,7 @@ def test_a_replay_prints_only_jobs_and_tells_its_figures_beside_them(jobs):
     accuracy, rate = ratios[ratios <= 1].mean(), (ratios > 1).mean()
     assert f"accuracy {accuracy:.1%} at an under-estimate rate of {rate:.1%}" in outcome.err
     assert "error of the wait" in outcome.err
-    summary = advised(jobs, "--replay", "30%", "--risk", 0.1, "--summary")
+    summary = advised(jobs, "--replay", "30%", "--risk", 0.1, "--summary", "--per-job")
     assert (summary["accuracy"], summary["under_estimate_rate"]) == pytest.approx((accuracy, rate))
 
 
@@ -216,6 +311,10 @@ def test_a_missing_column_is_named(tmp_path):
         (["--time", "2h"], "not a time limit"),
         (["--summary"], "goes with --replay"),
         (["--replay", "0.3", "--nodes", "2"], "leave out --nodes"),
+        (["--prepare"], "set advice.folder"),
+        (["--prepare", "--replay", "0.3"], "does not go with --replay"),
+        (["--submitted", "7", "-t", "5"], "does not go with --time"),
+        (["--submitted", "7"], "needs a prepared model"),
         (["--field", "qos"], "QOS"),
         (["absent.sh"], "cannot read the script"),
     ],

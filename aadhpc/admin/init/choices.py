@@ -98,7 +98,7 @@ def _checked(key: str, value: str) -> str:
         if (scheme := split_address(value).scheme) not in (known := _SCHEMES[key]):
             raise InputError(f"--{key.partition('.')[0]} cannot begin with {scheme}://. {suggestion(scheme, known)}")
         return value
-    is_path = key in (*_SCHEMES, "backup.archive", "slurm.bin_dir")
+    is_path = key in (*_SCHEMES, "backup.archive", "advice.folder", "slurm.bin_dir")
     return os.path.abspath(value) if is_path else value  # noqa: PTH100 - links are to stay as they were written
 
 

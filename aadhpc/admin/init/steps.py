@@ -36,6 +36,8 @@ def next_steps(site: Installation, made: Mapping[Folder, Outcome], *, profiling:
     yield from _services(site)
     if config.probe.source.location:
         yield from _probe(site)
+    if config.advice.folder:
+        yield from _advice(site)
     flag = "" if layout.is_system else f" --config {layout.config}"
     yield "Check every link, and again once some jobs have ended:", [f"{layout.aad()} doctor{flag}"]
 
@@ -68,7 +70,7 @@ def _rights(site: Installation, made: Mapping[Folder, Outcome]) -> Iterator[Step
         yield "As root, hand over the folders:", [f"chown {one.user}:{one.group} {one.path}" for one in unowned]
     if refused := [folder for folder, outcome in made.items() if outcome == "refused"]:
         yield (
-            "Make the probe's folder where root has the right to, such as on the file server:",
+            "Make the shared folders where root has the right to, such as on the file server:",
             [f"install -d -m {one.mode:o} -o {one.user} -g {one.group} {one.path}" for one in refused],
         )
     if site.user not in (site.slurm_user, "root"):
@@ -107,6 +109,19 @@ def _probe(site: Installation) -> Iterator[Step]:
             "only Prometheus reach that port, since it shows which jobs and users are at work.",
             [],
         )
+
+
+def _advice(site: Installation) -> Iterator[Step]:
+    layout = site.layout
+    yield (
+        "Prepare advice once now, as cron will each night:",
+        [f"sudo -u {site.user} {layout.aad()} advise --prepare --config {layout.config}"],
+    )
+    yield (
+        f"Install aadhpc on the login nodes, with the same advice.folder in their configuration. For a line of advice "
+        f"at each sbatch, see {bundled('slurm') / 'cli_filter.lua'}.",
+        [],
+    )
 
 
 def _profiling(site: Installation) -> Iterator[Step]:

@@ -41,7 +41,7 @@ class Folder(NamedTuple):
 
 
 def folders(site: Installation) -> list[Folder]:
-    """Nothing is made outside the prefix, but for the archives and the probe's folders."""
+    """Nothing is made outside the prefix, but for the archives, and the folders of the probe and of advice."""
     config, user, group = site.config, site.user, site.group
     wanted = [
         Folder(full_path(config.verdicts.store).parent, 0o700, user, group),
@@ -60,6 +60,8 @@ def folders(site: Installation) -> list[Folder]:
         wanted.append(Folder(full_path(config.probe.folder), 0o755, user, group, is_shared=True))
     if config.evidence.folder and (identities := identities_folder(config)):
         wanted.append(Folder(full_path(identities), 0o700, user, group, is_shared=True))
+    if config.advice.folder:
+        wanted.append(Folder(full_path(config.advice.folder), 0o755, user, group, is_shared=True))
     return wanted
 
 
@@ -130,9 +132,12 @@ def _probe_unit(site: Installation) -> str:
 
 
 def _cron(site: Installation) -> str:
-    """Without an archive the backup would fail every day, so its line is then a comment."""
-    start = f"{'' if nightly_archives(site.config) else '#'}30 8 * * * {_backup_user(site)}"
-    return _replaced((bundled("etc") / "cron.d/aadhpc").read_text(), _command(site) | {"30 8 * * * slurm": start})
+    """A command that has no folder to write to would fail every day, so its line is then a comment."""
+    starts = {
+        "30 8 * * * slurm": f"{'' if nightly_archives(site.config) else '#'}30 8 * * * {_backup_user(site)}",
+        "30 4 * * * slurm": f"{'' if site.config.advice.folder else '#'}30 4 * * * {site.user}",
+    }
+    return _replaced((bundled("etc") / "cron.d/aadhpc").read_text(), _command(site) | starts)
 
 
 def _logrotate(site: Installation) -> str:

@@ -1,7 +1,8 @@
 """What one user's advice needs from Slurm's accounting. Any user may ask, so slurmdbd is asked for no more."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+import numpy as np
 import pyarrow as pa
 
 from aadhpc.core.config import Config, SlurmConfig
@@ -27,6 +28,16 @@ def recent_history(config: Config, user: str, now: float, days: int, enough: int
         parts.append(part)
         until = since
     return History(pa.concat_tables([part.table for part in parts[::-1]], promote_options="default"), parts[0].origin)
+
+
+def caught_up(config: Config, known: History, since: float, now: float, users: Sequence[str] = ()) -> History:
+    """`known` has runs that have ended, up to `since` at least. Only the later ones of `users`, or of all, are read."""
+    later = accounting_history(config, since, now, users)
+    if not len(later):
+        return known
+    asked_for = known.is_one_of("user", users) if users else np.ones(len(known), bool)
+    earlier = known.take(~(asked_for & (known.numbers("end") >= since)))
+    return History(pa.concat_tables([earlier.table, later.table], promote_options="default"), later.origin)
 
 
 def default_account(config: SlurmConfig, user: str) -> str | None:

@@ -52,6 +52,7 @@ def history_from(batches: Iterable[Rows], origin: str, *, expect_repeats: bool =
 
 def _filled_columns(jobs: Fields) -> pa.Table:
     numbers = {name: jobs.values[name] for name in NUMBERS} | {"cpus": first_known(jobs.values["cpus"])}
+    numbers["gpus"] = np.where(np.isnan(numbers["gpus"]), jobs.values["requested_gpus"], numbers["gpus"])
     if not (numbers["cpu_seconds"] > 0).any():  # as with sacct -X
         del numbers["cpu_seconds"]
     texts = {name: jobs.texts[name].cells for name in TEXTS}
@@ -65,15 +66,16 @@ def _of_steps(rows: Rows) -> Fields:
     """MaxRSS is that of a step's largest task, so it is the sum over its tasks only if they are alike."""
     tasks = first_known(rows.counts("NTasks"), lambda: rows.counts("NNodes"), lambda: np.ones(len(rows)))
     memory = first_known(rows.in_tres("TRESUsageInTot", "mem"), lambda: rows.sizes("MaxRSS") * tasks)
-    return Fields(values={"memory": memory})
+    return Fields(values={"memory": memory, "task_memory": first_known(rows.sizes("MaxRSS"))})
 
 
 def _with_steps(runs: Runs) -> Fields:
     owners, names = runs.steps.values["job"], runs.steps.texts["name"]
     memory, interactive = (runs.jobs.values[name].copy() for name in ("memory", "interactive"))
     np.fmax.at(memory, owners, runs.steps.values["memory"])
+    np.fmax.at(largest := np.full(len(memory), np.nan), owners, runs.steps.values["task_memory"])
     interactive[owners[names.numbers(lambda name: name.lower().startswith("interactive")) == 1]] = 1
-    return runs.jobs.with_values(memory=memory, interactive=interactive)
+    return runs.jobs.with_values(memory=memory, task_memory=largest, interactive=interactive)
 
 
 def _limits(rows: Rows) -> dict[str, np.ndarray]:
@@ -117,6 +119,7 @@ def _resources(rows: Rows) -> dict[str, Floats]:
         "node_count": nodes,
         "requested_nodes": asked_nodes,
         "requested_cpus": asked_cpus,
+        "requested_gpus": rows.numbers("ReqTRES", lambda tres: cells.gpus(tres) if tres else None),
         "memory": first_known(rows.in_tres("TRESUsageInTot", "mem"), lambda: rows.sizes("MaxRSS")),
         "requested_memory": memory_asked(rows, first_known(nodes, lambda: asked_nodes), asked_cpus),
         "priority": rows.text("Priority").numbers(lambda text: _number(rows.layout.with_point(text)), Form("count")),

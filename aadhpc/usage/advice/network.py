@@ -40,9 +40,10 @@ class Network:
         self._energy = {name: np.zeros_like(layer) for name, layer in self._layers.items()}
         self._steps = 0
 
-    def weights(self, evidence: Evidence) -> Singles:
-        """Jobs × shapes, each row summing to 1. The layers' running average is steadier than their last value."""
-        return forward(self._average, evidence)[0]
+    @property
+    def learnt(self) -> Layers:
+        """The layers' running average is steadier than their last value."""
+        return self._average
 
     def learn(self, evidence: Evidence, likelihoods: Singles) -> None:
         """One step of Adam, with weight decay."""
@@ -59,7 +60,7 @@ class Network:
 
 
 def forward(layers: Layers, evidence: Evidence) -> tuple[Singles, Layers]:
-    """The weights, and the values on the way that the gradients need."""
+    """The weights (jobs × shapes, each row summing to 1), and the values on the way that the gradients need."""
     jobs, precedents, _ = evidence.of_pairs.shape
     pairs = evidence.of_pairs.reshape(jobs * precedents, -1)
     read = (pairs @ layers["pair"]).reshape(jobs, precedents, -1) + (evidence.of_job @ layers["job"])[:, None]

@@ -1,22 +1,24 @@
 """A planned job, placed at the end of the history that bears on it."""
 
 import logging
-import math
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from aadhpc.core.config import SlurmConfig
 from aadhpc.core.history import History
 from aadhpc.core.series import Mask
 from aadhpc.core.times import HOUR
+from aadhpc.jobs import cells
 from aadhpc.jobs.history.recent import default_account
-from aadhpc.slurm.batch_script import Request
-from aadhpc.usage.advice.timeline import Timeline, by_submission, choose_field, timeline_of
+from aadhpc.slurm.batch_script import Request, read_request
+from aadhpc.slurm.queued import queued_job
+from aadhpc.usage.advice.peers import LATEST, LATEST_OWN
+from aadhpc.usage.advice.timeline import choose_field
 
-# The site's latest jobs, and as many again of the user's and the field's however old.
-_LATEST, _LATEST_OWN = 60_000, 5000
 # A history whose last event is older does not show the queue as it is, and the job is placed only this long after it.
 _FRESH = HOUR
 # Slurm takes these names in any letter case.
@@ -27,10 +29,9 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Plan:
-    """The planned job is the last row of `history` and `jobs`."""
+    """The planned job is the last row of `history`."""
 
     history: History
-    jobs: Timeline
     user: str
     field: str
     field_value: str | None
@@ -39,17 +40,38 @@ class Plan:
     seen_at: float  # until when the running jobs are known to have run
 
     @property
+    def row(self) -> int:
+        return len(self.history) - 1
+
+    @property
+    def submit(self) -> float:
+        return float(self.history.numbers("submit")[-1])
+
+    @property
     def has_field(self) -> bool:
         return bool(self.field_value) and self.history.has(self.field)
 
-    @property
-    def longest_allowed(self) -> float:
-        """The request or, without one, the longest limit that a job in the partition has had."""
-        if self.request.time_limit:
-            return self.request.time_limit
-        there = (self.jobs.partition == self.jobs.partition[-1]) & self.jobs.ran_its_course
-        longest = self.history.numbers("time_limit")[there].max(initial=0)
-        return float(longest) if longest > 0 else math.inf
+
+def submitted_request(slurm: SlurmConfig, job_id: int) -> tuple[str, Request]:
+    """Whose job of the queue that is, and what it asks for."""
+    job = queued_job(slurm, job_id)
+    flags = {"account": job.account, "partition": job.partition.partition(",")[0], "qos": job.qos, "job-name": job.name}
+    flags |= {"time": job.time_limit, "nodes": job.nodes, "ntasks": job.cpus}
+    request = read_request(None, {}, {flag: value for flag, value in flags.items() if value})
+    memory = re.search(r"(?:^|,)mem=([^,]+)", job.tres)
+    return job.user, replace(
+        request, gpus=cells.gpus(job.tres), memory=cells.size(memory[1], cells.SIZES["M"]) if memory else None
+    )
+
+
+def without_job(history: History, job_id: int) -> History:
+    """Accounting may already have a job that was just submitted, and the other tasks of its array."""
+    if not history.has("job_id"):
+        return history
+    return History(
+        history.table.filter(pc.invert(pc.match_substring_regex(history.table["job_id"], f"^{job_id}($|[_+])"))),
+        history.origin,
+    )
 
 
 def field_of_job(
@@ -74,35 +96,36 @@ def plan_job(
     now: float,
     *,
     live: bool = False,
+    has_queue: bool = True,
 ) -> Plan:
-    """Whatever the request leaves open is hidden in the history too, so that the model learns to do without it."""
-    history = by_submission(history)
+    """`history` is in order of submission. If `live`, it has the user's jobs up to now, and if it `has_queue` all."""
     own = _having(history, "user", user)
     field_value, cluster = field_value or _latest(history, field, own), _latest(history, "cluster", own)
     field_value = _as_spelt(history, field, field_value)
     if field_value and history.has(field) and field != "partition" and not _having(history, field, field_value).any():
         log.warning("no job in the history has the %s %s", field, field_value)
-    kept = np.arange(len(history)) >= len(history) - _LATEST
+    kept = np.arange(len(history)) >= len(history) - LATEST
     for wanted in (own, _having(history, field, field_value)):
-        kept[np.flatnonzero(wanted)[-_LATEST_OWN:]] = True
+        kept[np.flatnonzero(wanted)[-LATEST_OWN:]] = True
+    gpus = _gpus(history, own, request)
     history = history.take(kept)
 
     events = np.concatenate([history.numbers(column) for column in ("submit", "start", "end")])
     latest = float(np.nanmax(events, initial=0))
-    queue_known, seen_at = live or abs(now - latest) < _FRESH, max(now, latest) if live else latest
-    history = history.take(_believable(timeline_of(history, field), seen_at, queue_known))
+    queue_known, seen_at = has_queue and (live or abs(now - latest) < _FRESH), max(now, latest) if live else latest
     # As sbatch does, a task for each node. SWF counts only processors.
     counts_nodes = history.has("requested_nodes") or history.has("node_count")
     cpus = request.cpus or (None if counts_nodes else request.nodes)
     row = {
         "user": user,
-        "submit": min(max(now, latest + 1), latest + _FRESH),
+        "submit": min(max(now, latest + 1), seen_at + _FRESH),
         "cluster": cluster,
         "partition": request.partition,
         "qos": _as_spelt(history, "qos", request.qos),
         "name": request.name,
         "time_limit": request.time_limit,
         "requested_memory": request.memory,
+        "gpus": gpus,
         **dict.fromkeys(("requested_cpus", "cpus"), cpus),
         **dict.fromkeys(("requested_nodes", "node_count"), request.nodes),
         field: field_value,
@@ -111,17 +134,20 @@ def plan_job(
     history = History(pa.concat_tables([history.table, added]), history.origin)
     if request.partition and history.has("partition") and _having(history, "partition", request.partition).sum() == 1:
         log.warning("no job in the history ran in the partition %s", request.partition)
-
-    jobs = timeline_of(_without(history, [column for column, value in row.items() if value is None]), field)
-    # With the limits hidden, a job that reached its own must still be known to have been cut short.
-    jobs = replace(jobs, hit_limit=timeline_of(history, field).hit_limit)
-    return Plan(history, jobs, user, field, field_value, request, queue_known, seen_at)
+    return Plan(history, user, field, field_value, request, queue_known, seen_at)
 
 
-def _believable(jobs: Timeline, seen_at: float, queue_known: bool) -> Mask:
-    """Not the jobs of an old queue, nor those whose end accounting has missed, which seem to run past their limit."""
-    lost = seen_at - jobs.start > jobs.limit + _FRESH
-    return np.asarray(np.isfinite(jobs.end) | np.where(np.isfinite(jobs.start), ~lost, queue_known))
+def _gpus(history: History, own: Mask, request: Request) -> float:
+    """Flags that name no GPUs mean none, unless the user has never run without them."""
+    gpus = np.nan_to_num(history.numbers("gpus"))
+    if request.gpus is None:
+        there = own & _having(history, "partition", request.partition)
+        used = gpus[there if there.any() else own]
+        return float(used[-1]) if len(used) and used.all() else 0
+    if request.gpus and not gpus.any():
+        log.warning("no job in the history is known to have had a GPU, so the advice takes no account of GPUs")
+        return 0
+    return request.gpus
 
 
 def _as_spelt(history: History, column: str, value: str | None) -> str | None:
@@ -138,7 +164,3 @@ def _having(history: History, column: str, value: str | None) -> Mask:
 def _latest(history: History, column: str, among: Mask) -> str | None:
     rows = np.flatnonzero(among)
     return history.table[column][int(rows[-1])].as_py() if len(rows) and history.has(column) else None
-
-
-def _without(history: History, columns: list[str]) -> History:
-    return History(history.table.drop_columns([column for column in columns if history.has(column)]), history.origin)

@@ -3,21 +3,26 @@
 import logging
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from aadhpc.core.errors import InputError
 from aadhpc.core.history import NUMBERS, History
 from aadhpc.core.series import Floats, Mask
-from aadhpc.usage.advice import rivals, shared_risk
-from aadhpc.usage.advice.runtime_model import RuntimeModel
-from aadhpc.usage.advice.timeline import SHORTEST, Timeline, by_submission, size_columns, timeline_of, whole_minutes
+from aadhpc.usage.advice import rivals
+from aadhpc.usage.advice.runtime_model import Learner, RuntimeModel
+from aadhpc.usage.advice.time_policy import TimePolicy
+from aadhpc.usage.advice.timeline import SHORTEST, Timeline, by_submission, size_columns, timeline_of
+from aadhpc.usage.advice.views import by_what_is_open
 from aadhpc.usage.advice.wait import expected_waits
 
 Progress = Callable[[int, int], None]
+Learning = Callable[[History, float], RuntimeModel]
 
 _FEWEST_ENDED = 5
+# The model is learnt anew once the history has grown by this share. Every night would take too long.
+_GROWTH = 1 / 4
 
 log = logging.getLogger(__name__)
 
@@ -62,14 +67,10 @@ def replay(
     *,
     method: str = "default",
     field: str = "account",
-    per_job: bool = False,
-    state_risks: bool = True,
+    learn: Learning = Learner,
     progress: Progress = lambda done, total: None,
 ) -> Replay:
-    """`risk` is the rate of under-estimates over all correct jobs or, with `per_job`, the most that each job bears.
-
-    The risk stated for a job is always what a planned job would be told. Without `per_job` that takes a second pass.
-    """
+    """Each job gets what it would have got as a planned job, with this `risk`."""
     history = by_submission(history)
     jobs = timeline_of(history, field)
     first = min(math.floor(len(jobs) * (1 - share) + 1e-6), len(jobs) - 1)
@@ -85,13 +86,8 @@ def replay(
         wait = expected_waits(jobs, first, queue_known=False).median
         if method == "baseline":
             _, runtime, walltime = rivals.baseline(jobs, rows)
-        elif per_job:
-            runtime, walltime, own_risk = _each_job(jobs, first, risk, progress)
         else:
-            passes = 1 + state_risks
-            runtime, walltime = _all_jobs(jobs, first, risk, lambda done, total: progress(done, passes * total))
-            if state_risks:
-                own_risk = _risks(jobs, first, walltime, lambda done, total: progress(total + done, 2 * total))
+            runtime, walltime, own_risk = _as_planned(history, field, first, risk, learn, progress)
     limit = jobs.limit[rows]
     walltime, runtime = np.fmin(np.ceil(walltime), limit), np.where(runtime > limit, limit, runtime)
     return Replay(replayed, jobs, first, walltime, own_risk, runtime, wait)
@@ -103,41 +99,23 @@ def _note_allocations(replayed: History, asked: str, given: str) -> None:
         log.info(message, count, NUMBERS[asked], NUMBERS[given])
 
 
-def _each_job(jobs: Timeline, first: int, risk: float, progress: Progress) -> Floats:
-    """By the rule for a planned job."""
-    parts = []
-    for forecast in RuntimeModel(jobs, jobs.ran_its_course).forecasts(first):
-        walltime = whole_minutes(forecast.within(risk))
-        parts.append(np.array([forecast.median(), walltime, forecast.risk_at(walltime)]))
-        progress(forecast.rows[-1] + 1 - first, len(jobs) - first)
-    return np.hstack(parts)
-
-
-def _risks(jobs: Timeline, first: int, walltime: Floats, progress: Progress) -> Floats:
-    risks = np.empty(len(walltime))
-    for forecast in RuntimeModel(jobs, jobs.ran_its_course).forecasts(first):
-        places = forecast.rows - first
-        risks[places] = forecast.risk_at(walltime[places])
-        progress(places[-1] + 1, len(risks))
-    return risks
-
-
-def _all_jobs(jobs: Timeline, first: int, rate: float, progress: Progress) -> Floats:
-    # The rate is over every job that ends under its request, so here one that fails just before it is no exception.
-    jobs = replace(jobs, hit_limit=jobs.hit_limit & ~jobs.correct)
-    lead = max(first - shared_risk.WINDOW, first // 2)
-    shape = len(jobs) - lead, len(shared_risk.PRICES) + 1
-    offered = shared_risk.Offers(np.empty(shape, dtype=np.float32), np.empty(shape, dtype=np.float32))
-    runtime, overrun = np.empty(shape[0]), np.empty(shape[0], dtype=np.float32)
-    surcharges = shared_risk.surcharges(jobs, first, rate)
-    for forecast in RuntimeModel(jobs, jobs.runtime > SHORTEST).forecasts(lead):
-        places = forecast.rows - lead
-        offered.seconds[places], offered.risk[places] = shared_risk.offers(forecast, rate, surcharges[forecast.rows])
-        runtime[places], overrun[places] = forecast.median(), forecast.overrun
-        progress(places[-1] + 1, shape[0])
-    places = np.arange(first - lead, shape[0])
-    taken = places, shared_risk.choose_prices(jobs, offered, overrun, first, rate)
-    return np.array([runtime[places], offered.seconds[taken]])
+def _as_planned(history: History, field: str, first: int, risk: float, learn: Learning, progress: Progress) -> Floats:
+    """The runtime, the time limit and its risk."""
+    submit, count = history.numbers("submit"), len(history) - first
+    starts = [first]
+    while starts[-1] < len(history):
+        starts.append(starts[-1] + 1 + int(_GROWTH * starts[-1]))
+    models = [learn(history, submit[start]) for start in starts[:-1]]
+    told, done = np.full((3, count), np.nan), 0
+    for hidden, alike in by_what_is_open(history, np.arange(first, len(history))).items():
+        policy = TimePolicy(history, field, hidden)
+        for model, rows in zip(models, np.split(alike, np.searchsorted(alike, starts[1:-1])), strict=True):
+            for row, estimate in zip(rows, policy.estimates(rows, risk, model, submit[rows]), strict=True):
+                if estimate:
+                    own_risk = np.nan if estimate.risk is None else estimate.risk
+                    told[:, row - first] = estimate.runtime, estimate.walltime, own_risk
+                progress(done := done + 1, count)
+    return told
 
 
 def _mean(values: Floats | Mask) -> float | None:

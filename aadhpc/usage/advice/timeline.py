@@ -37,6 +37,7 @@ class Timeline:
     submit: Floats
     limit: Floats
     size: Floats  # CPUs, or else nodes
+    gpus: Floats  # 0 if not known
     user: Rows
     field: Rows
     partition: Rows
@@ -70,6 +71,9 @@ class Timeline:
     def wait(self) -> Floats:
         return np.where(np.isfinite(self.start), np.maximum(self.start - self.eligible, 0), np.nan)
 
+    def are_like_in_size(self, rows: Rows, others: Rows | int) -> Mask:
+        return is_near(self.size[rows], self.size[others]) & is_near(self.gpus[rows], self.gpus[others])
+
 
 def by_submission(history: History) -> History:
     """Jobs with no time of submission cannot be placed, and are left out."""
@@ -80,6 +84,8 @@ def by_submission(history: History) -> History:
         except InputError as lack:
             log.warning("jobs that were killed count as completed, so the advice may be too short: %s", lack)
     submit = history.numbers("submit")
+    if (np.diff(submit, prepend=-np.inf) >= 0).all():
+        return history
     return history.take(np.argsort(submit, kind="stable")[: np.count_nonzero(~np.isnan(submit))])
 
 
@@ -109,6 +115,7 @@ def timeline_of(history: History, field: str) -> Timeline:
         submit=submit,
         limit=limit,
         size=np.fmax(first_known(*map(history.numbers, size_columns(history))), 1),
+        gpus=np.nan_to_num(history.numbers("gpus")),
         user=history.coded("user").codes.astype(np.intp),
         field=history.coded(field).codes.astype(np.intp),
         partition=key_of(history.coded("cluster").codes, history.coded("partition").codes),
@@ -172,6 +179,15 @@ class Past:
         sums = np.concatenate([[0], np.cumsum(amounts[self._rows[:-1]].astype(np.int64))])
         return np.asarray(sums[self._stop] - sums[self._first])
 
+    def largest(self, amounts: Floats) -> Floats:
+        """Rounded up, and 0 where there is none."""
+        rows = self._rows[:-1]
+        whole = np.ceil(np.nan_to_num(amounts[rows])).astype(np.int64)
+        # Each key's amounts are lifted above all those of the keys before it.
+        lift = self._first[rows] * (whole.max(initial=0) + 1)
+        so_far = np.append(0, np.maximum.accumulate(whole + lift) - lift)
+        return np.where(self.count() > 0, so_far[self._stop], 0.0)
+
 
 def previous(key: Rows) -> Rows:
     """The job with the same key that was submitted just before each job, or -1."""
@@ -187,6 +203,11 @@ def place_in_run(key: Rows, begins: Mask) -> Rows:
     places = np.empty_like(steps)
     places[order] = steps - np.maximum.accumulate(np.where(begins[order], steps, 0))
     return places
+
+
+def is_near(values: Floats, others: Floats | float) -> Mask:
+    """Within a factor of two, or both zero."""
+    return np.asarray((values == others) | ((values < 2 * others) & (others < 2 * values)))
 
 
 def whole_minutes(seconds: Floats | float) -> Floats:

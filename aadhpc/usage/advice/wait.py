@@ -63,9 +63,12 @@ def _quantile_fit(features: Floats, targets: Floats, level: float) -> Floats:
 
 def _features(jobs: Timeline, log_wait: Floats, seen: Floats, queue_known: bool) -> NDArray[np.float32]:
     log_size, log_limit = np.log(jobs.size), np.nan_to_num(np.log(jobs.limit), nan=12) - 9
-    columns = [np.ones(len(jobs)), log_size, log_limit, log_size * log_limit, log_size**2]
+    columns = [np.ones(len(jobs)), log_size, log_limit, log_size * log_limit, log_size**2, np.log1p(jobs.gpus)]
+    # Jobs with GPUs wait for those, even in a partition that they share with others.
+    pool = key_of(jobs.partition, jobs.gpus > 0)
+    kind = key_of(pool, np.round(log_size), np.round(log_limit), np.round(np.log1p(jobs.gpus)))
     left_queue = np.minimum(jobs.start, jobs.end)
-    for key in (key_of(jobs.partition, np.round(log_size), np.round(log_limit)), jobs.user, jobs.partition):
+    for key in (kind, key_of(jobs.user, jobs.gpus > 0), pool):
         past = Past(jobs, key, seen)
         lately, usually = (_median_of_latest(past, log_wait, count) for count in _RECENT)
         columns += [lately, usually]
@@ -77,7 +80,7 @@ def _features(jobs: Timeline, log_wait: Floats, seen: Floats, queue_known: bool)
             columns += [np.log1p(queued), queued > 0, lately * (queued > 0), still_waits, still_waits * so_far]
     columns.append(np.log1p(_size_between(jobs, jobs.user, jobs.submit, jobs.end) / jobs.size))
     if queue_known:
-        needed = _size_between(jobs, jobs.partition, left_queue, jobs.end) + jobs.size
+        needed = _size_between(jobs, pool, left_queue, jobs.end) + jobs.size
         columns.append((needed / np.maximum.accumulate(needed)) ** 4)
     return np.stack(columns, axis=1, dtype=np.float32)
 
