@@ -23,8 +23,9 @@ def main() -> None:
         print(f"{jobs:,} generated jobs with their steps, {path.stat().st_size / 1e6:.0f} MB")
         costs = [cost_of(sys.executable, "-c", f"import sys; {code}", path, jobs) for code in _READERS.values()]
     for name, cost in zip(_READERS, costs, strict=True):
-        print(f"{name:16} {cost.seconds:5.1f} s {cost.megabytes:6.0f} MB")
-    print(f"ratio {costs[1].seconds / costs[0].seconds:.2f} (target: at most 3)")
+        print(f"{name:16} {cost.seconds:5.1f} s {cost.cpu_seconds:5.1f} s of CPU {cost.megabytes:6.0f} MB")
+    bare, ours = costs
+    print(f"ratio {ours.seconds / bare.seconds:.2f} (target: at most 3), CPU {ours.cpu_seconds / bare.cpu_seconds:.2f}")
 
 
 if __name__ == "__main__":

@@ -162,11 +162,11 @@ class Placer:
     def _readings(self) -> list[list[_Part]]:
         """The strictest first. Some columns are never blank, unless the file was edited.
 
-        The last reading allows an account with a space, and anything before the free text, which cannot have moved.
+        The last reading does not look at the columns before any free text, which cannot have moved.
         """
         filled = {name: form.removesuffix("|") if name in _NEVER_BLANK else form for name, form in FORMS.items()}
         leading = set(itertools.takewhile(lambda name: name not in self._holders, self._names))
-        later = {name: form for name, form in FORMS.items() if name not in {*leading, "account"}}
+        later = {name: form for name, form in FORMS.items() if name not in leading}
         return list(map(self._parts, (filled | _TEXT_FORMS, filled, FORMS | _TEXT_FORMS, FORMS, later)))
 
     def _parts(self, forms: dict[str, str]) -> list[_Part]:
