@@ -240,7 +240,7 @@ def _ids(rows: Rows) -> dict[str, Column]:
         raw_ids = job_ids if rows.has("array_id") and not rows.has("raw_id") else raw_ids
         parts = job_ids.tolist(), rows.text("array_id").tolist(), rows.text("task").tolist()
         job_ids = job_ids.of(map(cells.task_id, *parts))
-    if rows.has("het_id", "het_offset", "job_id"):
+    if rows.has("het_id", "het_offset", "job_id") and not rows.text("het_id").is_one_of("", "0").all():
         parts = job_ids.tolist(), rows.text("het_id").tolist(), rows.text("het_offset").tolist()
         raw_ids = raw_ids if rows.has("raw_id") else rows.text("job_id").without_suffix(".0")
         job_ids = job_ids.of(map(cells.component_id, *parts))

@@ -281,7 +281,7 @@ def _parquet_table(path: Path, aliases: Aliases) -> Table:
 def _parquet_rows(table: Table) -> Iterator[tuple[int, list[str]]]:
     with open_parquet(table.path) as file:
         check_row_count(table, file.metadata.num_rows)
-        rows = (row for batch in file.iter_batches() for row in zip(*batch.to_pydict().values(), strict=True))
+        rows = (row for batch in file.iter_batches(1024) for row in zip(*batch.to_pydict().values(), strict=True))
         for number, row in enumerate(rows, 1):
             yield number, [_as_text(value) for value in row]
 

@@ -68,14 +68,20 @@ def test_tables_as_clients_draw_them(tmp_path, text):
     assert jobs_in(tmp_path, [text]) == EXPECTED
 
 
-def test_a_job_may_be_named_like_a_comment(tmp_path):
-    text = "JobName|JobID|State\n# 1|1|FAILED\n# a comment\n$ x|2|FAILED\n"
+@pytest.mark.parametrize("header", ["JobName|JobID|State", "name|job_id|state"])
+def test_a_job_may_be_named_like_a_comment(tmp_path, header):
+    text = f"{header}\n# 1|1|FAILED\n# a comment\n$ x|2|FAILED\n"
     assert picked(read_both(saved(tmp_path, text)), "job_id", "name") == [("1", "# 1"), ("2", "$ x")]
 
 
 def test_a_second_header_among_fixed_widths_is_named(tmp_path):
     text = aligned("JobID|User|State\n1|ann|FAILED", (9, 9, 9)) + aligned("JobID|State|User\n2|FAILED|bo", (9, 9, 9))
     assert_both_refuse(saved(tmp_path, text), "line 4 is a header with other columns")
+
+
+def test_a_second_header_that_begins_as_a_comment_is_named(tmp_path):
+    text = "#JobID|User|State\n1|ann|FAILED\n#JobID|State|User\n2|FAILED|bob\n"
+    assert_both_refuse(saved(tmp_path, text), "line 3 is a header with other columns")
 
 
 def test_a_file_of_nothing_but_sacct_s_complaint(tmp_path):

@@ -279,7 +279,7 @@ def test_sacct_s_own_record_that_ends_before_it_starts_took_no_time(tmp_path):
         (SACCT.replace("|4|n1|1K|00:00.500|batch", ""), "line 3 has 6 values"),
         (aligned().replace("ada", "a much longer name"), "line 3 does not line up"),
         ('{"errors": [{"description": "Unable to parse time format"}]}', "sacct's error 'Unable to parse time"),
-        ('[{"job_id": 7}]', "not what `sacct --json` writes"),
+        ('[{"job_id": 7}]', "not what `sacct --json` writes.*it has job_id"),
     ],
 )
 def test_what_is_ambiguous_or_damaged_is_named(tmp_path, text, message):

@@ -11,7 +11,7 @@ from aadhpc.jobs.formats.asides import SACCT_ID, STATE_OR_TIME, Notices, is_no_r
 from aadhpc.jobs.formats.fields import looks_like_a_header
 from aadhpc.jobs.formats.placing import FORMS, FREE_TEXT, Placer
 from aadhpc.tables.reader import Table, plain_name
-from aadhpc.tables.remarks import is_marker, is_remark
+from aadhpc.tables.remarks import is_comment, is_marker, is_remark
 
 # With one of these left blank, a job would be lost, or seem not to have run.
 _VITAL = ("job_id", "raw_id", "state", "start", "end", "nodes")
@@ -65,12 +65,18 @@ class Splitter:
             # In sacct's own output, a line of a few delimiters is the end of somebody's text.
             return len(cells) == 1 or self._quoted or not self._free or len(cells) >= self._width
         if is_no_record(self._table.delimiter.join(cells)):
-            # It may yet be a job whose name comes first, or a line of the script in the record above.
-            is_named_so = self._first_free == 0 and self._is_whole(cells)
-            return not (is_named_so or (len(cells) > 1 and self._is_open(above)))
+            # It may yet be a job whose name comes first, a line of the script in the record above, or a header.
+            return len(cells) == 1 or not (self._is_named_so(cells) or self._is_open(above) or self._heads(cells))
         if is_alone := len(cells) == 1 < self._width and is_marker(cells) and not self._may_go_on(above):
             self._notices.passed_over(self._table.path, cells[0])
         return is_alone
+
+    def _is_named_so(self, cells: list[str]) -> bool:
+        text_is_first = self._first_free == 0 or self._table.found.get("name") == 0
+        return text_is_first and len(cells) >= self._width and (self._has_id(cells) or self._is_whole(cells))
+
+    def _heads(self, cells: list[str]) -> bool:
+        return is_comment(self._table.header[0]) and looks_like_a_header(cells)
 
     def _may_go_on(self, record: list[str]) -> bool:
         """Whether a line without a delimiter could be of its free text, or of the next record's."""

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any
 
-from aadhpc.core.errors import InputError, first_line
+from aadhpc.core.errors import InputError, first_line, listing
 from aadhpc.jobs.cells import UNSET
 from aadhpc.tables.reader import Table, first_lines, open_body
 
@@ -53,7 +53,11 @@ def rows(table: Table) -> Iterator[tuple[int, list[str]]]:
 
 
 def _not_from_sacct(table: Table) -> InputError:
-    return InputError(f"{table.path} is JSON, but not what `sacct --json` writes; save it as CSV or Parquet")
+    keys = dict.fromkeys(re.findall(r'"([\w -]{1,30})"\s*:', "".join(first_lines(table.path, 100))[:10_000]))
+    return InputError(
+        f"{table.path} is JSON, but not what `sacct --json` writes, whose jobs each have a job_id and a time; "
+        f"it has {listing(keys, 8) or 'no keys'}; save it as CSV or Parquet"
+    )
 
 
 def _jobs(table: Table, text: IO[str]) -> Iterator[Any]:
