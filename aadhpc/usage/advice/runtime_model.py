@@ -12,7 +12,7 @@ from aadhpc.usage.advice import grid
 from aadhpc.usage.advice.grid import BEYOND, CELLS, Singles
 from aadhpc.usage.advice.network import Layers, Network, forward
 from aadhpc.usage.advice.precedents import SUGGESTIONS, Precedents
-from aadhpc.usage.advice.timeline import SHORTEST, Rows, timeline_of
+from aadhpc.usage.advice.timeline import SHORTEST, Rows, timeline_of, whole_minutes
 from aadhpc.usage.advice.views import Hidden, lacked_by, timeline_without
 
 # How many of the latest jobs are studied, and how many of them must have run their course.
@@ -43,11 +43,12 @@ class Forecast(NamedTuple):
     def best_within(self, risk: float) -> Floats:
         """Of the times that each job outlasts with at most this chance, the most accurate; or else its request.
 
-        Accuracy is the expected runtime divided by the time, and a job that is killed counts for little. So a risk is
-        taken only where it buys something.
+        Accuracy is the expected runtime divided by the time in whole minutes, and a job that is killed counts for
+        little. So a risk is taken only where it buys something.
         """
         tops = grid.top_of(np.arange(CELLS), self.width[:, None])
-        expected = np.cumsum(self.chances * tops, axis=1) / tops + _IF_KILLED * (1 - np.cumsum(self.chances, axis=1))
+        limits = np.minimum(whole_minutes(tops), tops[:, -1:])
+        expected = np.cumsum(self.chances * tops, axis=1) / limits + _IF_KILLED * (1 - np.cumsum(self.chances, axis=1))
         accuracy = np.where(self.outlasts <= risk, expected, -1)
         return grid.top_of(CELLS - 1 - accuracy[:, ::-1].argmax(axis=1), self.width)
 
