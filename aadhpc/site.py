@@ -19,7 +19,7 @@ from aadhpc.jobs.accounting import open_accounting
 from aadhpc.jobs.outside import is_outside
 from aadhpc.jobs.scripts import BatchScripts
 from aadhpc.jobs.selection import JobIndex, within
-from aadhpc.jobs.sources import holds_jobs, is_live, open_jobs, what_it_has
+from aadhpc.jobs.sources import is_live, open_jobs, what_it_has, where_jobs_are
 from aadhpc.probe.counters import UP
 from aadhpc.probe.identities import identities_folder, read_executables
 from aadhpc.scoring.cards import GpuWork
@@ -193,9 +193,7 @@ class Site:
 
     @cached_property
     def jobs_location(self) -> str | None:
-        """Unless told otherwise, an archive that is the source also gives the job records."""
-        source = self.config.source.location or self.config.probe.source.location
-        return self.config.jobs.location or (source if source and holds_jobs(source) else None)
+        return where_jobs_are(self.config)
 
     def job_records(self, columns: Sequence[str] = PLACEMENT) -> WithOutsideWork:
         """A file must have `columns`. It is read once, because it may be large, or a pipe."""

@@ -104,7 +104,7 @@ def command(
       aad advise --jobs history.psv --replay 0.3 --risk 0.1 --summary
     """
     from aadhpc.cli.inputs import load_history
-    from aadhpc.site import Site
+    from aadhpc.jobs.sources import where_jobs_are
 
     flags = {name.replace("_", "-"): value for name, value in job.items() if value is not None}
     described = script or next((f"--{flag}" for flag in flags), None)
@@ -117,7 +117,7 @@ def command(
         raise InputError(f"--{'prepare' if prepare else 'submitted'} does not go with {spare}; leave that out")
     if method != "default" and click.get_current_context().get_parameter_source("risk") != ParameterSource.DEFAULT:
         log.warning("the %s method does not heed --risk", method)
-    config = replace(config, jobs=replace(config.jobs, location=Site(config).jobs_location))
+    config = replace(config, jobs=replace(config.jobs, location=where_jobs_are(config)))
 
     if prepare:
         from aadhpc.usage.advice import nightly
@@ -144,12 +144,14 @@ class _Asked(NamedTuple):
 
 
 def _advise(config: Config, asked: _Asked, risk: float, method: str, form: str) -> None:
+    from aadhpc.tables.without_pandas import keep_arrow_from_pandas
     from aadhpc.usage.advice.advisor import advise
     from aadhpc.usage.advice.grounds import prepared_model, staleness_of
     from aadhpc.usage.advice.planned import submitted_request
     from aadhpc.usage.advice.runtime_model import Learner
     from aadhpc.usage.memory import includes_page_cache
 
+    keep_arrow_from_pandas()
     now = time.time()
     if not asked.submitted:
         request = read_request(asked.script, os.environ, asked.flags)

@@ -59,6 +59,12 @@ def holds_jobs(source: str) -> bool:
     return "://" not in source and bool(is_archive(path) or thesis_days(path / "Jobs") or is_job_archive(path))
 
 
+def where_jobs_are(config: Config) -> str | None:
+    """Unless told otherwise, an archive that is the source also gives the job records."""
+    source = config.source.location or config.probe.source.location
+    return config.jobs.location or (source if source and holds_jobs(source) else None)
+
+
 def is_live(location: str) -> bool:
     return location == "sacct" and not Path(location).exists()
 
