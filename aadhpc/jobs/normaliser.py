@@ -223,12 +223,15 @@ def allocated_cpus(rows: Rows, runtime: Floats | None = None) -> Floats:
 
 
 def _gpus(rows: Rows) -> Floats:
-    """A job is given the GPUs that it asks for."""
-    gpus, tres = rows.counts("gpus"), "tres" if rows.has("tres") else "ReqTRES"
-    for column in filter(rows.has, (tres, "gres")):
-        listed = rows.numbers(column, lambda text: cells.gpus(text) if text else None)
-        gpus = np.where(gpus > 0, gpus, np.fmax(gpus, listed))
-    return gpus
+    """Where the records do not say what a job was given, those that it asked for."""
+
+    def listed(column: str) -> Floats:
+        return rows.numbers(column, lambda text: cells.gpus(text) if text else None)
+
+    gpus = rows.counts("gpus")
+    for column in ("tres", "gres"):
+        gpus = np.where(gpus > 0, gpus, np.fmax(gpus, listed(column)))
+    return np.where(np.isnan(gpus), listed("ReqTRES"), gpus)
 
 
 def _ids(rows: Rows) -> dict[str, Column]:

@@ -52,7 +52,6 @@ def history_from(batches: Iterable[Rows], origin: str, *, expect_repeats: bool =
 
 def _filled_columns(jobs: Fields) -> pa.Table:
     numbers = {name: jobs.values[name] for name in NUMBERS} | {"cpus": first_known(jobs.values["cpus"])}
-    numbers["gpus"] = np.where(np.isnan(numbers["gpus"]), jobs.values["requested_gpus"], numbers["gpus"])
     if not (numbers["cpu_seconds"] > 0).any():  # as with sacct -X
         del numbers["cpu_seconds"]
     texts = {name: jobs.texts[name].cells for name in TEXTS}
@@ -65,8 +64,9 @@ def _filled_columns(jobs: Fields) -> pa.Table:
 def _of_steps(rows: Rows) -> Fields:
     """MaxRSS is that of a step's largest task, so it is the sum over its tasks only if they are alike."""
     tasks = first_known(rows.counts("NTasks"), lambda: rows.counts("NNodes"), lambda: np.ones(len(rows)))
-    memory = first_known(rows.in_tres("TRESUsageInTot", "mem"), lambda: rows.sizes("MaxRSS") * tasks)
-    return Fields(values={"memory": memory, "task_memory": first_known(rows.sizes("MaxRSS"))})
+    largest = first_known(rows.sizes("MaxRSS"))
+    memory = first_known(rows.in_tres("TRESUsageInTot", "mem"), lambda: largest * tasks)
+    return Fields(values={"memory": memory, "task_memory": largest})
 
 
 def _with_steps(runs: Runs) -> Fields:
@@ -119,7 +119,6 @@ def _resources(rows: Rows) -> dict[str, Floats]:
         "node_count": nodes,
         "requested_nodes": asked_nodes,
         "requested_cpus": asked_cpus,
-        "requested_gpus": rows.numbers("ReqTRES", lambda tres: cells.gpus(tres) if tres else None),
         "memory": first_known(rows.in_tres("TRESUsageInTot", "mem"), lambda: rows.sizes("MaxRSS")),
         "requested_memory": memory_asked(rows, first_known(nodes, lambda: asked_nodes), asked_cpus),
         "priority": rows.text("Priority").numbers(lambda text: _number(rows.layout.with_point(text)), Form("count")),
