@@ -27,19 +27,20 @@ class RunJudge:
         # Each turn is kept with the time of its end.
         self._normal: deque[tuple[float, Floats]] = deque(maxlen=_TURNS_REMEMBERED)
         self._on_trial: list[tuple[float, Floats]] = []
-        self._opened, self._into_turn, self._sick_turns, self._is_turn_sick = -np.inf, 0, 0, False
+        self._opened, self._into_turn, self._is_turn_sick = -np.inf, 0, False
+        self._sick_turns = self._strange_turns = 0
 
     def judge(
         self, windows: Floats, ends: Floats, accounts: list[Account | None], around: Surroundings | None = None
     ) -> Judged:
         """Each window is one step after the one before."""
-        is_whole = ~(np.isnan(windows).any(axis=2) & self._model.used_channels).any(axis=1)
+        is_whole = np.asarray(~(np.isnan(windows).any(axis=2) & self._model.used_channels).any(axis=1))
         judged = Judged(np.full(len(windows), NO_PREDICTION), [()] * len(windows), np.zeros(len(windows), bool))
         if not self._model.compares:
             self._fill(judged, np.flatnonzero(is_whole), windows, ends, accounts, None)
             return judged
         steps, first = windows.shape[2], 0
-        shifts = np.array(around.comings_and_goings(self._node) if around and len(windows) else ())
+        shifts = np.array(around.comings_and_goings(self._node) if around and len(windows) else (), float)
         while first < len(windows):
             # Another job has come or gone, so the node has a new normal once that has settled.
             if (passed := shifts[shifts < ends[first]].max(initial=-np.inf)) > self._opened - steps * self._step:
@@ -54,7 +55,7 @@ class RunJudge:
                 self._is_turn_sick |= bool((judged.labels[first:stop] > 0).any())
                 self._into_turn = (self._into_turn + stop - first) % steps
                 if not self._into_turn:
-                    self._end_turn(windows[stop - 1] if is_whole[stop - 1] else None, ends[stop - 1])
+                    self._end_turn(windows[stop - 1], ends[stop - 1], judged.labels[stop - 1])
             first = stop
         return judged
 
@@ -70,13 +71,16 @@ class RunJudge:
         self._normal.append((end, opening))
         self._opened = end
 
-    def _end_turn(self, window: Floats | None, end: float) -> None:
+    def _end_turn(self, window: Floats, end: float, label: int) -> None:
         self._sick_turns = self._sick_turns + 1 if self._is_turn_sick else 0
-        if self._is_turn_sick or window is None:
-            self._on_trial = []
-        else:
-            self._on_trial.append((end, window.copy()))
-            if len(self._on_trial) == _TURNS_ON_TRIAL:
+        self._strange_turns = self._strange_turns + 1 if label == NOT_FAMILIAR else 0
+        self._on_trial = [] if self._is_turn_sick or label == NO_PREDICTION else [*self._on_trial, (end, window.copy())]
+        if len(self._on_trial) == _TURNS_ON_TRIAL:
+            if self._strange_turns >= _TURNS_ON_TRIAL:
+                # A new phase. Its first turn is partly of the old one, and would make the rest look like an anomaly.
+                self._normal.extend(self._on_trial[1:])
+                self._on_trial, self._strange_turns = [], 0
+            else:
                 self._normal.append(self._on_trial.pop(0))
         self._is_turn_sick = False
 

@@ -86,7 +86,7 @@ class _Departure(NamedTuple):
 
 
 def _thirds(values: Floats) -> Floats:
-    return values.reshape(len(values), 3, -1).mean(axis=2)
+    return np.asarray(values.reshape(len(values), 3, -1).mean(axis=2))
 
 
 def _rise(values: Floats, normal: Floats, margin: float | Floats) -> _Departure:
@@ -101,6 +101,12 @@ def _swing(memory: Floats) -> Floats:
     """The bytes that are both taken and given back."""
     steps = np.diff(memory, axis=1)
     return np.asarray(np.minimum(steps.clip(min=0).sum(axis=1), -steps.clip(max=0).sum(axis=1)))
+
+
+def _dip(memory: Floats) -> Floats:
+    """The bytes that are given back and then taken again. A single bump has none."""
+    before, after = np.maximum.accumulate(memory, axis=1), np.maximum.accumulate(memory[:, ::-1], axis=1)[:, ::-1]
+    return np.asarray((np.minimum(before, after) - memory).max(axis=1))
 
 
 class LimitsModel(DiagnosisModel):
@@ -130,9 +136,10 @@ class LimitsModel(DiagnosisModel):
         return account.busiest if number in (_DCOPY, _DIAL) else account.hungriest
 
     def judge(self, windows: Floats, normal: Normal | None, accounts: list[Account | None]) -> Judged:
-        labels, amounts = np.full(len(windows), NOT_FAMILIAR), np.zeros(len(windows))
         if normal is not None:
             labels, amounts = self._departures(_Load.of(windows), _Load.of(normal.windows), normal.ages)
+        else:
+            labels, amounts = np.full(len(windows), NOT_FAMILIAR), np.zeros(len(windows))
         weighed = [self._weigh(*each) for each in zip(labels.tolist(), amounts.tolist(), accounts, strict=True)]
         labels = np.array([label for label, _ in weighed], np.intp)
         metrics = [_BEHIND.get(label, ()) for label, _ in weighed]
@@ -159,13 +166,13 @@ class LimitsModel(DiagnosisModel):
         sleeps = more_switches > limits.switches_a_core * stall.amount
         on_disk = now.iowait.mean(axis=1) - usual.iowait.mean() > stall.amount / 4
         goes_on = now.busy.mean(axis=1) > 0.05 * usual.busy.mean()
-        only_memory = growth.lasting & ~hog.shows & ~stall.shows
+        only_memory = growth.shows & ~hog.shows & ~stall.shows
         looks = [
             (hog.lasting & churns, _DCOPY),
             (hog.lasting, _DIAL),
             (stall.lasting & sleeps & goes_on & ~on_disk, _LINKCLOG),
-            (only_memory & swings, _LEAK),
-            (only_memory & holds & (growth.amount - trend * ages > limits.held_memory), _MEMEATER),
+            (only_memory & swings & (_dip(now.memory) > limits.memory / 2), _LEAK),
+            (only_memory & growth.lasting & holds & (growth.amount - trend * ages > limits.held_memory), _MEMEATER),
             (hog.shows | stall.shows | growth.shows, NOT_FAMILIAR),
         ]
         labels = np.select([looks_so for looks_so, _ in looks], [label for _, label in looks], 0)

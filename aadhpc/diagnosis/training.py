@@ -2,6 +2,8 @@
 
 import io
 import logging
+import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -29,6 +31,7 @@ _MOST_WINDOWS = 12_000
 _TREES, _BOOSTED_DEPTH = 100, 5
 # Still familiar: a level within this share of its range beyond training, and a change this many times the largest.
 _LEVEL_MARGIN, _CHANGE_MARGIN = 0.25, 4
+_MANY_CORES = 4
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +71,8 @@ def examples_of(recordings: Recordings, size: int) -> Examples:
         windows, first = every_window(run.rows, size), whole[0]
         features = OF_NODES.features(windows[places], every)
         changes = features[:, changing] - OF_NODES.features(opening_of(windows[first])[None], changing)
-        opened_sick = np.full(len(places), np.mean(opening_of(run.labels[None, first : first + size]) > 0) > 0.25)
+        is_sick = (run.labels[None, first : first + size] > 0).astype(float)
+        opened_sick = np.full(len(places), opening_of(is_sick).mean() > 0.25)
         runs, applications = (np.full(len(places), value) for value in (number, application_of(run)))
         parts.append((features, own[places], runs, places, applications, _apart(places, size), changes, opened_sick))
     if not parts:
@@ -138,7 +142,7 @@ def fit_model(
     if not len(splits):
         raise InputError("nothing in the metrics tells the labels apart; check the intervals' times (--timezone)")
     channels = recordings.spec.channel_names
-    of_changes, change_trees = _fit_changes(examples, selected, method, seed)
+    of_changes, change_trees = _fit_changes(examples, _of_whole_node(channels, selected), method, seed)
 
     def named(features: Ints) -> tuple[tuple[str, str], ...]:
         pairs = (divmod(feature, len(OF_NODES.statistics)) for feature in features.tolist())
@@ -156,7 +160,15 @@ def fit_model(
     return TreeModel(settings, pack_arrays(arrays | {"change_trees": np.frombuffer(change_trees, np.uint8)}))
 
 
-def _fit_changes(examples: Examples, selected: Ints, method: str, seed: int) -> tuple[Ints, bytes]:
+def _of_whole_node(channels: Sequence[str], selected: Ints) -> Ints:
+    """The selected channels, less those of one core among many: which core does what differs between applications."""
+    families = [re.sub(r"\d+", "#", name) for name in channels]
+    sizes, chosen = Counter(families), np.unique(selected // len(OF_NODES.statistics))
+    whole = chosen[[sizes[families[channel]] < _MANY_CORES for channel in chosen]]
+    return whole if len(whole) else chosen
+
+
+def _fit_changes(examples: Examples, channels: Ints, method: str, seed: int) -> tuple[Ints, bytes]:
     """The statistics whose changes the trees split on, and the trees. There are none if anomalies come too early."""
     if any(examples.opened_sick[examples.labels == label].mean() > 0.5 for label in np.unique(examples.labels)):
         log.warning(
@@ -165,7 +177,7 @@ def _fit_changes(examples: Examples, selected: Ints, method: str, seed: int) -> 
         )
         return np.empty(0, np.intp), b""
     places = change_places(np.arange(examples.changes.shape[1]))
-    columns = np.flatnonzero(np.isin(places // len(OF_NODES.statistics), selected // len(OF_NODES.statistics)))
+    columns = np.flatnonzero(np.isin(places // len(OF_NODES.statistics), channels))
     changes, labels = examples.changes[~examples.opened_sick][:, columns], examples.labels[~examples.opened_sick]
     # What drifts one way under these applications may drift the other way under the next.
     mirrored = -changes[labels == 0]

@@ -99,6 +99,7 @@ class TreeModel(DiagnosisModel):
     def _by_change(self, windows: Floats, normal: Normal) -> tuple[Ints, list[tuple[str, ...]]]:
         trees, usual = self._changes, normal.windows[-_NORMAL_WINDOWS:]
         labels = trees.predict(features := trees.features(windows) - trees.features(usual).mean(axis=0))
-        moved = np.abs(windows.mean(axis=2, dtype=float) - usual.mean(axis=(0, 2), dtype=float))
+        shifts = windows.mean(axis=2, dtype=float) - usual.mean(axis=(0, 2), dtype=float)
+        moved = np.abs(shifts) - usual.std(axis=(0, 2), dtype=float)
         labels[(moved > self._familiar_changes)[:, trees.channels].mean(axis=1) > _STRANGE_SHARE] = NOT_FAMILIAR
         return labels, trees.metrics_behind(features, labels)

@@ -14,6 +14,7 @@ from typing import NamedTuple, cast
 import pytest
 
 from aadhpc.core.errors import AadError
+from aadhpc.probe.counters import Reading
 from aadhpc.probe.identifier import Identifier
 from aadhpc.probe.outbox import Outbox
 from aadhpc.probe.owners import Owner
@@ -64,7 +65,7 @@ class ReplayedNode:
     `seconds` have passed since T0, and the node's own clock is `ahead` of that.
     """
 
-    def __init__(self, outbox: Outbox, node: str = "n1", pace: Pace | None = None, seconds: float = 0) -> None:
+    def __init__(self, outbox: Outbox[Reading], node: str = "n1", pace: Pace | None = None, seconds: float = 0) -> None:
         self.node, self.seconds, self.ahead = node, seconds, 0.0
         self.cores: list[tuple[str, Frozen]] = []
         self.identifier: Identifier | None = None

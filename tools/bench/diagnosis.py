@@ -13,7 +13,7 @@ from aadhpc.core.config import SeriesConfig
 from aadhpc.diagnosis.evaluation import Sweep, figures, hold_out, trials
 from aadhpc.diagnosis.intervals import read_intervals
 from aadhpc.diagnosis.recordings import load_recordings
-from aadhpc.diagnosis.training import examples_of, fit_model, select_features
+from aadhpc.diagnosis.training import application_of, examples_of, fit_model, select_features
 from aadhpc.learning.features import OF_NODES
 from aadhpc.learning.windows import every_window
 from tools.bench.measure import cpu_seconds_of, public_data
@@ -53,6 +53,7 @@ print("targets: false alarms 0.0008, misses 0.017, macro F-score 0.97")
 for trial in trials(recordings, [test], Sweep(sys.argv[1:] or ["stumps"], [WINDOW], [5], [0.01]), 0, lambda: None):
     print(figures(recordings, trial), flush=True)
 
-print("each application, with a model of the other alone:")
-unseen = hold_out(recordings, "application", 0)
-print(figures(recordings, next(trials(recordings, unseen, Sweep(["stumps"], [WINDOW], [5], [0.01]), 0, lambda: None))))
+print("targets with a model of the other application alone: false alarms 0.05, misses 0.3")
+for unseen in hold_out(recordings, "application", 0):
+    trial = next(trials(recordings, [unseen], Sweep(["stumps"], [WINDOW], [5], [0.01]), 0, lambda: None))
+    print(application_of(recordings.runs[unseen[0]]), figures(recordings, trial), flush=True)
