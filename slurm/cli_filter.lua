@@ -20,20 +20,21 @@ local COMMAND = [[
 ) &
 ]]
 
-local is_sbatch = false
+local is_wanted = false
 
 function slurm_cli_setup_defaults(options, early_pass)
     return slurm.SUCCESS
 end
 
 function slurm_cli_pre_submit(options, pack_offset)
-    pcall(function() is_sbatch = options["type"] == "sbatch" end)
+    -- The number of a job on another cluster would be some other job's here.
+    pcall(function() is_wanted = options["type"] == "sbatch" and (options["clusters"] or "") == "" end)
     return slurm.SUCCESS
 end
 
 function slurm_cli_post_submit(pack_offset, job_id, step_id)
     pcall(function()
-        if is_sbatch and pack_offset == 0 then
+        if is_wanted and pack_offset == 0 then
             os.execute(string.format(COMMAND, AAD, job_id))
         end
     end)

@@ -72,8 +72,8 @@ def erase(config: Config, user: str, keep_comments: bool, form: str) -> None:
     with VerdictStore.of(config.verdicts, "write") as store:
         erased = erase_user(store, None if keep_comments else open_accounting(config.slurm), config.verdicts, user)
         erased["identities"] = erase_what_ran(config, user)
-        erased["advice_jobs"] = erase_prepared_jobs(config, user)
         scrub(store, config.verdicts, store_copy(config), user)
+    erased["advice_jobs"] = erase_prepared_jobs(config, user)
     if not any(erased.values()):
         log.warning("there was no verdict on a job of %s; check the name with `aad verdicts`", user)
     if erased["comments"]:

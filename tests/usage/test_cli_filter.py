@@ -107,9 +107,10 @@ def test_advice_that_hangs_delays_nothing_and_is_not_started_again(login, tmp_pa
 def test_nothing_is_printed_if_aad_fails_or_there_is_no_terminal(login, tmp_path):
     login.aad_is(f"touch {tmp_path}/called")
     login.sbatch(stderr=subprocess.PIPE)
+    assert not login.shown(0.2)
+    assert not (tmp_path / "called").exists()
     login.aad.unlink()
     login.sbatch()
     login.aad_is("echo broken >&2; exit 1")
     login.sbatch()
     assert not login.shown(0.5)
-    assert not (tmp_path / "called").exists()
