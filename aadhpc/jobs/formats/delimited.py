@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from aadhpc.core.errors import InputError, listing
 from aadhpc.jobs.formats.asides import SACCT_ID, STATE_OR_TIME, Notices, is_no_record, other_header
 from aadhpc.jobs.formats.fields import looks_like_a_header
-from aadhpc.jobs.formats.placing import FORMS, FREE_TEXT, Placer
+from aadhpc.jobs.formats.placing import FORMS, FREE_TEXT, Placed, Placer
 from aadhpc.tables.reader import Table, plain_name
 from aadhpc.tables.remarks import is_comment, is_marker, is_remark
 
@@ -180,12 +180,13 @@ class Splitter:
             if len(unquoted) == self._width and self._placer.have_forms(unquoted):
                 return unquoted
         placed = self._placer.place(cells)
-        if placed is None and not self._free:
-            return cells
+        return self._checked(number, cells, placed) if placed or self._free else cells
+
+    def _checked(self, number: int, cells: list[str], placed: Placed | None) -> list[str]:
         if placed is None or any(self._table.found.get(column) in placed.doubtful for column in _VITAL):
             raise InputError(
                 f"{self._table.where(number)} has {len(cells)} values for {self._width} columns, and does not show "
-                f"whose text holds {delimiter!r}; remove the line, or export with sacct's --delimiter='^|^'"
+                f"whose text holds {self._table.delimiter!r}; remove the line, or export with sacct's --delimiter='^|^'"
             )
         if doubtful := placed.doubtful:
             self._notices.left_blank(self._table, number, listing(self._table.header[place] for place in doubtful))

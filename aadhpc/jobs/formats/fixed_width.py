@@ -3,7 +3,7 @@
 import itertools
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from aadhpc.core.errors import InputError
 from aadhpc.jobs.formats.asides import STATE_OR_TIME, Notices, is_no_record, other_header
@@ -85,9 +85,8 @@ def rows(table: Table, spans: Spans, notices: Notices, required: Sequence[str] =
         if "job_id" in table.found:
             job_id = cells[table.found["job_id"]] = _whole_id(table, cells, last_job)
             last_job = last_job if "." in job_id else job_id
-        for place, column in columns.items():
-            if len(cells[place]) < spans[place][1] - spans[place][0] or not cells[place].endswith("+"):
-                continue
+        for place in _cut_short(cells, spans, columns):
+            column = columns[place]
             advice = f"export the jobs with `sacct -P`, or widen the column as in {table.header[place]}%40"
             if column in required:
                 raise InputError(f"{table.where(number)}: sacct cut {cells[place]!r} short; {advice}")
@@ -97,6 +96,10 @@ def rows(table: Table, spans: Spans, notices: Notices, required: Sequence[str] =
             if column not in _WORDS + _WORDS_TOO:
                 cells[place] = ""
         yield number, cells
+
+
+def _cut_short(cells: Sequence[str], spans: Spans, places: Iterable[int]) -> list[int]:
+    return [at for at in places if cells[at].endswith("+") and len(cells[at]) >= spans[at][1] - spans[at][0]]
 
 
 def _records(table: Table, spans: Spans, notices: Notices) -> Iterator[tuple[int, list[str]]]:

@@ -53,7 +53,10 @@ def rows(table: Table) -> Iterator[tuple[int, list[str]]]:
 
 
 def _not_from_sacct(table: Table) -> InputError:
-    keys = dict.fromkeys(re.findall(r'"([\w -]{1,30})"\s*:', "".join(first_lines(table.path, 100))[:10_000]))
+    beginning = "".join(first_lines(table.path, 100))
+    if failure := _FAILURE.search(beginning):
+        return InputError(f"{table.path} has no jobs, only sacct's error {failure[1]!r}; export them again")
+    keys = dict.fromkeys(re.findall(r'"([\w -]{1,30})"\s*:', beginning[:10_000]))
     return InputError(
         f"{table.path} is JSON, but not what `sacct --json` writes, whose jobs each have a job_id and a time; "
         f"it has {listing(keys, 8) or 'no keys'}; save it as CSV or Parquet"
@@ -89,8 +92,6 @@ def _jobs(table: Table, text: IO[str]) -> Iterator[Any]:
     if inside:
         raise InputError(f"{table.path} is damaged or was cut short ({problem}); export the jobs again")
     if not seen:
-        if failure := _FAILURE.search("".join(first_lines(table.path, 100))):
-            raise InputError(f"{table.path} has no jobs, only sacct's error {failure[1]!r}; export them again")
         raise _not_from_sacct(table)
 
 

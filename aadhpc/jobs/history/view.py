@@ -28,8 +28,7 @@ def history_from(batches: Iterable[Rows], origin: str, *, expect_repeats: bool =
     notices: dict[str, None] = {}
 
     def of_jobs(rows: Rows) -> Fields:
-        if not rows.layout.is_slurmdbds:
-            notices.update(dict.fromkeys(_assumed_units(rows)))
+        notices.update(dict.fromkeys(_assumed_units(rows)))
         return Fields({"group": rows.text("Group")}, _limits(rows) | _resources(rows))
 
     normaliser = Normaliser(of_jobs, _of_steps)
@@ -103,6 +102,8 @@ def _with_limits_in_seconds(jobs: Fields) -> tuple[Fields, str]:
 
 
 def _assumed_units(rows: Rows) -> Iterable[str]:
+    if rows.layout.is_slurmdbds:
+        return
     for column, unit, most in (("ReqMem", "megabytes", 7), ("MaxRSS", "bytes", 30)):
         name, bare = rows.layout.name(column) if rows.has(column) else None, rf"^[1-9][\d,]{{0,{most}}}(\.[\d.,]*)?$"
         if name and not stated_unit(name) and rows.text(column).distinct()[0].matches(bare).any():
