@@ -261,6 +261,7 @@ def _runs(
 ) -> list["Run"]:
     from aadhpc.diagnosis.runs import runs_of_jobs, runs_of_store, store_by_time
     from aadhpc.slurm.hostlist import expand_hosts
+    from aadhpc.telemetry.absence import why_nothing_between
 
     try:
         nodes = expand_hosts(hosts)
@@ -268,8 +269,10 @@ def _runs(
         raise InputError(f"--nodes: {error}") from error
     if not options.was_given("jobs") and (store := store_by_time(source, spec.metrics)):
         runs = runs_of_store(store, spec, nodes, *period)
+        why = "" if runs else why_nothing_between(store, spec.metrics, nodes, *period)
     else:
         runs = runs_of_jobs(source, site.finished_jobs((), *period), nodes)
+        why = "no finished job ran there and then; check --jobs, --since, --until and --nodes"
     if not runs:
-        raise InputError(f"{source.location} has nothing to diagnose; check --since, --until and --nodes")
+        raise InputError(f"there is nothing to diagnose: {why}")
     return runs

@@ -49,7 +49,9 @@ def command(config: Config, job_id: str, form: str) -> None:
     filed = _filed(config, jobs)
     explainer, neighbours = Explainer(scorer), find_neighbours(jobs, site.job_records())
 
-    explanations = (filed.get(job.key, Filed()).added_to(explainer.explain(job, neighbours)) for job in jobs)
+    explanations = [filed.get(job.key, Filed()).added_to(explainer.explain(job, neighbours)) for job in jobs]
+    if lacking := next((one.verdict for one in explanations if one.verdict.reason == "no-data"), None):
+        log.warning("%s", scorer.why_no_data(lacking))
     # The commands that it suggests must reach the same store.
     context = click.get_current_context()
     given = {"--config": context.params["config_file"], "--store": context.params["store"]}

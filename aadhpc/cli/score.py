@@ -1,5 +1,6 @@
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 import click
 
@@ -8,6 +9,9 @@ from aadhpc.cli.inputs import finished_jobs
 from aadhpc.cli.output import print_records
 from aadhpc.core.config import Config
 from aadhpc.core.verdict import Verdict
+
+if TYPE_CHECKING:
+    from aadhpc.scoring.scorer import Scorer
 
 _TABLE = ("job_id", "user", "verdict", "score", "reason", "detail")
 _CLASSIFIER_TABLE = ("job_id", "user", "label", "score", "verdict", "reason", "detail")
@@ -50,4 +54,18 @@ def command(
 
         record_verdicts(config, verdicts := list(verdicts))
     are_detectors = all(pair.model.settings.is_detector for pair in scorer.pairs)
-    print_records((verdict.as_record() for verdict in verdicts), form, _TABLE if are_detectors else _CLASSIFIER_TABLE)
+    print_records(
+        (verdict.as_record() for verdict in _explaining_no_data(verdicts, scorer)),
+        form,
+        _TABLE if are_detectors else _CLASSIFIER_TABLE,
+    )
+
+
+def _explaining_no_data(verdicts: Iterable[Verdict], scorer: "Scorer") -> Iterator[Verdict]:
+    """The first such job stands for all."""
+    first = None
+    for verdict in verdicts:
+        first = first or (verdict if verdict.reason == "no-data" else None)
+        yield verdict
+    if first:
+        log.warning("%s", scorer.why_no_data(first))

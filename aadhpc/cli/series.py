@@ -28,6 +28,7 @@ def command(config: Config, job_id: str, form: str) -> None:
     """
     from aadhpc.scoring.coverage import Coverage
     from aadhpc.site import Site
+    from aadhpc.telemetry.absence import why_no_samples
     from aadhpc.telemetry.assembly import assemble
     from aadhpc.telemetry.tallies import with_gaps
 
@@ -37,6 +38,7 @@ def command(config: Config, job_id: str, form: str) -> None:
     channels = spec.channel_names
 
     def rows() -> Iterator[Record]:
+        has_samples = False
         for job in jobs:
             if not job.span:
                 log.warning("job %s never ran", job.job_id)
@@ -51,5 +53,8 @@ def command(config: Config, job_id: str, form: str) -> None:
                     None, [coverage.describe_gaps(), *(spot.why for spot in source.blind_spots(job, node))]
                 ):
                     log.warning("job %s: %s", job.job_id, problem)
+                has_samples |= coverage.samples.any()
+        if not has_samples and any(job.span for job in jobs):
+            log.warning("%s", why_no_samples(source, spec.metrics, jobs))
 
     print_records(rows(), form)

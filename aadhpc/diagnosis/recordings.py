@@ -15,12 +15,13 @@ from aadhpc.core.job import Job
 from aadhpc.core.metrics import Metric, SeriesSpec
 from aadhpc.core.progress import Show, show_nothing
 from aadhpc.core.series import Floats, Ints, true_runs
-from aadhpc.core.times import HOUR
+from aadhpc.core.times import HOUR, iso
 from aadhpc.diagnosis.intervals import HEALTHY, Interval, join_overlapping
 from aadhpc.diagnosis.runs import Run, run_between, store_by_time
 from aadhpc.learning.counters import Movement
 from aadhpc.learning.features import OF_NODES
 from aadhpc.scoring.coverage import median_periods
+from aadhpc.telemetry.absence import why_no_samples
 from aadhpc.telemetry.assembly import assemble
 from aadhpc.telemetry.choice import choose_spec
 from aadhpc.telemetry.source import Source
@@ -122,7 +123,11 @@ def _labelled_runs(intervals: Sequence[Interval], jobs: Sequence[Job] | None) ->
         runs = [Run(job, node, *job.span) for job in jobs if job.span for node in job.nodes if node in by_node]
     found = ((run, [one for one in by_node[run.node] if one.overlaps(run.start, run.end)]) for run in runs)
     if not (labelled := [(run, own) for run, own in found if own and run.end > run.start]):
-        raise InputError("no job ran in any of the intervals; check their nodes and times (--timezone)")
+        first, others = intervals[0], listing(sorted({node for job in jobs or () for node in job.nodes}))
+        raise InputError(
+            f"no job ran in any of the intervals, such as on {first.node} from {iso(first.start)} to {iso(first.end)}; "
+            + (f"jobs of that time ran on {others}" if others else "the job records have none of that time")
+        )
     return labelled
 
 
@@ -186,7 +191,7 @@ def _surveyed_spec(source: Source, choice: SeriesConfig, runs: LabelledRuns) -> 
             movements[stream.metric].count(stream.values)
             present[-1].add(stream.metric)
     if not (present := [names for names in present if names]):
-        raise InputError(f"{source.location} has no samples in the intervals; check their nodes and times (--timezone)")
+        raise InputError(why_no_samples(source, spec.metrics, (run.job for run, _ in runs)))
     rare = [name for name in movements if sum(name in names for names in present) < _LEAST_PRESENCE * len(present)]
     if rare:
         log.warning("left out because many runs lack them: %s", listing(rare))

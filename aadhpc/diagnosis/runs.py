@@ -12,6 +12,7 @@ from aadhpc.core.errors import InputError, listing
 from aadhpc.core.job import Job
 from aadhpc.core.metrics import Metric, SeriesSpec
 from aadhpc.core.times import HOUR, iso
+from aadhpc.telemetry.nodes import names_of
 from aadhpc.telemetry.source import Source, Store
 
 # How many metrics are asked where a store has data.
@@ -66,14 +67,16 @@ def find_runs(store: Store, spec: SeriesSpec, nodes: Sequence[str], since: float
     """Of `nodes`, or of all. A node whose samples stop before the others' is reported."""
     spans: dict[str, list[tuple[float, float]]] = defaultdict(list)
     for metric in spec.metrics[:: len(spec.metrics) // _WITNESSES + 1]:
-        for node in [*nodes] if nodes else (None,):
-            for points in store.scan(metric, since, until, node):
+        known = store.nodes_with(metric, since, until) if nodes else ()
+        asked = [(node, own) for node in nodes for own in names_of(node, known)]
+        for node, own in asked if nodes else [("", None)]:
+            for points in store.scan(metric, since, until, own):
                 if points.node and len(times := points.times / 1e6):
                     gaps = np.diff(times)
                     period = max(spec.step, float(np.median(gaps)) if len(gaps) > 3 else 0)
                     breaks = np.flatnonzero(gaps > (spec.max_gap or _GAP_PERIODS * period))
                     ends = times[np.r_[breaks, -1]] + period
-                    spans[points.node] += zip(times[np.r_[0, breaks + 1]].tolist(), ends.tolist(), strict=True)
+                    spans[node or points.node] += zip(times[np.r_[0, breaks + 1]].tolist(), ends.tolist(), strict=True)
     runs: list[Run] = []
     slack = (spec.max_gap or _GAP_PERIODS * spec.step) - spec.step
     for node in sorted(spans):

@@ -17,6 +17,7 @@ from aadhpc.scoring.observer import NO_OBSERVER, Observer
 from aadhpc.scoring.pair import Pair
 from aadhpc.scoring.subjects import RuleFinder, accused
 from aadhpc.slurm.accounting import JobSource
+from aadhpc.telemetry.absence import why_no_samples
 
 # The reasons for which the next pair is asked, those that tell most about the job first.
 _UNDECIDED = ("mismatch", "partial-data", "too-coarse", "too-short", "no-data")
@@ -125,6 +126,11 @@ class Scorer:
                 verdict = verdict.remarking(remark)
         subject, rule = accused(verdict, self.rule_for)
         return conclude(replace(verdict, subject=subject), rule=rule)
+
+    def why_no_data(self, verdict: Verdict) -> str:
+        """It asks the source more questions, so it is for a person at a terminal, and not for the services."""
+        pair = next((pair for pair in reversed(self.pairs) if pair.model.id == verdict.model), self.pairs[0])
+        return why_no_samples(pair.source, pair.model.settings.series.metrics, [verdict.job])
 
     def needs_telemetry(self, job: Job) -> bool:
         return not (self.exemption(job) or all(verdict_without_telemetry(job, pair.model) for pair in self.pairs))

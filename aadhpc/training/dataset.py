@@ -19,6 +19,7 @@ from aadhpc.core.manifest import read_manifest, write_manifest
 from aadhpc.core.metrics import SeriesSpec
 from aadhpc.core.series import Floats, Series
 from aadhpc.scoring.coverage import MIN_SAMPLES, Coverage
+from aadhpc.telemetry.absence import why_no_samples
 from aadhpc.telemetry.assembly import PIECE_STEPS, assemble
 from aadhpc.telemetry.source import Source
 from aadhpc.training.labels import Label
@@ -143,7 +144,7 @@ class Dataset:
 
 def write_dataset(folder: Path, source: Source, spec: SeriesSpec, runs: Iterable[tuple[Job, Label]]) -> Dataset:
     with atomic_folder(folder, MANIFEST) as draft:
-        examples = []
+        examples, runs = [], list(runs)
         with (draft / VALUES).open("wb") as values:
             for job, label in runs:
                 nodes = source.nodes(job) if job.span else ()
@@ -165,9 +166,8 @@ def write_dataset(folder: Path, source: Source, spec: SeriesSpec, runs: Iterable
                     )
                 )
         if not any(any(series.samples) for example in examples for series in example.series):
-            raise InputError(
-                f"{source.location} has no samples for any labelled job; check their nodes and times (--timezone)"
-            )
+            why = why_no_samples(source, spec.metrics, (job for job, _ in runs))
+            raise InputError(f"there are no samples for any labelled job: {why}")
         write_manifest(draft / MANIFEST, Manifest(VERSION, spec, examples))
     return Dataset(folder)
 

@@ -172,7 +172,7 @@ def test_a_plot_without_its_extra_says_which_to_install(site, tmp_path, monkeypa
         (("--until", T0 + 30), ["too little data: 12 steps"]),
         (("--since", T0 + 5000), ["no finished job"]),
         (("--since", T0 + 9, "--until", T0), ["--since must be before"]),
-        (("--jobs", RECORDINGS / "sacct.txt"), ["no samples", "--timezone"]),
+        (("--jobs", RECORDINGS / "sacct.txt"), ["no samples of CPU1_Temp", "its samples are from 2026-12-20T12:00"]),
         (("--plot", "plot.txt"), [".png"]),
         (("--plot", "/no/folder/plot.png"), ["folder that exists"]),
         (("--block", *JSON), ["either --block or --format"]),

@@ -76,6 +76,11 @@ def test_a_file_that_is_removed_is_replaced_and_not_continued(tmp_path):
     assert seconds_in(tmp_path) == [2, 3]
 
 
+def test_a_probe_that_was_given_its_nodes_domain(tmp_path):
+    write(FolderSink(tmp_path), [1], "n1.example.org")
+    assert (seconds_in(tmp_path, "n1"), seconds_in(tmp_path, "n")) == ([1], [])
+
+
 @pytest.mark.parametrize("node", ["..", "../n2", "a b/ü%2F", ".hidden"])
 def test_a_nodes_name_stays_a_name(tmp_path, node):
     write(FolderSink(tmp_path), [1], node)

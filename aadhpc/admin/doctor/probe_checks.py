@@ -15,6 +15,7 @@ from aadhpc.core.errors import InputError, listing
 from aadhpc.probe import folder as files
 from aadhpc.scoring.live_model import check_detector
 from aadhpc.scoring.pair import Pair
+from aadhpc.telemetry.nodes import names_of
 from aadhpc.telemetry.tallies import REACH
 
 _SEE_JOURNAL = "see `journalctl -u aadhpc-probe` there"
@@ -77,9 +78,9 @@ def probe_nodes(facts: Facts, pair: Pair) -> Result:
     if not up:
         return Result("warn", "not checked, because no node is up", "run this again when one is")
     heard = {node for node, at in latest.items() if at > now - REACH}
-    if not (silent := {node for node in up if {node, node.partition(".")[0]}.isdisjoint(heard)}):
+    if not (silent := {node for node in up if not names_of(node, heard)}):
         return Result("ok", f"the probes of all {len(up)} nodes that are up have reported")
-    unknown = heard - up - {node.partition(".")[0] for node in up}
+    unknown = heard - {name for node in up for name in names_of(node, heard)}
     renamed = f"; until its first job a node goes by its host's name, and {hosts(unknown)} reported" if unknown else ""
     return Result(
         "fail" if silent == up and not unknown else "warn",

@@ -15,6 +15,7 @@ from aadhpc.diagnosis.model import STARTER
 from aadhpc.scoring.coverage import MAX_COARSENESS
 from aadhpc.scoring.model import model_folder
 from aadhpc.slurm.hostlist import fold_hosts
+from aadhpc.telemetry.nodes import names_of
 from aadhpc.telemetry.source import Store
 
 NO_JOBS = Result("warn", "not checked, because no job has run lately", "run this again when some have")
@@ -96,7 +97,7 @@ def _nodes_now(facts: Facts, store: Store) -> Result:
     for metric in stored_metrics(facts.model().settings.series):
         checked |= (expected := cluster.busy if metric.job_tag else cluster.up)
         found = set(store.nodes_with(metric, now - RECENT_SECONDS, now))
-        if missing := frozenset(node for node in expected if {node, node.partition(".")[0]}.isdisjoint(found)):
+        if missing := frozenset(node for node in expected if not names_of(node, found)):
             lacking[missing].append(metric.name)
             on_no_node |= missing == expected
     if not checked:

@@ -25,6 +25,7 @@ from aadhpc.service.watch.feeds import FollowedStore
 from aadhpc.store.database import Database
 from aadhpc.store.watching import WatchMemory
 from aadhpc.telemetry.assembly import assemble
+from aadhpc.telemetry.nodes import names_of
 from aadhpc.telemetry.source import Source
 
 NODE_KEYS = ("time", "kind", "node", "label", "metrics", "job_ids", "window_end", "model", "cluster", "culprit")
@@ -90,7 +91,8 @@ class NodeWatch:
         recent = self.store.samples(settings.series.metrics)
         if running or self.config.diagnosis.idle_nodes:
             recent.advance(running, since, now)
-        idle = recent.node_names() - {node.partition(".")[0] for node in jobs_on} - set(jobs_on)
+        known = recent.node_names()
+        idle = known - {name for node in jobs_on for name in names_of(node, known)}
         nodes = sorted({*jobs_on, *(idle if self.config.diagnosis.idle_nodes else ())})
         self._followed = {node: self._followed[node] for node in nodes if node in self._followed}
         neighbours, identities = Neighbours(runs), identities_folder(self.config)

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 
 import numpy as np
@@ -21,6 +21,8 @@ from aadhpc.telemetry.files.point_store import PointStore, StreamKey, tag_pairs
 NODE_NAMES = ("node", "hostname", "host", "node_name", "tag_host", "ProducerName", "producer", "fqdn", "instance")
 JOB_NAMES = (JOB_TAG, "slurm_job_id", "JobIDRaw", "hpc_job", "slurm_job", "job_number", "SLUID", "job")
 
+# Of sadf, Telegraf and /proc/stat.
+_TOTALS = frozenset({"-1", "all", "sum", "total", "cpu-total", "cpu"})
 _JOB_ID = re.compile(r"\d+([_+]\d+)?")
 # As nvidia-smi ends the name of a column.
 _UNIT_IN_A_NAME = re.compile(r" \[[^\]]*\]$")
@@ -85,6 +87,15 @@ class Contents:
                 f"{self.location} has rows with different values for {node or 'one node'} at {iso(time)}, and nothing "
                 "that tells them apart, so they are combined; add a column such as gpu_id, or remove the wrong rows",
             )
+
+    def warn_of_totals(self, keys: Sequence[StreamKey], split: Collection[str]) -> None:
+        """Of these streams, which are about to be combined unless they differ in a tag to `split` by."""
+        totals = ((tag, value) for key in keys for tag, value in key.tags if value in _TOTALS and tag not in split)
+        for total in totals if keys[1:] else ():
+            if any(dict(key.tags).get(total[0], total[1]) != total[1] for key in keys):
+                problem = f"{self.location} has the total, {'='.join(total)}, beside its parts, and all are combined"
+                return self.warn("total", f"{problem}; choose among them with the metric's `tags`")
+        return None
 
     @cached_property
     def names(self) -> list[str]:

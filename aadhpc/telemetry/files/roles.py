@@ -22,7 +22,7 @@ _PART = re.compile(
 )
 # These change while a stream goes on, or with each export of it.
 _PASSING = re.compile(r"(?i)(.*[_. ])?(p?state|status|format)|.*_reasons\..*|result|table|_start|_stop")
-_TIME_OR_FRACTION = re.compile(r"\d:\d\d:\d\d|^[-+]?\d*[.,]\d+$")
+_TIME, _FRACTION = re.compile(r"\d:\d\d:\d\d"), re.compile(r"[-+]?\d*[.,]\d+")
 _FEW_WORDS = 20
 # A tool that asks one device after another stamps each row with its own time.
 _LONGEST_ROUND = 0.25
@@ -74,14 +74,15 @@ def _may_be_tag(name: str, place: int, measured: Mapping[int, Floats]) -> bool:
 def _lasts(batch: Batch, place: int) -> bool:
     """Whether its words stay with a stream. Any others would cut the stream into shreds."""
     name, labels = batch.table.header[place], batch.encoded(place)[0]
-    if len(labels) > 1 and not _ID.fullmatch(name) and all(map(_TIME_OR_FRACTION.search, filter(None, labels))):
-        return len(labels) <= len(batch) / 2 and not _PASSING.fullmatch(name)
-    return not _PASSING.fullmatch(name) and _recurs(batch, place, few=2 if is_row_number(name) else _FEW_WORDS)
+    if _PASSING.fullmatch(name) or (len(labels) > 1 and all(map(_TIME.search, filter(None, labels)))):
+        return False
+    return _recurs(batch, place, few=1 if all(map(_FRACTION.fullmatch, labels)) else _FEW_WORDS)
 
 
 def _recurs(batch: Batch, place: int, few: int) -> bool:
-    count = len(batch.encoded(place)[0])
-    return count <= max(len(batch) / 2, 1 if is_row_number(batch.table.header[place]) else few)
+    """Under a name that pandas gives the numbers of rows, even a few must."""
+    few = 1 if is_row_number(batch.table.header[place]) else few
+    return len(batch.encoded(place)[0]) <= max(len(batch) / 2, few)
 
 
 class _Rows:

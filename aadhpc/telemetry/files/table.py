@@ -62,7 +62,9 @@ class TableSource(Store):
             else:
                 filters = metric.filters(job) | {JOB_TAG: ("", *ids)}
             name = contents.readable(metric.name)
-            for key in self._passing(contents.points.keys(node, name, start, end), filters):
+            keys = self._passing(contents.points.keys(node, name, start, end), filters)
+            contents.warn_of_totals(keys, metric.split)
+            for key in keys:
                 times, values = contents.read(key, start, end)
                 if len(times) and contents.is_profile:
                     is_head = times[0] == contents.points.first_time(key)

@@ -12,6 +12,7 @@ from aadhpc.core.errors import InputError, listing
 from aadhpc.core.metrics import Kind, Metric, SeriesSpec
 from aadhpc.core.progress import Show, show_nothing
 from aadhpc.core.series import Floats
+from aadhpc.telemetry.absence import why_no_samples, why_nothing_between
 from aadhpc.telemetry.choice import choose_spec
 from aadhpc.telemetry.presets import preset_named
 from aadhpc.telemetry.source import Source
@@ -79,10 +80,8 @@ def rank_metrics(
         source, metrics, shown("Surveying", stretches), families, _described(metrics, choice)
     )
     if not with_data:
-        raise InputError(
-            f"{source.location} has no samples for the chosen nodes and times; "
-            "check --jobs, --since, --until and --timezone"
-        )
+        jobs = [stretch.job for stretch in stretches]
+        raise InputError(why_no_samples(source, metrics, jobs) if jobs else why_nothing_between(source, metrics))
     features = merge_siblings(usable, families)
     # A lone metric may yet prove constant, as the rate of an uptime does, and the message should say so.
     _check_number_of(features, left_out, fewest=1)

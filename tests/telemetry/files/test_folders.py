@@ -34,5 +34,7 @@ def test_a_folder_that_slurm_writes_to(tmp_path, names):
 
 @pytest.mark.parametrize("name", ["power.json", "power.csv", "2026/power.json", "profiles/ada/7_batch_n1.h5"])
 def test_any_other_folder_is_refused_with_what_it_holds(tmp_path, name):
-    with pytest.raises(InputError, match=f"holds no profiles, LDMS files or saved answers, only {name.partition('/')[0]};"):
+    with pytest.raises(
+        InputError, match=f"holds no profiles, LDMS files or saved answers, only {name.partition('/')[0]};"
+    ):
         open_source(holding(tmp_path, [name]))

@@ -61,6 +61,10 @@ class WrittenByKairosDB(StoreContract):
                 assert scanned(source, "edges", start / 1000, end / 1000) == points[first:stop]
         assert read(source, "edges", 0, 2 * T0) == [({}, [time / 1000 for time in EDGES], list(range(len(EDGES))))]
 
+    def test_a_node_with_a_domain(self, source, writer):
+        writer.put([series("far", [(AT, 1)], node="n1.example.org"), series("far", [(AT, 2)], node="n10")])
+        assert read(source, "far", T0, T0 + 1) == [({}, [T0], [1])]
+
     def test_tags_that_are_escaped_in_the_row_key(self, source, writer):
         writer.put([series("PSC-MIB::out", [(AT, 1.5)], node="n=1:", **AWKWARD_TAGS)])
         assert read(source, "PSC-MIB::out", T0, T0 + 1, "n=1:") == [(AWKWARD_TAGS, [T0], [1.5])]

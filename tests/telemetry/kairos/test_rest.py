@@ -185,3 +185,26 @@ def test_examons_own_answer_with_jitter_and_repeated_timestamps():
         series = whole_series(source, job, "node144", SeriesSpec((Metric("pow_pkg"),), 2))
     assert series[0, 0] == pytest.approx(points[:2, 1].mean())
     assert not np.isnan(series).any()
+
+
+def test_a_node_with_a_domain(loaded):
+    loaded.load(
+        [("d1.example.org", stream("far", [0, 1], 1)), ("d10", stream("far", [0], 2)), ("d1", stream("near", [0], 3))]
+    )
+    streams = open_source(loaded.location).read(JOB, "d1", [Metric("far"), Metric("near")], T0, T0 + 9)
+    assert {one.metric: one.values.tolist() for one in streams} == {"far": [1, 1], "near": [3]}
+
+
+class TestSavedAnswers(StoreContract):
+    @pytest.fixture
+    def source(self, loaded, tmp_path):
+        grouped = [{"name": "tag", "tags": ["node", "step", "task"]}]
+        metrics = [{"name": name, "group_by": grouped} for name in ("RSS", "CPUTime", "Pages")]
+        for query in metrics:
+            query["tags"] = {"node": ["c1", "c10"]}
+        answer = loaded.call(
+            "datapoints/query",
+            {"start_absolute": (T0 - 60) * 1000, "end_absolute": (T0 + 600) * 1000, "metrics": metrics},
+        )
+        (tmp_path / "answer.json").write_bytes(answer.data)
+        return open_source(tmp_path / "answer.json")

@@ -106,6 +106,25 @@ class TestEachServer(StoreContract):
     pass
 
 
+class TestSavedAnswers(StoreContract):
+    """Raw samples of one metric; another at each step; and the third a moment at a time."""
+
+    @pytest.fixture
+    def source(self, server, tmp_path):
+        of_nodes, steps = '{instance=~"c1|c10"}', {"start": T0 - 20, "end": T0 + 138, "step": 2, "nocache": 1}
+        answers = {
+            "raw": [server.call("/api/v1/query", query=f"RSS{of_nodes}[5m]", time=T0 + 200)],
+            "steps": [server.call("/api/v1/query_range", query=f"last_over_time(CPUTime{of_nodes}[1s])", **steps)],
+            "moments": [
+                server.call("/api/v1/query", query=f"last_over_time(Pages{of_nodes}[1s])", time=T0 + second)
+                for second in range(-20, 140, 2)
+            ],
+        }
+        for name, parts in answers.items():
+            (tmp_path / f"{name}.json").write_bytes(b"".join(part.data for part in parts))
+        return open_source(tmp_path)
+
+
 class TestWithAPasswordAndASampleLimit(StoreContract):
     @pytest.fixture
     def source(self, strict):
