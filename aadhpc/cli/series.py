@@ -53,7 +53,7 @@ def command(config: Config, job_id: str, form: str) -> None:
                     None, [coverage.describe_gaps(), *(spot.why for spot in source.blind_spots(job, node))]
                 ):
                     log.warning("job %s: %s", job.job_id, problem)
-                has_samples |= coverage.samples.any()
+                has_samples |= any(coverage.samples)
         if not has_samples and any(job.span for job in jobs):
             log.warning("%s", why_no_samples(source, spec.metrics, jobs))
 

@@ -105,6 +105,9 @@ def read_rows(table: Table, key: str | None = None) -> Iterator[tuple[int, list[
             width = len(table.header)
             if key and any(cells) and _is_no_record(cells, table.found[key]):
                 continue
+            if key and _is_header(table, cells, key):
+                _refuse_other_header(table, cells, number)
+                continue
             if any(cells[width:]):
                 raise InputError(
                     f"{table.where(number)} has {len(cells)} values for {width} columns; "
@@ -113,6 +116,18 @@ def read_rows(table: Table, key: str | None = None) -> Iterator[tuple[int, list[
             cells = (cells + [""] * width)[:width]
             if any(cells) and tuple(cells) != table.header:
                 yield number, cells
+
+
+def _is_header(table: Table, cells: list[str], key: str) -> bool:
+    if re.search(r"\d", cells[table.found[key]] if table.found[key] < len(cells) else ""):
+        return False
+    found = _find(cells, table.aliases)
+    return key in found and len(found) > 1
+
+
+def _refuse_other_header(table: Table, cells: list[str], number: int) -> None:
+    if list(filter(None, map(plain_name, cells))) != list(filter(None, map(plain_name, table.header))):
+        raise InputError(f"{table.where(number)} is a header with other columns than the first; make them the same")
 
 
 def _is_no_record(cells: list[str], key: int) -> bool:

@@ -15,7 +15,7 @@ from aadhpc.tables.remarks import is_comment, is_marker, is_remark, is_sadf_even
 LIKE_A_TIME = r"\d[\d:]"
 
 _IS_LIKE_A_TIME = re.compile(LIKE_A_TIME).search
-_CLOSING = dict(["[]", "()", "{}", "<>", "''", "||"])
+_CLOSING = dict(zip("[({<'|", "])}>'|", strict=True))
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +36,8 @@ def sections(table: Table, text: str, key: str) -> Iterator[tuple[Table, str]]:
             if other is not table:
                 yield table, _written(table, records)
                 table, records = other, []
+        elif row and is_comment(row[0]) and "\n" in "".join(row):
+            raise InputError(f"{table.path}: the comment {row[0][:80]!r} opens a quote that hides rows; remove it")
         elif not _is_no_record(row):
             records.append(row)
     yield table, _written(table, records)

@@ -43,3 +43,11 @@ def test_an_id_alone_is_a_record_that_was_cut_short(tmp_path):
     (path := tmp_path / "jobs").write_text("\n".join([*FILES["pipes"], "3"]))
     with pytest.raises(InputError, match="line 4 has 1 values"):
         read_jobs(path)
+
+
+def test_a_second_header_of_labels_is_passed_over_or_named(tmp_path):
+    (path := tmp_path / "labels.csv").write_text("job_id,label\n1,normal\nJob ID,Label\n2,abuse\n")
+    assert list(read_labels(path)) == ["1", "2"]
+    path.write_text("job_id,label\n1,normal\nlabel,job_id\nabuse,2\n")
+    with pytest.raises(InputError, match="line 3 is a header with other columns"):
+        read_labels(path)

@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from aadhpc.core.archive import JOB_TAG
 from aadhpc.core.errors import InputError, first_line, listing
 from aadhpc.core.metrics import Metric
 from aadhpc.core.series import Floats
@@ -54,12 +55,15 @@ def _load_kairosdb(path: Path, text: str, contents: Contents) -> None:
         problem = f"{path} has {result.name} merged over its tag {listing(merged)}"
         if result.type == "text" or not len(pairs := result.pairs()):
             continue
-        if contents.key("", dict.fromkeys(merged, "*"), node_names).node == "*" or "jobid" in merged:
-            contents.faults.setdefault(result.name, f"{problem}; ask KairosDB again, with a group_by for each tag")
+        if merged:
+            contents.warn(result.name, f"{problem}; to keep its streams apart, ask KairosDB for a group_by")
+        # A mean over nodes or jobs could hide what one of them did.
+        if (whose := contents.key("", dict.fromkeys(merged, "0"), node_names)).node == "0" or JOB_TAG in dict(
+            whose.tags
+        ):
+            contents.left_out.setdefault(result.name, f"{problem}, which is of no use for one job")
             continue
         labels = {tag: value for tag, value in result.own_tags.items() if tag not in merged}
-        if merged:
-            contents.warn("merged", f"{problem}, so its streams cannot be told apart; a group_by keeps them so")
         for turn, (times, values) in enumerate(_in_turns(pairs) if merged else [pairs.T]):
             _add(contents, result.name, labels | dict.fromkeys(merged, f"#{turn}"), node_names, times / 1000, values)
 

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 
@@ -11,7 +11,7 @@ import numpy as np
 from aadhpc.core.archive import JOB_TAG
 from aadhpc.core.blanks import NO_VALUE
 from aadhpc.core.config import SourceConfig
-from aadhpc.core.errors import InputError
+from aadhpc.core.errors import InputError, listing
 from aadhpc.core.metrics import Metric
 from aadhpc.core.series import Floats
 from aadhpc.core.times import iso
@@ -21,8 +21,9 @@ from aadhpc.telemetry.files.point_store import PointStore, StreamKey, tag_pairs
 NODE_NAMES = ("node", "hostname", "host", "node_name", "tag_host", "ProducerName", "producer", "fqdn", "instance")
 JOB_NAMES = (JOB_TAG, "slurm_job_id", "JobIDRaw", "hpc_job", "slurm_job", "job_number", "SLUID", "job")
 
-# Of sadf, Telegraf and /proc/stat.
+# What sadf, Telegraf and /proc/stat call the total that stands beside its parts.
 _TOTALS = frozenset({"-1", "all", "sum", "total", "cpu-total", "cpu"})
+_KINDS_OF_THING = ("unit", "units", "name", "field", "variable", "type")
 _JOB_ID = re.compile(r"\d+([_+]\d+)?")
 # As nvidia-smi ends the name of a column.
 _UNIT_IN_A_NAME = re.compile(r" \[[^\]]*\]$")
@@ -40,7 +41,7 @@ class Contents:
         self.location, self.config, self.node = location, config, node
         self.points = PointStore()
         self.faults: dict[str, str] = {}  # why a metric cannot be read, which matters only if it is asked for
-        self.texts: dict[str, str] = {}  # why a column is no metric at all
+        self.left_out: dict[str, str] = {}  # why a name is no metric at all
         self.units: dict[str, str] = {}
         self.unlisted: set[str] = set()  # numbers that measure nothing, and are read only if asked for
         self.described: dict[str, Metric] = {}
@@ -88,14 +89,16 @@ class Contents:
                 "that tells them apart, so they are combined; add a column such as gpu_id, or remove the wrong rows",
             )
 
-    def warn_of_totals(self, keys: Sequence[StreamKey], split: Collection[str]) -> None:
-        """Of these streams, which are about to be combined unless they differ in a tag to `split` by."""
-        totals = ((tag, value) for key in keys for tag, value in key.tags if value in _TOTALS and tag not in split)
-        for total in totals if keys[1:] else ():
-            if any(dict(key.tags).get(total[0], total[1]) != total[1] for key in keys):
-                problem = f"{self.location} has the total, {'='.join(total)}, beside its parts, and all are combined"
-                return self.warn("total", f"{problem}; choose among them with the metric's `tags`")
-        return None
+    def warn_of_unlike(self, keys: Sequence[StreamKey], split: Collection[str]) -> None:
+        """Of one metric's streams, which are about to be combined unless they differ in a tag to `split` by."""
+        seen = defaultdict(set)
+        for tag, value in (pair for key in keys for pair in key.tags if keys[1:] and pair[0] not in split):
+            seen[tag].add(value)
+        for tag, values in seen.items():
+            is_unlike = tag in _KINDS_OF_THING or values & _TOTALS or (keys[0].metric == "value" and "id" not in tag)
+            if is_unlike and len(values) > 1:
+                problem = f"{keys[0].metric} in {self.location} combines rows whose {tag} is {listing(sorted(values))}"
+                self.warn(tag, f"{problem}; if they are unlike, choose among them with the metric's `tags` or `split`")
 
     @cached_property
     def names(self) -> list[str]:
@@ -109,7 +112,7 @@ class Contents:
     def readable(self, name: str) -> str:
         """The stored name. A metric's own serves if only one family has it, and so does a name without its unit."""
         stored = self._stored_names.get(name, name)
-        if fault := self.faults.get(stored) if self.has(name) else self.texts.get(name):
+        if fault := self.faults.get(stored) if self.has(name) else self.left_out.get(name):
             raise InputError(fault)
         return stored
 

@@ -36,7 +36,7 @@ def load_ldms(paths: Sequence[Path], contents: Contents) -> bool:
     tables = [_opened(path, header, contents) for path, header in headers.items()]
     usable = [table for table in tables if "node" in table.found or contents.node]
     for table in usable:
-        load_batches(map(_plain, read_batches(table, "timestamp")), lambda table: _SchemaLoader(table, contents))
+        load_batches(map(_plain, read_batches(table, "timestamp")), lambda first: _SchemaLoader(first, contents))
     if nameless := next((table for table in tables if table not in usable), None):
         problem = (
             f"{nameless.path} has no producer's column, only {listing(map(repr, nameless.header))}; "
@@ -84,8 +84,9 @@ def _expanded(name: str, cells: Any) -> dict[str, Any]:
 class _SchemaLoader(Loader):
     """A set with lists has a row for each entry, and in each the values outside that list come again."""
 
-    def __init__(self, table: Table, contents: Contents) -> None:
-        super().__init__(table, UTC, contents)
+    def __init__(self, first: Batch, contents: Contents) -> None:
+        super().__init__(first, UTC, contents)
+        table = first.table
         self._report = split_ldms_name(table.path.name)[0]
         self._lists = [name.removesuffix(_LIST_INDEX) for name in table.header if name.endswith(_LIST_INDEX)]
         ids = (*_IDS.values(), *(name + _LIST_INDEX for name in self._lists))

@@ -88,13 +88,10 @@ class ParquetStore(Store):
             files = _of_node(self.files(metric, start, end, job), node)
             for file in files:
                 self._load(file, shelf, kept, start, end)
-            wanted = metric.filters(job)
-            if any(file.by_job for file in files):
-                wanted |= {JOB_TAG: (job.raw_id,), JOB_START_TAG: (f"{job.start or 0:.0f}",)}
-            elif not metric.job_tag:
-                wanted |= {JOB_TAG: ("", job.job_id, job.raw_id)}
+            by_job = any(file.by_job for file in files)
             for key in self._store.keys(node, shelf, start, end):
-                if tags_match(tags := dict(key.tags), wanted) and len((points := self._store.read(key, start, end))[0]):
+                is_wanted = _is_of_job(tags := dict(key.tags), metric, job, by_job=by_job)
+                if is_wanted and len((points := self._store.read(key, start, end))[0]):
                     if any(file.raw_profiles for file in files):
                         is_head = points[0][0] == self._store.first_time(key)
                         points = mend(metric.name, *points, is_head=is_head, cpus=job.cpus)
@@ -161,6 +158,17 @@ class ParquetStore(Store):
 
     def _times(self, contents: _Contents, batch: Batch) -> Any:
         return batch.times(contents.table.found["timestamp"], self._zone)
+
+
+def _is_of_job(tags: dict[str, str], metric: Metric, job: Job, *, by_job: bool) -> bool:
+    """A table's column of jobs was archived as JOB_TAG, which then stands for the metric's job tag."""
+    if by_job:
+        return tags_match(
+            tags, metric.filters(job) | {JOB_TAG: (job.raw_id,), JOB_START_TAG: (f"{job.start or 0:.0f}",)}
+        )
+    if metric.job_tag in tags:
+        return tags_match(tags, metric.filters(job))
+    return tags_match(tags, {JOB_TAG: (job.job_id, *job.tag_ids, *([] if metric.job_tag else [""]))})
 
 
 def _of_node(files: Sequence[MetricFile], node: str) -> list[MetricFile]:

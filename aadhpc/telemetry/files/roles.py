@@ -8,17 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aadhpc.core.series import Floats, Ints
-from aadhpc.tables.columns import Batch, Readings
+from aadhpc.tables.columns import Batch
 from aadhpc.tables.reader import is_row_number
+from aadhpc.tables.readings import Readings
 
 # Whole numbers under such a name number things.
 _ID = re.compile(
-    r"(?i)(.*[_. ])?(id|idx|uuid)|(gpu|cpu|core|task|step|socket|device)[_. ]?(id|index|number|no)"
-    r"|index|pid|tid|task|step|series|rank|serial|minor_number|intr"
+    r"(?i).*[_. ]id|(.*[_. ])?(idx|uuid)|(gpu|cpu|core|task|step|socket|device)[_. ]?(id|index|number|no)"
+    r"|index|pid|tid|task|step|series|rank|serial|minor_number"
 )
-# Under these they may number things, or measure them.
+# Under these they may number things, or measure them, as vmstat's `id` does.
 _PART = re.compile(
-    r"(?i)(tag_)?(gpu|cpu|core|socket|numa|device|dev|card|disk|port|sensor|occ|thread|channel|instance)"
+    r"(?i)(tag_)?(id|gpu|cpu|core|socket|numa|device|dev|card|disk|port|sensor|occ|thread|channel|instance)"
 )
 # These change while a stream goes on, or with each export of it.
 _PASSING = re.compile(r"(?i)(.*[_. ])?(p?state|status|format)|.*_reasons\..*|result|table|_start|_stop")
@@ -50,25 +51,21 @@ def sort_columns(
 ) -> Sorting:
     """Choose more tags than the `known`, from the columns of `words` and those that seem to be `measured`."""
     header = batch.table.header
-    whole = [place for place, values in measured.items() if _may_be_tag(header[place], place, measured)]
+    whole = [place for place, values in measured.items() if len(measured) > 1 and _is_whole(values)]
     tags = [*known, *(place for place in words if _lasts(batch, place))]
     tags += [place for place in whole if _ID.fullmatch(header[place]) and _recurs(batch, place, few=2)]
     rows = _Rows(batch, times, {place: values for place, values in measured.items() if place not in tags}, tags)
-    if not len(rows.clashes):
-        return Sorting(tags, [], None)
-    others = [place for place in (*words, *whole) if place not in tags]
-    likely = [place for place in others if place in words or _ID.match(header[place]) or _PART.fullmatch(header[place])]
-    rows = rows.split_by(likely)
-    guess = rows.split_by(place for place in others if place not in likely)
-    if len(rows.clashes) >= _COMMON * len(times) and not len(guess.clashes):
-        return Sorting(guess.tags, guess.tags[len(rows.tags) :], None)
+    rows = rows.split_by(place for place in (*words, *whole) if place in words or _ID.fullmatch(header[place]))
+    # A few rows that contradict each other must not turn a measurement into a tag.
+    if len(rows.clashes) >= _COMMON * len(times):
+        rows = rows.split_by(place for place in whole if _PART.fullmatch(header[place]))
+        if not len((guess := rows.split_by(whole)).clashes):
+            return Sorting(guess.tags, guess.tags[len(rows.tags) :], None)
     return Sorting(rows.tags, [], int(rows.clashes[0]) if len(rows.clashes) else None)
 
 
-def _may_be_tag(name: str, place: int, measured: Mapping[int, Floats]) -> bool:
-    values = measured[place]
-    is_all_there_is = len(measured) == 1 and not is_row_number(name)
-    return not is_all_there_is and not (np.abs(values - np.rint(values)) > 0).any() and not np.isnan(values).all()
+def _is_whole(values: Floats) -> bool:
+    return not (np.floor(values) < values).any() and not np.isnan(values).all()
 
 
 def _lasts(batch: Batch, place: int) -> bool:
@@ -95,13 +92,15 @@ class _Rows:
         self._stream_count, self._moments = len(streams), len(times) - len(later)
         differ = np.zeros(len(later), bool)
         for values in measured.values() if len(later) else ():
-            differ |= np.abs(values[earlier] - values[later]) > 0  # a blank differs from nothing
+            differ |= (values[earlier] < values[later]) | (
+                values[earlier] > values[later]
+            )  # a blank differs from nothing
         self.clashes = later[differ]
 
     def split_by(self, candidates: Iterable[int]) -> "_Rows":
         """By each that tells some rows apart, and leaves streams that go on. A measurement would leave shreds."""
         rows = self
-        for place in candidates:
+        for place in (place for place in candidates if place not in self.tags):
             if not len(rows.clashes):
                 break
             measured = {other: values for other, values in rows._measured.items() if other != place}
@@ -120,6 +119,6 @@ def _simultaneous(stream_of_row: Codes, times: Floats) -> tuple[Ints, Ints]:
     order = np.lexsort((times, stream_of_row))
     places = np.flatnonzero(np.diff(stream_of_row[order]) == 0)
     gaps = np.diff(times[order])[places]
-    near = gaps <= min(np.percentile(gaps, 95) / 4, _LONGEST_ROUND) if len(gaps) else gaps == 0
+    near = gaps <= min(float(np.percentile(gaps, 95)) / 4, _LONGEST_ROUND) if len(gaps) else gaps == 0
     places = places[near if near.sum() >= _COMMON * len(times) else gaps == 0]
     return order[places], order[places + 1]

@@ -38,7 +38,7 @@ class TableSource(Store):
 
     def default_metrics(self) -> tuple[Metric, ...]:
         if not (contents := self._contents()).names:
-            reasons = (*contents.faults.values(), *contents.texts.values(), f"{self._path} has no samples")
+            reasons = (*contents.faults.values(), *contents.left_out.values(), f"{self._path} has no samples")
             raise InputError(reasons[0])
         return tuple(map(self.describe, contents.names))
 
@@ -63,7 +63,7 @@ class TableSource(Store):
                 filters = metric.filters(job) | {JOB_TAG: ("", *ids)}
             name = contents.readable(metric.name)
             keys = self._passing(contents.points.keys(node, name, start, end), filters)
-            contents.warn_of_totals(keys, metric.split)
+            contents.warn_of_unlike(keys, metric.split)
             for key in keys:
                 times, values = contents.read(key, start, end)
                 if len(times) and contents.is_profile:
@@ -119,8 +119,8 @@ class TableSource(Store):
             if not saved:
                 load_table(self._path, self._zone, contents)
         _warn_of_near_namesakes(contents)
-        if contents.names and (faults := list(contents.faults.values())):
-            contents.warn("faults", f"{listing(contents.faults)} cannot be used. {faults[0]}")
+        if contents.names and (faulty := [name for name in contents.faults if name not in contents.unlisted]):
+            contents.warn("faults", f"{listing(faulty)} cannot be used. {contents.faults[faulty[0]]}")
         return contents
 
 

@@ -10,17 +10,19 @@ import numpy as np
 from aadhpc.core.errors import InputError, listing
 from aadhpc.core.series import Floats
 from aadhpc.core.times import Zone
-from aadhpc.tables.columns import Batch, Readings, read_batches
+from aadhpc.tables.columns import Batch, read_batches
 from aadhpc.tables.reader import Table, is_row_number, open_table
+from aadhpc.tables.readings import Readings
 from aadhpc.telemetry.files.contents import JOB_NAMES, Contents
 from aadhpc.telemetry.files.point_store import StreamKey
 from aadhpc.telemetry.files.roles import Codes, is_words, sort_columns
 
+_NAMES_OF_METRICS = ("_field", "__name__", "metric", "metric_name")
 _COLUMNS = {
     "timestamp": ("timestamp", "time", "_time", "datetime", "EpochTime", "date", "epoch", "unix_time", "ts"),
     "date": ("date",),
     "name": (
-        *("_field", "__name__", "metric", "metric_name", "name", "field", "variable"),
+        *(*_NAMES_OF_METRICS, "name", "field", "variable"),
         *("measurement", "sensor", "counter", "parameter", "key", "item", "series"),
     ),
     "value": ("value", "_value", "metric_value"),
@@ -41,14 +43,14 @@ def load_table(path: Path, zone: Zone, contents: Contents) -> None:
     """Each further header in the file begins a table of its own."""
     table = _opened(path, _COLUMNS | {"node": contents.node_names()})
     contents.is_profile = _PROFILE_COLUMNS.issubset(table.header)
-    load_batches(read_batches(table, "timestamp"), lambda table: Loader(table, zone, contents))
+    load_batches(read_batches(table, "timestamp"), lambda batch: Loader(batch, zone, contents))
 
 
-def load_batches(batches: Iterable[Batch], loader_for: Callable[[Table], "Loader"]) -> None:
+def load_batches(batches: Iterable[Batch], loader_for: Callable[[Batch], "Loader"]) -> None:
     loaders: dict[tuple[str, ...], Loader] = {}
     for batch in batches:
         if batch.table.header not in loaders:
-            loaders[batch.table.header] = loader_for(batch.table)
+            loaders[batch.table.header] = loader_for(batch)
         loaders[batch.table.header].load(batch)
 
 
@@ -66,15 +68,13 @@ def _opened(path: Path, aliases: dict[str, tuple[str, ...]]) -> Table:
 class Loader:
     """For the rows under one header. A column that has once been a tag, or has once held numbers, stays so."""
 
-    def __init__(self, table: Table, zone: Zone, contents: Contents) -> None:
-        self._table, self._zone, self._contents = table, zone, contents
-        header, found = table.header, table.found
+    def __init__(self, first: Batch, zone: Zone, contents: Contents) -> None:
+        self._table, self._zone, self._contents = first.table, zone, contents
+        header, found = first.table.header, first.table.found
         self._node_names = [header[found["node"]]] if "node" in found else contents.node_names()
         self._name = found["name"] if {"name", "value"} <= found.keys() else None
-        # InfluxDB 1 begins with the measurement, and then perhaps with all the tags in one cell.
-        self._family = 0 if header[:2] in (("name", "time"), ("name", "tags")) else found.get("family")
-        self._family = None if self._family == self._name else self._family
-        self._packed = header.index("tags") if "tags" in header else None
+        self._family = _family_column(first, self._name)
+        self._packed = header.index("tags") if "tags" in header else None  # as InfluxDB 1 writes them, in one cell
         # Two of sadf's reports can have a column of the same name. One that is by device begins with CPU, DEV or such.
         self._report = header[3] if header[1:3] == ("interval", "timestamp") and header[3:] else ""
         device = self._report if self._report.isupper() else None
@@ -101,7 +101,6 @@ class Loader:
             self._contents.warn_of_clash(self._key("", rows[group_of_row[sorting.clash]]).node, times[sorting.clash])
         for place in sorted({*readings, *self._measured}):
             if not is_row_number(header[place]):
-                self._measured.add(place)
                 self._add(place, rows, group_of_row, times, readings.get(place) or batch.readings(place))
 
     def _columns(self, batch: Batch) -> tuple[list[int], dict[int, Readings]]:
@@ -118,8 +117,7 @@ class Loader:
                 readings[place] = column
             else:
                 words.append(place)
-                self._contents.texts.setdefault(header[place], f"{self._where(place)}: {column.first_fault}")
-        self._measured.difference_update(words)
+                self._contents.left_out.setdefault(header[place], f"{self._where(place)}: {column.first_fault}")
         return words, readings
 
     def _labels(self, group: Sequence[str]) -> Labels:
@@ -132,7 +130,7 @@ class Loader:
     def _add(self, place: int, rows: list[Labels], group_of_row: Codes, times: Floats, readings: Readings) -> None:
         column, contents = self._table.header[place], self._contents
         keys = self._keys(column, rows)
-        if place in self._tags or column in _BOOKKEEPING:
+        if place in self._tags or (column in _BOOKKEEPING and (self._report or contents.is_profile)):
             contents.unlisted.update(key.metric for key in keys)
         for metric, unit, fault in readings.notes([key.metric for key in keys], group_of_row):
             where = self._where(place) + f", metric {metric!r}" * (self._name is not None)
@@ -142,6 +140,8 @@ class Loader:
                 contents.note_unit(metric, unit, where)
         # In a wide table, a blank cell only means that the row is another metric's.
         filled = ~np.isnan(readings.values) | (self._name is not None)
+        if filled.any():
+            self._measured.add(place)
         contents.points.add(keys, group_of_row[filled], times[filled], readings.values[filled])
 
     def _keys(self, column: str, rows: list[Labels]) -> list[StreamKey]:
@@ -166,6 +166,14 @@ class Loader:
 
     def _where(self, place: int) -> str:
         return f"{self._table.path}, column {self._table.header[place]!r}"
+
+
+def _family_column(first: Batch, name: int | None) -> int | None:
+    """The one that says what kind of thing a row measures. InfluxDB 1 begins with it, under `name`."""
+    header, found = first.table.header, first.table.found
+    of_metrics = [found["name"]] if "name" in found and header[found["name"]] in _NAMES_OF_METRICS else []
+    places = [0] if header[:2] in (("name", "time"), ("name", "tags")) else [found.get("family"), *of_metrics]
+    return next((place for place in places if place is not None and place != name and first.is_text(place)), None)
 
 
 def _tags_in(text: str) -> Labels:

@@ -1,7 +1,7 @@
 """KairosDB 1.2 and 1.3 over REST, as ExaMon runs it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Protocol
 
@@ -106,7 +106,7 @@ class KairosSource(Store):
         queries = self._client.request("/api/v1/datapoints/query/tags", Queries, body).queries
         return [name for query in queries for result in query.results for name in result.tags.get(self._node_tag, ())]
 
-    def _read(self, wanted: dict[str, Filters], start: float, end: float) -> Iterator[Stream]:
+    def _read(self, wanted: Mapping[str, Filters], start: float, end: float) -> Iterator[Stream]:
         parts = defaultdict(list)
         fetch = partial(self._query, wanted)
         for queries in in_halves(fetch, milliseconds(start), milliseconds(end), _SHORTEST_QUERY_MS, _refused_as_long):
@@ -142,7 +142,7 @@ class KairosSource(Store):
     def _filters(self, metric: Metric, job: Job | None = None, node: str | None = None) -> Filters:
         return self._site_filters | metric.filters(job) | ({} if node is None else {self._node_tag: (node,)})
 
-    def _query(self, wanted: dict[str, Filters], start: int, end: int) -> list[_Query]:
+    def _query(self, wanted: Mapping[str, Filters], start: int, end: int) -> list[_Query]:
         """KairosDB merges streams that differ in a tag not grouped by. On meeting a new tag, ask again."""
         while True:
             metrics = [_metric_query(name, filters, self._tag_names[name]) for name, filters in wanted.items()]

@@ -194,6 +194,11 @@ EXPORTS = {
         (),
         {"fan": 6100, "power": RISING},
     ),
+    "statistics of each metric": (
+        table("time,node,metric,mean,max", "{t},n1,cpu,{n},9", "{t},n1,mem,4000,4001"),
+        (),
+        {"cpu.mean": RISING, "mem.mean": 4000, "cpu.max": 9, "mem.max": 4001},
+    ),
     "a text that changes with each row": (
         table("time,node,local,a", "{t},n1,2026-01-01 {clock},{n}"),
         (),
@@ -220,9 +225,29 @@ def test_a_number_that_tells_rows_apart_is_a_tag(series, tmp_path, column, parqu
     assert column not in series(text)
 
 
-def test_a_total_is_not_combined_with_its_parts_in_silence(series):
-    series(table("# hostname;interval;timestamp;CPU;%user", "n1;1;{t};-1;50.00", "n1;1;{t};0;99.00"))
-    assert "has the total, CPU=-1, beside its parts" in series.err
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        (table("# hostname;interval;timestamp;CPU;%user", "n1;1;{t};-1;50.00", "n1;1;{t};0;99.00"), "CPU is -1, 0"),
+        (table("time,node,name,value,unit", "{t},n1,mem,50,%", "{t},n1,mem,4000,MB"), "unit is %, MB"),
+        (table("time,node,what,value", "{t},n1,cpu,50", "{t},n1,mem,4000"), "what is cpu, mem"),
+    ],
+)
+def test_what_may_be_unlike_is_not_combined_in_silence(series, text, rows):
+    series(text)
+    assert f"combines rows whose {rows};" in series.err
+
+
+def test_one_wrong_row_makes_no_measurement_a_tag(series):
+    text = table("time,node,gpu,watts", "{t},n1,100,7", seconds=range(9)) + f"{START},n1,0,7\n"
+    assert series(text) == {"gpu": [50, 100, 100, 100], "watts": 7}
+    assert "rows with different values" in series.err
+
+
+def test_an_archive_of_a_table_serves_a_job_tag(series, tmp_path):
+    flags = ("--day", "2026-01-01", "--timezone", "UTC", "--no-jobs", "--out", tmp_path / "archive")
+    assert aad("backup", "--source", CASES / "jobid-column/export.csv", *flags).status == 0
+    assert series(tmp_path / "archive", "--preset", "jobstats")["cgroup_cpu_user_seconds"] == 2
 
 
 def test_a_measurement_is_no_tag_whatever_its_name(series):
