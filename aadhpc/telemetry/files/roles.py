@@ -52,9 +52,16 @@ def sort_columns(
     """Choose more tags than the `known`, from the columns of `words` and those that seem to be `measured`."""
     header = batch.table.header
     whole = [place for place, values in measured.items() if len(measured) > 1 and _is_whole(values)]
-    tags = [*known, *(place for place in words if _lasts(batch, place))]
-    tags += [place for place in whole if _ID.fullmatch(header[place]) and _recurs(batch, place, few=2)]
-    rows = _Rows(batch, times, {place: values for place, values in measured.items() if place not in tags}, tags)
+    # The numbers of rows differ even where an export is repeated.
+    compared = {place: values for place, values in measured.items() if not is_row_number(header[place])}
+    rows = _Rows(batch, times, compared, list(known))
+    for place in (*words, *(place for place in whole if _ID.fullmatch(header[place]))):
+        if place in words and _passes(batch, place):
+            continue
+        # Streams of one row each would show no period and no rate.
+        split = rows.with_tag(place)
+        if split.length >= min(rows.length, 2) or (place in words and _are_few_names(batch, place)):
+            rows = split
     rows = rows.split_by(place for place in (*words, *whole) if place in words or _ID.fullmatch(header[place]))
     # A few rows that contradict each other must not turn a measurement into a tag.
     if len(rows.clashes) >= _COMMON * len(times):
@@ -68,18 +75,16 @@ def _is_whole(values: Floats) -> bool:
     return not (np.floor(values) < values).any() and not np.isnan(values).all()
 
 
-def _lasts(batch: Batch, place: int) -> bool:
-    """Whether its words stay with a stream. Any others would cut the stream into shreds."""
-    name, labels = batch.table.header[place], batch.encoded(place)[0]
-    if _PASSING.fullmatch(name) or (len(labels) > 1 and all(map(_TIME.search, filter(None, labels)))):
-        return False
-    return _recurs(batch, place, few=1 if all(map(_FRACTION.fullmatch, labels)) else _FEW_WORDS)
+def _passes(batch: Batch, place: int) -> bool:
+    labels = batch.encoded(place)[0]
+    are_times = len(labels) > 1 and all(map(_TIME.search, filter(None, labels)))
+    return are_times or bool(_PASSING.fullmatch(batch.table.header[place]))
 
 
-def _recurs(batch: Batch, place: int, few: int) -> bool:
-    """Under a name that pandas gives the numbers of rows, even a few must."""
-    few = 1 if is_row_number(batch.table.header[place]) else few
-    return len(batch.encoded(place)[0]) <= max(len(batch) / 2, few)
+def _are_few_names(batch: Batch, place: int) -> bool:
+    labels = batch.encoded(place)[0]
+    are_names = not is_row_number(batch.table.header[place]) and not any(map(_FRACTION.fullmatch, labels))
+    return len(labels) <= _FEW_WORDS and are_names
 
 
 class _Rows:
@@ -97,21 +102,24 @@ class _Rows:
             )  # a blank differs from nothing
         self.clashes = later[differ]
 
+    @property
+    def length(self) -> float:
+        """How many times a stream has, on average."""
+        return self._moments / self._stream_count
+
+    def with_tag(self, place: int) -> "_Rows":
+        measured = {other: values for other, values in self._measured.items() if other != place}
+        return _Rows(self._batch, self._times, measured, [*self.tags, place])
+
     def split_by(self, candidates: Iterable[int]) -> "_Rows":
         """By each that tells some rows apart, and leaves streams that go on. A measurement would leave shreds."""
         rows = self
-        for place in (place for place in candidates if place not in self.tags):
-            if not len(rows.clashes):
-                break
-            measured = {other: values for other, values in rows._measured.items() if other != place}
-            split = _Rows(self._batch, self._times, measured, [*rows.tags, place])
-            if measured and split._moments > rows._moments and split._length > rows._length / 2:
-                rows = split
+        for place in candidates:
+            if len(rows.clashes) and place not in rows.tags:
+                split = rows.with_tag(place)
+                if split._measured and split._moments > rows._moments and split.length > rows.length / 2:
+                    rows = split
         return rows
-
-    @property
-    def _length(self) -> float:
-        return self._moments / self._stream_count
 
 
 def _simultaneous(stream_of_row: Codes, times: Floats) -> tuple[Ints, Ints]:

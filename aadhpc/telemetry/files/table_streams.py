@@ -32,8 +32,8 @@ _COLUMNS = {
 # How `aad series` names a channel that is split by tags, and how Grafana names a series.
 _TAGGED_NAME = re.compile(r"(.*?) ?\{(\w+[=:].*)\}")
 _TAG = re.compile(r'(\w+)(?:=|: )(?:"([^"]*)"|([^,]*))')
-# Of sadf and of sh5util.
-_BOOKKEEPING = ("interval", "ElapsedTime")
+# Numbers of sadf, sh5util and InfluxDB that measure nothing, each with a column that shows whose export it is.
+_BOOKKEEPING = {"interval": "# hostname", "ElapsedTime": "EpochTime", "table": "_time"}
 _PROFILE_COLUMNS = {"Step", "Node", "EpochTime", "CPUTime"}
 
 Labels = dict[str, str]
@@ -130,7 +130,7 @@ class Loader:
     def _add(self, place: int, rows: list[Labels], group_of_row: Codes, times: Floats, readings: Readings) -> None:
         column, contents = self._table.header[place], self._contents
         keys = self._keys(column, rows)
-        if place in self._tags or (column in _BOOKKEEPING and (self._report or contents.is_profile)):
+        if place in self._tags or _BOOKKEEPING.get(column) in self._table.header:
             contents.unlisted.update(key.metric for key in keys)
         for metric, unit, fault in readings.notes([key.metric for key in keys], group_of_row):
             where = self._where(place) + f", metric {metric!r}" * (self._name is not None)

@@ -199,6 +199,21 @@ EXPORTS = {
         (),
         {"cpu.mean": RISING, "mem.mean": 4000, "cpu.max": 9, "mem.max": 4001},
     ),
+    "InfluxDB 2, pivoted": (
+        table(",result,table,_time,_measurement,host,used,free", ",_result,0,{t},mem,n1,{n},7"),
+        (),
+        {"used": RISING, "free": 7},
+    ),
+    "pandas, with each node's rows numbered from 0": (
+        table("index,time,node,a", "{n},{t},n1,{n}", "{n},{t},n2,9", "{n},{t},n3,9"),
+        (),
+        {"a": RISING},
+    ),
+    "pandas, with an export twice and the rows numbered again": (
+        table(",time,node,a", "1{n},{t},n1,{n}", "2{n},{t},n1,{n}"),
+        (),
+        {"a": RISING},
+    ),
     "a text that changes with each row": (
         table("time,node,local,a", "{t},n1,2026-01-01 {clock},{n}"),
         (),
