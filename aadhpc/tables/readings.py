@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 from aadhpc.core.series import Floats, Mask
 from aadhpc.tables.numbers import OTHER_MARK, as_numbers, decimal_marks, unclear
 
+_SPACE = r"[ \x{a0}\x{202f}]"
+_SPACED_THOUSANDS = rf"^[-+]?[1-9]\d?\d?({_SPACE}\d\d\d)+([.,]\d+)?$"
 _NUMBER = r"[-+\x{2212}]?[\d.,]*\d(?:[eE][-+]?\d+)?"
 # Without a space before it only a usual unit is taken for one, so that the model 2080Ti stays a word.
-_UNIT = r"[ \x{a0}\x{202f}]+[\pL%°][\pL%°/]{0,9}|%|°[CF]|[mkKMGT]?(?:i?B(?:/s)?|Wh?|Hz|[JV])|[mµun]?s"
+_UNIT = _SPACE + r"+[\pL%°][\pL%°/]{0,9}|%|°[CF]|[mkKMGT]?(?:i?B(?:/s)?|Wh?|Hz|[JV])|[mµun]?s"
 # As nvidia-smi writes [N/A] and [Not Supported], and as Grafana writes a gap.
 _NOT_MEASURED = r"(?i)^(\[[a-z /]+\]|undefined|no data)$"
 _MARK_NAMES = {",": "comma", ".": "point"}
@@ -51,6 +53,8 @@ class Readings(NamedTuple):
 def parse_readings(texts: Any, text_of_row: NDArray[Any], other_marks: Callable[[set[str]], set[str]]) -> Readings:
     """Of a column's distinct `texts`. `other_marks` gives the decimal marks that hold beside the column's own."""
     texts = pc.replace_substring_regex(pc.utf8_trim_whitespace(texts), _NOT_MEASURED, "")
+    unspaced = pc.replace_substring_regex(texts, _SPACE, "")
+    texts = pc.if_else(pc.match_substring_regex(texts, _SPACED_THOUSANDS), unspaced, texts)
     with_unit = f"^({_NUMBER})({_UNIT})$"
     bare, has_unit = pc.replace_substring_regex(texts, with_unit, r"\1"), pc.match_substring_regex(texts, with_unit)
     units = pc.if_else(has_unit, pc.utf8_trim_whitespace(pc.replace_substring_regex(texts, with_unit, r"\2")), "")

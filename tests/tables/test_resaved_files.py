@@ -77,6 +77,7 @@ def test_one_date_that_can_be_read_in_only_one_way_settles_the_others(saved, fir
         METRICS.replace(",", ";").replace(".", ",").replace(f"{T0};", f"{T0},0;"),
         METRICS.replace("-", "\N{MINUS SIGN}"),
         METRICS.replace("n1", " n1 ", 1),
+        METRICS.replace(",6", ",6\N{NO-BREAK SPACE}"),
     ],
 )
 def test_metrics(saved, text):
