@@ -145,7 +145,8 @@ def run(config: Config, folder: Path | None, since: str | None, until: str | Non
 
     site, period = Site(config), time_flags(config, since, until)
     model = load_diagnosis_model(folder or config.diagnosis.model or STARTER)
-    source = site.source if folder or options.was_given("source") else site.node_source
+    is_configured = folder in (None, Path(STARTER)) and not options.was_given("source")
+    source = site.node_source if is_configured else site.source
     model.check_source(source)
     runs = _runs(site, source, model.settings.series, period, nodes)
     labels, diagnosed = Counter[str](), set[int]()

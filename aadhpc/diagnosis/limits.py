@@ -139,7 +139,8 @@ class LimitsModel(DiagnosisModel):
         if normal is not None:
             labels, amounts = self._departures(_Load.of(windows), _Load.of(normal.windows), normal.ages)
         else:
-            labels, amounts = np.full(len(windows), NOT_FAMILIAR), np.zeros(len(windows))
+            labels = np.array([(account and self._orphan(account)) or NOT_FAMILIAR for account in accounts], np.intp)
+            return Judged(labels, [_BEHIND.get(label, ()) for label in labels.tolist()], labels < 0)
         weighed = [self._weigh(*each) for each in zip(labels.tolist(), amounts.tolist(), accounts, strict=True)]
         labels = np.array([label for label, _ in weighed], np.intp)
         metrics = [_BEHIND.get(label, ()) for label, _ in weighed]

@@ -187,14 +187,24 @@ def _fit_changes(examples: Examples, channels: Ints, method: str, seed: int) -> 
 
 
 def _familiar(examples: Examples, channels: Ints) -> dict[str, Floats]:
-    """The bounds of each channel's mean under each label, and of its change."""
+    """The bounds of each channel's mean under each label, of its mean in a run's normal, and of its change."""
     means = examples.features[:, channels * len(OF_NODES.statistics) + OF_NODES.statistics.index("mean")].astype(float)
     # With the healthy windows, since one that spans an onset lies between the two.
-    by_label = [means[np.isin(examples.labels, (0, label))] for label in np.unique(examples.labels)]
-    low, high = (np.array([bound(its, axis=0) for its in by_label]) for bound in (np.min, np.max))
+    by_label = [_bounds(means[np.isin(examples.labels, (0, label))]) for label in np.unique(examples.labels)]
+    changes = examples.changes[:, channels * len(CHANGES) + CHANGES.index("mean")]
+    openings = (means - changes)[~examples.opened_sick]
+    return {
+        "familiar_levels": np.stack(by_label, axis=1),
+        "familiar_normals": _bounds(np.concatenate([means[examples.labels == 0], openings])),
+        "runs": np.array(len(np.unique(examples.runs))),
+        "familiar_changes": _CHANGE_MARGIN * np.abs(changes).max(axis=0),
+    }
+
+
+def _bounds(means: Floats) -> Floats:
+    low, high = means.min(axis=0), means.max(axis=0)
     margin = _LEVEL_MARGIN * (high - low) + 1e-6 * np.abs(high)
-    changes = np.abs(examples.changes[:, channels * len(CHANGES) + CHANGES.index("mean")]).max(axis=0)
-    return {"familiar_levels": np.array([low - margin, high + margin]), "familiar_changes": _CHANGE_MARGIN * changes}
+    return np.array([low - margin, high + margin])
 
 
 def classifier(method: str, seed: int) -> Any:

@@ -17,7 +17,7 @@ CHANGES = ("p25", "p50", "p75", "mean")
 _PLACES_OF_CHANGES = np.array([OF_NODES.statistics.index(name) for name in CHANGES])
 _OPENING_SHARE = 4
 _NORMAL_WINDOWS = 2
-# A change is unfamiliar if this share of the channels have moved further than training prepared for.
+# A change is unfamiliar if over this share of the channels are beyond what training prepared for.
 _STRANGE_SHARE = 0.25
 
 
@@ -73,6 +73,9 @@ class TreeModel(DiagnosisModel):
             if self.compares:
                 self._changes = _Trees(arrays["change_trees"].tobytes(), settings.changes, self.channel_names)
                 self._familiar_changes: Floats = arrays["familiar_changes"]
+                self._familiar_normals: Floats = arrays["familiar_normals"]
+                # Of n + 1 runs that are alike, the last is the lowest or the highest with this chance.
+                self._outside_by_chance = 2 / (int(arrays["runs"]) + 1)
                 self.used_channels = self.used_channels | self._changes.channels
 
     def opening(self, window: Floats) -> Floats:
@@ -80,7 +83,7 @@ class TreeModel(DiagnosisModel):
 
     def judge(self, windows: Floats, normal: Normal | None, accounts: list[Account | None]) -> Judged:
         labels = self.levels.predict(features := self.levels.features(windows))
-        is_new = self._is_new(windows, labels)
+        is_new = self._is_new(windows, labels) & (normal is None or not self._knows_run(normal))
         labels[is_new] = NOT_FAMILIAR
         metrics = self.levels.metrics_behind(features, labels)
         if normal is not None and is_new.any():
@@ -95,6 +98,12 @@ class TreeModel(DiagnosisModel):
             return np.zeros(len(windows), bool)
         means, (low, high) = windows.mean(axis=2, dtype=float), self._familiar_levels[:, labels]
         return np.asarray((((means < low) | (means > high)) & self.used_channels).any(axis=1))
+
+    def _knows_run(self, normal: Normal) -> bool:
+        """Under a known application, an anomaly may well be stronger or weaker than any in training."""
+        means, (low, high) = normal.windows[-1].mean(axis=1, dtype=float), self._familiar_normals
+        is_outside = (means < low) | (means > high)
+        return bool(is_outside[self.used_channels].mean() <= self._outside_by_chance)
 
     def _by_change(self, windows: Floats, normal: Normal) -> tuple[Ints, list[tuple[str, ...]]]:
         trees, usual = self._changes, normal.windows[-_NORMAL_WINDOWS:]

@@ -139,6 +139,12 @@ def test_the_probe_finds_an_orphan_from_before_the_job_but_leaves_daemons_alone(
     assert named(node(cores=1), identities=surveyed(tmp_path / "b", SECOND >= 0, uid=0, cores=1)) == set()
 
 
+def test_a_node_where_jobs_keep_coming_is_judged_only_by_the_probe(tmp_path):
+    brief = [make_job(20, start=T0 + second, job_id=str(2 + second)) for second in range(10, 900, 40)]
+    assert {one.label for one in windows(node(**ANOMALIES["dial"]), neighbours=brief)} == {"unfamiliar"}
+    assert named(node(**ANOMALIES["dial"]), neighbours=brief, identities=surveyed(tmp_path, cores=1)) == {"dial"}
+
+
 def test_a_folder_of_identities_that_cannot_be_read_costs_only_the_culprit(tmp_path, caplog):
     (tmp_path / "file").touch()
     assert named(node(**ANOMALIES["dial"]), identities=tmp_path / "file") == {"dial"}
