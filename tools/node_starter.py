@@ -35,6 +35,7 @@ LIMITS = Limits(
     held_memory=128 * MIB,
     most_memory=2048 * MIB,
     share_of_level=0.002,
+    share_of_busy=0.04,
     faults=2000,
     stalled_share=0.2,
     switches_a_core=30,

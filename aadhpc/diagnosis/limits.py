@@ -41,6 +41,10 @@ _BEHIND = {
     _MEMEATER: (_MEMORY,),
 }
 _SAMPLES_A_WINDOW = 4
+_TREND_MARGIN = 1.25
+# Shares: of the memory taken, by which it may move and be held; of the usual CPU time, below which a job has gone serial;
+# and of the CPU time lost, above which waiting for a disk explains it.
+_HELD_WITHIN, _STILL_WORKING, _ON_DISK = 0.06, 0.15, 0.25
 
 
 class Limits(msgspec.Struct, frozen=True):
@@ -52,6 +56,7 @@ class Limits(msgspec.Struct, frozen=True):
     held_memory: float
     most_memory: float
     share_of_level: float
+    share_of_busy: float
     faults: float
     stalled_share: float
     switches_a_core: float
@@ -60,21 +65,21 @@ class Limits(msgspec.Struct, frozen=True):
 
 
 class _Load(NamedTuple):
-    """Each is windows × steps. `wanted` is the busy cores, and those that ready processes were waiting for."""
+    """Each is windows × steps. `waiting` is the cores that ready processes were waiting for."""
 
     busy: Floats
     iowait: Floats
     memory: Floats
     faults: Floats
     switches: Floats
-    wanted: Floats
+    waiting: Floats
 
     @classmethod
     def of(cls, windows: Floats) -> "_Load":
         *modes, iowait, memory, faults, switches, pressure = windows.astype(float).transpose(1, 0, 2)
         busy = np.sum(modes, axis=0)
         # The kernel averages pressure over the busy cores. Some kernels have none.
-        return cls(busy, iowait, memory, faults, switches, busy + np.nan_to_num(pressure) * np.maximum(busy, 1))
+        return cls(busy, iowait, memory, faults, switches, np.nan_to_num(pressure) * np.maximum(busy, 1))
 
 
 class _Departure(NamedTuple):
@@ -150,23 +155,28 @@ class LimitsModel(DiagnosisModel):
         """The anomaly that each window looks like, and the cores or bytes that it takes."""
         limits = self._limits
         cores = limits.cores + limits.share_of_level * usual.busy.mean()
-        hog = _rise(now.wanted, usual.wanted, cores)
+        # A wide job's own CPU time wavers by more than a core.
+        busier = _rise(now.busy, usual.busy, cores + limits.share_of_busy * usual.busy.mean())
+        hog = _Departure(*map(np.maximum, busier, _rise(now.waiting, usual.waiting, cores)))
         stall = _rise(-now.busy, -usual.busy, max(cores, limits.stalled_share * usual.busy.mean()))
 
         # Memory that was growing may go on growing.
         third = now.memory.shape[1] / 3
         trend = max(np.diff(_thirds(usual.memory[-2:])).min() / third, 0)
-        noise = limits.memory + limits.share_of_level * usual.memory.mean() + np.ptp(usual.memory[-1])
-        growth = _rise(now.memory, usual.memory, noise + 1.25 * trend * ages)
-        swings = _swing(now.memory) > limits.memory + 2 * _swing(usual.memory).max()
+        noise = np.ptp(usual.memory[-1] - trend * np.arange(now.memory.shape[1]))
+        least = limits.memory + limits.share_of_level * usual.memory.mean() + noise
+        growth = _rise(now.memory, usual.memory, least + _TREND_MARGIN * trend * ages)
+        own_swing = _swing(usual.memory).max()
+        swings = _swing(now.memory) > limits.memory + 2 * own_swing
         latest = now.memory[:, now.memory.shape[1] // 2 :]
-        holds = np.ptp(latest, axis=1) < 0.06 * growth.amount + 1.25 * trend * latest.shape[1]
+        own_movement = own_swing + _TREND_MARGIN * trend * latest.shape[1]
+        holds = np.ptp(latest, axis=1) < _HELD_WITHIN * growth.amount + own_movement
 
         churns = swings | _rise(now.faults, usual.faults, limits.faults).shows
         more_switches = now.switches.mean(axis=1) - np.median(usual.switches)
         sleeps = more_switches > limits.switches_a_core * stall.amount
-        on_disk = now.iowait.mean(axis=1) - usual.iowait.mean() > stall.amount / 4
-        goes_on = now.busy.mean(axis=1) > 0.05 * usual.busy.mean()
+        on_disk = now.iowait.mean(axis=1) - usual.iowait.mean() > _ON_DISK * stall.amount
+        goes_on = now.busy.mean(axis=1) > _STILL_WORKING * usual.busy.mean()
         only_memory = growth.shows & ~hog.shows & ~stall.shows
         looks = [
             (hog.lasting & churns, _DCOPY),

@@ -1,6 +1,7 @@
 """The starter model of nodes on other people's machines and programs, under node_exporter's names, with no probe.
 
 `python -m tools.bench.node_starter 1` gives the odd-numbered workflow tasks, which were looked at in its design.
+Two of its limits were widened after a first look at LDMS.
 """
 
 import sys
@@ -66,10 +67,10 @@ def ldms() -> None:
         anomalies = sorted((one for one in intervals if one.group == run.group and one != run), key=lambda i: i.start)
         windows = list(diagnose(source, model, run_between("ws1", run.start, run.end).job, "ws1"))
         named, wrong = alerts_about(anomalies, windows, SCRAPE_SECONDS)
-        false[run.columns["application"]] += bool(wrong)
+        false.update([(run.columns["application"], "+".join(sorted(wrong)) or "none")])
         for anomaly, names in zip(anomalies[:1], named, strict=False):
             found[run.columns["application"], anomaly.label, "+".join(sorted(names)) or "nothing"] += 1
-    print("LDMS, runs with a false alert:", dict(false))
+    print("LDMS, runs by their false alerts:", dict(false))
     for (application, label, names), count in sorted(found.items()):
         print(f"  {application}: as a run's first anomaly, {label} is called {names} {count} times")
 
