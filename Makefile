@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BENCHMARKS ?= hook cold_score long_job backlog outage worker_cost explain stretch lookup cases report daily watch \
 	watch_sstat backup_memory backup_speed dataset_speed oversampler synthetic training_memory quality probe_quality \
-	probe_cost recipes waste recovery other_card lookalikes retrain_memory signatures diagnosis intensity node_alert history \
+	probe_cost recipes waste recovery other_card lookalikes retrain_memory signatures diagnosis intensity node_starter node_alert history \
 	archive refusal usage users takeover walltime advice_memory advice_speed ensemble ensemble_scaling
 
 .PHONY: help demo install install-dev test-quick test tests-with-servers tests-without-servers test-full lint model bench wheel clean
@@ -44,6 +44,7 @@ lint: install-dev ## ruff, mypy and the layers
 
 model: install-dev ## rebuild the starter models and the figures in their cards
 	$(BIN)/python -m tools.starter
+	$(BIN)/python -m tools.node_starter
 
 bench: install-dev ## every benchmark, which takes hours; run it on a quiet machine
 	@mkdir -p build/bench

@@ -136,7 +136,7 @@ retrain:
 
 # Sick nodes, for `aad watch` and for the verdicts of finished jobs.
 diagnosis:
-  # model: /var/lib/aadhpc/nodes.model  # a folder that `aad diagnose train` wrote
+  # model: starter  # it reads node_exporter; or a folder that `aad diagnose train` wrote
   # source: {location: "prometheus://monitor:9090"}  # by default, the source above; it takes the same keys
   # idle_nodes: false  # true, if the model was also trained on nodes without a job
   # seconds: 20  # the longest that a finished job's diagnosis may hold up the worker

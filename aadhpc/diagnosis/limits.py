@@ -42,7 +42,7 @@ _BEHIND = {
 }
 _SAMPLES_A_WINDOW = 4
 _TREND_MARGIN = 1.25
-# Shares: of the memory taken, by which it may move and be held; of the usual CPU time, below which a job has gone serial;
+# Shares: of the memory taken, by which it may move and be held; of the usual CPU time, below which a job is serial;
 # and of the CPU time lost, above which waiting for a disk explains it.
 _HELD_WITHIN, _STILL_WORKING, _ON_DISK = 0.06, 0.15, 0.25
 
