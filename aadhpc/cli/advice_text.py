@@ -82,7 +82,7 @@ def in_one_line(job_id: int, plan: "Plan", advice: "Advice", staleness: str | No
     """The warnings of the longer forms are not seen beside this one, so it says itself what it does not know."""
     request, memory = plan.request.time_limit, advice.memory_limit
     limit = f"--time={slurm_duration(advice.walltime)}"
-    if advice.risk is None:
+    if advice.risk is None or not advice.rests_on_like_size:
         parts = ["too few like jobs to advise on --time"]
     else:
         risk = f"at most {math.ceil(100 * advice.risk)}%" if advice.risk_at_most else _chance(advice.risk)

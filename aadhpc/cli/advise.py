@@ -153,14 +153,14 @@ def _advise(config: Config, asked: _Asked, risk: float, method: str, form: str) 
 
     keep_arrow_from_pandas()
     now = time.time()
+    model = None if asked.since or asked.until or method != "default" else prepared_model(config, now)
     if not asked.submitted:
         request = read_request(asked.script, os.environ, asked.flags)
         user = asked.flags.get("user") or getpass.getuser()
-    model = None if asked.since or asked.until or method != "default" else prepared_model(config, now)
-    if asked.submitted:
-        if not model:  # to learn one at every submission would burden the login node and slurmdbd
-            raise InputError("--submitted needs a prepared model; set advice.folder, and run `aad advise --prepare`")
+    elif model:
         user, request = submitted_request(config.slurm, asked.submitted)
+    else:  # to learn one at every submission would burden the login node and slurmdbd
+        raise InputError("--submitted needs a prepared model; set advice.folder, and run `aad advise --prepare`")
     history, plan = _plan(config, asked, user, request, now, is_prepared=bool(model))
     advice = advise(plan, model or Learner(history, plan.submit), risk, method)
     if asked.submitted and form == "table":
@@ -206,14 +206,7 @@ def _replay(
 
     history.require("a replay", "job_id")
     with progress_bar("Replaying", None) as bar:
-        done = replay(
-            history,
-            share,
-            risk,
-            method=method,
-            field=field,
-            progress=lambda *at: bar.show("", *at),
-        )
+        done = replay(history, share, risk, method=method, field=field, progress=lambda *at: bar.show("", *at))
     figures = done.figures()
     print_records([{"method": method, **figures}] if summary else _replayed(done), form)
 

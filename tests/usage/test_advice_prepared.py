@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import time
 
@@ -12,8 +13,9 @@ import pytest
 from aadhpc.core.config import VerdictsConfig
 from aadhpc.core.times import DAY
 from aadhpc.jobs.history import reading
+from aadhpc.slurm.queued import Queued
 from aadhpc.store.verdicts import VerdictStore
-from aadhpc.usage.advice import prepared, runtime_model
+from aadhpc.usage.advice import planned, prepared, runtime_model
 from aadhpc.usage.advice.replay import replay
 from tests.support import aad
 from tests.usage.advice_support import as_history, generated_jobs, write_jobs
@@ -109,6 +111,20 @@ def test_a_planned_job_is_told_just_what_the_replay_tells_it(tmp_path, monkeypat
     assert risks[own] == pytest.approx(done.risk[own], abs=1e-4, nan_ok=True)
     assert all(advice["prepared_at"] for advice in told)
     assert {"weighed as learnt" in advice["basis"] for advice in told} >= {True, not jobs_are_readable}
+
+
+def test_the_one_line_says_what_to_try_or_that_it_cannot_tell(saved, monkeypatch):
+    def line(nodes, limit):
+        tres = f"cpu={8 * nodes},mem={100 * nodes}G"
+        job = Queued("ada", "physics", "main", "", limit, str(nodes), str(8 * nodes), tres, "steady")
+        monkeypatch.setattr(planned, "queued_job", lambda *_: job)
+        return aad("advise", "--config", saved.config, "--submitted", 999, "--risk", 0.2).out
+
+    assert re.fullmatch(
+        r"aad: job 999: next time try --time=\S+ \(risk .*\); try --mem=2600M \(.*\)\n", line(4, "8:00:00")
+    )
+    assert "its --time=00:20:00 has a risk of about 99%" in line(4, "20:00")
+    assert line(64, "8:00:00") == "aad: job 999: too few like jobs to advise on --time\n"
 
 
 def refused(folder):

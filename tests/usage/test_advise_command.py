@@ -255,6 +255,7 @@ def test_what_the_history_cannot_tell_of_memory_is_said(tmp_path):
     assert memory_told(tmp_path, [{}] * 39, "-J", "md2")[1] == 1 / 40
     mem, risk, text = memory_told(tmp_path, [{}] * 39, "-J", "assemble")
     assert (mem, risk, "none had this name" in text) == ("6000M", None, True)
+    assert memory_told(tmp_path, [{}] * 39, "-N", 8)[1] is None
     mem, _, text = memory_told(tmp_path, [{}] * 2 + [{"runtime": 40}] * 30, "--mem", "200G")
     assert mem is None
     assert "fewer than 5 jobs of user al show" in text

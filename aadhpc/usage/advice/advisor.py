@@ -56,6 +56,7 @@ class Advice:
     basis: str
     peers: str
     similar_jobs: list[str]
+    rests_on_like_size: bool
 
 
 def advise(plan: Plan, model: RuntimeModel, risk: float, method: str = "default") -> Advice:
@@ -103,6 +104,7 @@ def advise(plan: Plan, model: RuntimeModel, risk: float, method: str = "default"
         basis=basis,
         peers=_describe(plan, peers),
         similar_jobs=history.table["job_id"].take(estimate.rows[:_SHOWN]).to_pylist() if history.has("job_id") else [],
+        rests_on_like_size=bool(jobs.are_like_in_size(estimate.rows, plan.row).any()),
     )
 
 
@@ -157,8 +159,8 @@ def _memory_advice(plan: Plan, estimate: MemoryEstimate | None, accepted: float,
         basis += f", of which {estimate.killed} ran out of memory"
     if estimate.advised is None:
         basis += "; none has finished with more, so nothing shows how much is enough"
-    elif estimate.is_new_name:
-        basis += "; none had this name, so it may need much more"
+    elif estimate.is_unlike:
+        basis += "; none had this name and a like size, so it may need much more"
     elif estimate.risk is None:
         basis += f"; a risk of {100 * accepted:g}% takes {jobs_needed(accepted)} that finished"
     return MemoryAdvice(basis, per_cpu, estimate.advised, estimate.risk, estimate.asked, estimate.typical)

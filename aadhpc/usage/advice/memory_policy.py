@@ -25,7 +25,7 @@ class MemoryEstimate(NamedTuple):
     typical: float
     killed: int  # how many of the peers ran out of memory
     peers: Peers
-    is_new_name: bool = False
+    is_unlike: bool = False  # none of the peers was near both its name and its size
 
 
 class MemoryPolicy:
@@ -63,8 +63,8 @@ class MemoryPolicy:
         if not peers:
             return None
         # A name that differs in more than its digits may be another program's.
-        is_new_name = not (jobs.stem[peers.rows] == jobs.stem[row]).any()
-        estimate = self._from(peers, row, risk, may_state_risk=not is_new_name)._replace(is_new_name=is_new_name)
+        is_unlike = not ((jobs.stem[peers.rows] == jobs.stem[row]) & jobs.are_like_in_size(peers.rows, row)).any()
+        estimate = self._from(peers, row, risk, may_state_risk=not is_unlike)._replace(is_unlike=is_unlike)
         # A few jobs that are more like this one, and took more, are not to be outvoted.
         if closer and estimate.advised and closer.took.max() >= estimate.advised:
             return self._from(closer, row, risk, may_state_risk=False)
