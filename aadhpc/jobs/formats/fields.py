@@ -62,7 +62,7 @@ _OTHER_NAMES: Mapping[str, str] = {
     "NNodes": "AllocNodes node_count num_nodes node_num node_cnt nodes_alloc num_nodes_alloc nodes_used "
     "number_of_nodes nnuma",
     "ReqNodes": "ReqNodes requested_nodes nodes_req num_nodes_req nodes_requested nnumr",
-    "cpus": "cpu_count cpu_num cores num_cores core_count ncores processors procs nprocs num_procs cpus_alloc "
+    "cpus": "cpu_count cpu_num num_cpu cores num_cores core_count ncores processors procs nprocs num_procs cpus_alloc "
     "num_cores_alloc cores_used processors_used processor_count allocated_processors cnumat",
     "ReqCPUS": "ReqCPUS requested_cpus cpus_req num_cores_req cores_requested processors_req requested_processors "
     "req_procs cnumr",
