@@ -12,9 +12,13 @@ from aadhpc.tables.unpacking import first_characters
 _PACKED = ("", ".gz", ".bz2", ".xz", ".zst")
 _LDMS_NAME = re.compile(
     r"(?P<stem>(?P<schema>.*?)(?:\.\d+(?=\.csv))?(?:\.csv)?)(?P<rollover>(?:\.\d+|-\d{8,})?)(?:\.(?:gz|bz2|xz|zst))?",
-    re.DOTALL,
+    re.DOTALL | re.IGNORECASE,
 )
-_LDMS_HEADER = re.compile(r'#(?!!).*?\b(Time|timestamp|ts)(_msec)?"?,"?\1_usec\b|.{0,3}#"?Time.*ProducerName')
+# As a decomposition writes it; or the usual one, which a spreadsheet may have saved again.
+_LDMS_HEADER = re.compile(
+    r'\A#(?!!).*?\b(Time|timestamp|ts)(_msec)?"?,"?\1_usec\b|^(?=.*#"*time)(?=.*producer ?name)',
+    re.MULTILINE | re.IGNORECASE,
+)
 _LDMS_ROW = re.compile(r"\d{10}(\.\d{6}|\d{3}),\d+,")
 _OF_PROMETHEUS = re.compile(r'"(resultType|errorType)"\s*:|"result"\s*:\s*\[')
 _OF_KAIROSDB = re.compile(r'"queries"\s*:\s*\[')
@@ -33,7 +37,7 @@ def ldms_header_file(path: Path) -> Path | None:
         return None
     _, stem, rollover = split_ldms_name(path.name)
     beside = (path.with_name(f"{stem}.HEADER{mark}{packed}") for mark in (rollover, "") for packed in _PACKED)
-    return next((one for one in (path, *beside) if _LDMS_HEADER.match(_head(one))), None)
+    return next((one for one in (path, *beside) if _LDMS_HEADER.search(_head(one))), None)
 
 
 def has_ldms_rows(path: Path) -> bool:

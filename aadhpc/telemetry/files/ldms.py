@@ -12,17 +12,18 @@ import pyarrow.compute as pc
 
 from aadhpc.core.errors import InputError, listing
 from aadhpc.tables.columns import Batch, read_batches
-from aadhpc.tables.reader import Table, open_table, with_header
+from aadhpc.tables.reader import Table, open_table, plain_name, with_header
 from aadhpc.telemetry.files.contents import Contents
 from aadhpc.telemetry.files.kinds import has_ldms_rows, ldms_header_file, split_ldms_name
 from aadhpc.telemetry.files.point_store import StreamKey
 from aadhpc.telemetry.files.table_streams import Labels, Loader, load_batches
 
 # A tag named `job_id` would make a row one job's alone, but LDMS's rows describe the whole node, and often hold 0.
-_IDS = {"component_id": "component_id", "comp_id": "component_id", "app_id": "app_id", "job_id": "ldms_job_id"}
+_IDS = {"componentid": "component_id", "compid": "component_id", "appid": "app_id", "jobid": "ldms_job_id"}
 # A decomposition names its own columns. These are the names in LDMS's examples; an instance is `<producer>/<schema>`.
 _NODE_COLUMNS = ("ProducerName", "producer", "prdcr", "hostname", "host", "node", "instance", "inst")
 _TIME_COLUMNS = ("Time", "Time_msec", "timestamp", "timestamp_msec", "ts", "ts_msec")
+_MICROSECONDS = ("timeusec", "timestampusec", "tsusec")
 _LIST_INDEX = "_entry_idx"
 
 # With expand_array=false. The site chooses the quotes and what stands between the numbers.
@@ -65,12 +66,12 @@ def _plain(batch: Batch) -> Batch:
     for position, heading in enumerate(batch.table.header):
         name, cells = heading.lstrip("#").strip('"').removesuffix(".value"), batch.column(position)
         is_own = position not in batch.table.found.values()
-        if name.endswith(".userdata") or (name.endswith("_usec") and name.removesuffix("_usec") in _TIME_COLUMNS):
+        if name.endswith(".userdata") or plain_name(name) in _MICROSECONDS:
             continue
         if is_own and re.match(_ARRAY, cells[0].as_py()) and pc.all(pc.match_substring_regex(cells, _ARRAY)).as_py():
             columns |= _expanded(name, cells)
         else:
-            columns[_IDS.get(name, name)] = cells
+            columns[_IDS.get(plain_name(name), name)] = cells
     return Batch(with_header(batch.table, tuple(columns)), pa.record_batch(columns))
 
 

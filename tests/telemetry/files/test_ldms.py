@@ -112,6 +112,7 @@ def held(path):
         ("#Time,Time_usec,ProducerName,a.userdata,a.value", f'{AT},n1,9,"5:6"'),
         ("#Time,Time_usec,prdcr,inst,comp_id,a0,a1", f"{AT},n1,n1/s,1,5,6"),
         ("#Time,Time_usec,instance,a0,a1", f"{AT},n1/s,5,6"),
+        ("Saved again\n\n#TIME;Time Usec;Producer Name;Job Id;a0;a1", f"{T0};1500;n1;0;5;6"),
         ("#producer,Time,Time_usec,a0,a1", f"n1,{AT},5,6"),
         ("#,comp_id,ts,ts_usec,producer,a0,a1", f"1,{AT},n1,5,6"),
     ],
