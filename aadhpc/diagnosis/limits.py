@@ -126,6 +126,11 @@ class LimitsModel(DiagnosisModel):
         needed = [metric for metric in self.settings.series.metrics if metric.name != _PRESSURE]
         source.check_metrics(needed, " The starter model of nodes reads node_exporter; set diagnosis.source.")
 
+    def blind_spot(self, source: Source) -> str | None:
+        if _PRESSURE in source.metric_names():
+            return None
+        return f"{source.location} has no {_PRESSURE}, so only the probe can find a hog on a full node"
+
     def opening(self, window: Floats) -> Floats:
         return window
 
@@ -176,7 +181,7 @@ class LimitsModel(DiagnosisModel):
         more_switches = now.switches.mean(axis=1) - np.median(usual.switches)
         sleeps = more_switches > limits.switches_a_core * stall.amount
         on_disk = now.iowait.mean(axis=1) - usual.iowait.mean() > _ON_DISK * stall.amount
-        goes_on = now.busy.mean(axis=1) > _STILL_WORKING * usual.busy.mean()
+        goes_on = _thirds(now.busy)[:, -1] > _STILL_WORKING * usual.busy.mean()
         only_memory = growth.shows & ~hog.shows & ~stall.shows
         looks = [
             (hog.lasting & churns, _DCOPY),

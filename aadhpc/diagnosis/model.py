@@ -114,6 +114,10 @@ class DiagnosisModel(ABC):
         advice = f" Diagnosis model {self.id} needs it; train one with the --metrics you have."
         source.check_metrics(self.settings.series.metrics, advice)
 
+    def blind_spot(self, source: Source) -> str | None:
+        """What it cannot see with this source, although it can work."""
+        return None
+
     def save(self, folder: Path, training: dict[str, Any]) -> None:
         with atomic_folder(folder, MANIFEST) as draft:
             _FORMAT.write(draft, self.settings, self._predictor, training)

@@ -12,6 +12,7 @@ from aadhpc.admin.status import span
 from aadhpc.core.errors import listing
 from aadhpc.core.files import bundled
 from aadhpc.diagnosis.model import STARTER
+from aadhpc.probe.identities import identities_folder
 from aadhpc.scoring.coverage import MAX_COARSENESS
 from aadhpc.scoring.model import model_folder
 from aadhpc.slurm.hostlist import fold_hosts
@@ -77,6 +78,8 @@ def diagnosis_model(facts: Facts) -> Result:
     model = facts.site.diagnosis_model
     source = facts.site.node_source if diagnosis.source.location else facts.source()
     model.check_source(source)
+    if (blind_spot := model.blind_spot(source)) and not identities_folder(facts.config):
+        return Result("warn", blind_spot, "boot the nodes with psi=1, or install the probe")
     labels = listing(model.settings.labels)
     return Result("ok", f"model {model.id} tells {labels} apart, and {source.location} has its metrics")
 
