@@ -164,7 +164,8 @@ def _advise(config: Config, asked: _Asked, risk: float, method: str, form: str) 
     history, plan = _plan(config, asked, user, request, now, is_prepared=bool(model))
     advice = advise(plan, model or Learner(history, plan.submit), risk, method)
     if asked.submitted and form == "table":
-        click.echo(printable(in_one_line(asked.submitted, plan, advice, model and staleness_of(model, now))))
+        staleness = staleness_of(model, now) if model else None
+        click.echo(printable(in_one_line(asked.submitted, plan, advice, staleness)))
         return
     cached = includes_page_cache(config, config.jobs.location) if advice.memory else None
     if form == "table":

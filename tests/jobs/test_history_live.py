@@ -26,9 +26,9 @@ DAY = 86_400
 def ids(slurm):
     flags = ("--time=5", "--mem=100M", "--profile=none")
     named = [slurm.submit("echo a | cat\nsrun true", f"--job-name={name}", *flags) for name in NAMES]
-    submitted = [*named, slurm.submit("true", "--array=1-2", *flags)]
-    slurm.wait_for_accounting(submitted)
-    return submitted
+    array = slurm.submit("true", "--array=1-2", *flags)
+    slurm.wait_for_accounting([*named, f"{array}_1", f"{array}_2"])
+    return [*named, array]
 
 
 def ours(history, ids):

@@ -105,7 +105,8 @@ def _trimmed(history: History) -> History:
     users = history.coded("user").codes[::-1].astype(np.intp)
     newer = place_in_run(users, previous(users) < 0)
     is_older = np.arange(len(users)) >= STUDIED
-    each = np.searchsorted(np.cumsum(np.bincount(newer[is_older], minlength=LATEST_OWN)), _MOST_OLDER, side="right")
+    kept_with_each = np.cumsum(np.bincount(newer[is_older], minlength=LATEST_OWN))
+    each = int(np.searchsorted(kept_with_each, _MOST_OLDER, side="right"))
     return history.take((~is_older | (newer < min(each, LATEST_OWN)))[::-1].copy())
 
 
