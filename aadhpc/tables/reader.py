@@ -69,21 +69,27 @@ def open_table(
             if is_parquet(path)
             else _text_tables(path, aliases, " " if spaced else _DELIMITERS)
         )
-        closest = None
-        for table in candidates:
-            if all(column in table.found for column in required) and (table.parquet or len(table.header) > 1):
-                table = replace(table, lookalikes=lookalikes)
-                refuse_repeated_columns(table)
-                return with_date_order(table)
-            if closest is None or (len(table.found), len(table.header)) > (len(closest.found), len(closest.header)):
-                closest = table
-    if closest is None:
-        raise InputError(f"{path} is empty; it needs a header with {', '.join(required)}")
-    missing = [column for column in required if column not in closest.found] or ["second"]
-    raise InputError(
-        f"{path} has no {' or '.join(missing)} column; its header must name {', '.join(required)}, "
-        f"and has {listing(repr(name[:30]) for name in closest.header)}"
-    )
+        closest = _closest(candidates, required)
+        if closest is None:
+            raise InputError(f"{path} is empty; it needs a header with {', '.join(required)}")
+        if missing := [column for column in required if column not in closest.found]:
+            raise InputError(
+                f"{path} has no {' or '.join(missing)} column; its header must name {', '.join(required)}, "
+                f"and has {listing(repr(name[:30]) for name in closest.header)}"
+            )
+        refuse_repeated_columns(table := replace(closest, lookalikes=lookalikes))
+        return with_date_order(table)
+
+
+def _closest(candidates: Iterable[Table], required: Sequence[str]) -> Table | None:
+    """A line of one word may be a title, so it is the header only if there is no better."""
+    closest = None
+    for table in candidates:
+        if all(column in table.found for column in required) and len(table.header) > 1:
+            return table
+        if closest is None or (len(table.found), len(table.header)) > (len(closest.found), len(closest.header)):
+            closest = table
+    return closest
 
 
 def with_header(table: Table, header: Sequence[str]) -> Table:

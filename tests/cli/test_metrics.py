@@ -170,7 +170,6 @@ def test_a_plot_without_its_extra_says_which_to_install(site, tmp_path, monkeypa
         (("--metrics", "MemTotal,uptime"), ["none does", "constant: MemTotal, uptime"]),
         (("--metrics", "Fan_1,Fan1"), ["Did you mean 'Fan_1'"]),
         (("--until", T0 + 30), ["too little data: 12 steps"]),
-        (("--since", T0 + 5000), ["no finished job"]),
         (("--since", T0 + 9, "--until", T0), ["--since must be before"]),
         (("--jobs", RECORDINGS / "sacct.txt"), ["no samples of CPU1_Temp", "its samples are from 2026-12-20T12:00"]),
         (("--plot", "plot.txt"), [".png"]),
@@ -180,3 +179,10 @@ def test_a_plot_without_its_extra_says_which_to_install(site, tmp_path, monkeypa
 )
 def test_bad_input_gives_one_line(site, flags, words):
     aad("metrics", *site, *flags).fails_with(2, *words)
+
+
+def test_a_time_without_jobs_says_when_there_are_some(site):
+    outcome = aad("metrics", *site, "--since", T0 + 5000)
+    what_it_has, error = outcome.err.splitlines()
+    assert (outcome.status, "no finished job" in error) == (2, True)
+    assert "has 2 jobs with ids from 1 to 2, between 2026-12-20T12:00:00" in what_it_has

@@ -111,7 +111,7 @@ def test_overlaps_and_bystanders_are_left_out(lab, tmp_path):
     [
         (f"n1,{T0},{T0},hog", "after the start"),
         (f"n1,{T0},,hog", "line 2"),
-        (f"n9,{T0},{T0 + 99},hog", "nodes and times"),
+        (f"n9,{T0},{T0 + 99},hog", "its nodes are 'n1'"),
     ],
 )
 def test_bad_intervals(lab, tmp_path, row, words):

@@ -81,6 +81,16 @@ def test_a_row_that_cannot_be_placed_is_refused(tmp_path, text):
     assert_both_refuse(saved(tmp_path, text), "line 3 has .* does not show whose text holds")
 
 
+def test_a_line_of_a_name_that_ends_in_a_pipe_does_not_end_the_record(tmp_path):
+    text = "SubmitLine|JobID|State|JobName|Elapsed\nsbatch|1|FAILED|a|\nb|00:00:01\nsbatch|2|FAILED|c|00:00:02\n"
+    assert picked(read_both(saved(tmp_path, text)), "name", "runtime") == [("a|\nb", 1), ("c", 2)]
+
+
+def test_a_line_of_a_name_is_not_taken_for_the_next_records_start(tmp_path):
+    text = "Start|Constraints|JobID|State|JobName\n1797768000|a|1|FAILED|x\n|y\n1797768000|a100|v100|2|FAILED|z\n"
+    assert_both_refuse(saved(tmp_path, text), "line 3 begins a record of several lines")
+
+
 def test_an_odd_id_before_the_free_text_does_not_matter(tmp_path):
     text = "JobID|JobName|State\njob-1|a|FAILED\njob-2|b|c|FAILED\n"
     assert picked(read_both(saved(tmp_path, text)), "job_id", "name")[1] == ("job-2", "b|c")

@@ -66,8 +66,18 @@ def test_a_name_a_constraint_and_a_command_together_lose_no_run(folder, data):
     rows = [
         [data.draw(FREE[name]) if name in FREE else FIXED[name].format(job) for name in header] for job in range(1, 4)
     ]
-    read = read_both(saved(folder, "".join("|".join(row) + "\n" for row in [header, *rows])))
-    assert picked(read, "job_id", "end") == [(str(job), T0 + job) for job in range(1, 4)]
+    try:
+        read = read_both(saved(folder, "".join("|".join(row) + "\n" for row in [header, *rows])))
+    except InputError as error:
+        refusal = str(error)
+    else:
+        assert picked(read, "job_id", "end") == [(str(job), T0 + job) for job in range(1, 4)]
+        return
+    # Between two texts, a word of either can pass for a host. A line of one can pass for a record.
+    kinds = "".join("t" if name in FREE else name[0] for name in header if name != "User")
+    has_newline = any("\n" in cell for row in rows for cell in row)
+    assert "tNt" in kinds or has_newline, refusal
+    assert re.search(r"line \d", refusal)
 
 
 def views_of(path):

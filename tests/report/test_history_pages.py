@@ -106,7 +106,7 @@ def test_erasures_that_cannot_be_read_are_warned_of(tmp_path):
     (tmp_path / "verdicts.db").write_text("no database")
     jobs = write_sacct(tmp_path / "jobs.csv", jobs_of("ann", 3))
     written = aad("report", "--jobs", jobs, "--out", tmp_path / "report", *NO_STORE)
-    assert (written.status, "records were erased may be in" in written.err) == (0, True)
+    assert (written.status, "records were erased may be shown" in written.err) == (0, True)
 
 
 @pytest.mark.usefixtures("no_usage_page")

@@ -8,7 +8,7 @@ from aadhpc.jobs.history.reading import read_history
 from aadhpc.training.labels import Label, read_labels
 
 COMMENTS = ["# the night shift", "#9|cy|FAILED|00:01:00", "  # a, b, c, d, e, f", "#", '# a 3" disk', "#" * 70]
-MARKERS = ["second_try", "--- run 2", "Thu Jan  1 00:00:00 UTC 2026"]
+MARKERS = ["second_try", "--- run 2", "Thu Jan  1 00:00:00 UTC 2026", "Thu 01 Jan 2026 12:00:00 AM CET"]
 FILES = {
     "pipes": ("JobID|User|State|Elapsed", "1|ann|COMPLETED|00:10:00", "2|bob|FAILED|00:05:00"),
     "commas": ("JobID,User,State,Elapsed", "1,ann,COMPLETED,00:10:00", "2,bob,FAILED,00:05:00"),

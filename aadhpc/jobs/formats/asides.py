@@ -13,8 +13,9 @@ STATE_OR_TIME = re.compile(r"[A-Z_]{6,}$|\d{4}-\d\d-\d\dT|\d{10}$|(\d+-)?\d\d:\d
 _PROMPT = r"(\([\w.-]+\) )?(\[[\w.-]+@[^\]|]*\]|[\w.-]+@[\w.-]+(:[^\s|]*| \S+ )|(ba)?sh-[\d.]+)?[$#%>](\s|$)"
 _SQL = r"(mysql|sqlite|MariaDB \[[\w()]*\])> |\w+=[#>] |\(\d+ rows?\)|\d+ rows? in set"
 _RULE = r"[+|]? ?:?(-{3}|={3})[-=+|:\s]*$"
+_DATE = r"(Mon|Tue|Wed|Thu|Fri|Sat|Sun) \w+ +\w+ (\d{4} )?\d\d:\d\d:\d\d( [AP]M)? [\w+-]+( \d{4})?\s*$"
 # In the syntax that Python and Arrow share.
-NO_RECORD = rf"^ *({COMMENT}|// |-- |```|==> |sacct: |{_PROMPT}|{_SQL}|{_RULE})"
+NO_RECORD = rf"^ *({COMMENT}|// |-- |```|==> |sacct: |{_PROMPT}|{_SQL}|{_RULE}|{_DATE})"
 
 _IS_NO_RECORD = re.compile(NO_RECORD).match
 _MOST_OF_A_KIND = 10

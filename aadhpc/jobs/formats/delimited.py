@@ -104,7 +104,7 @@ class Splitter:
             if self._quoted or len(self._free) < 2 or len(cells) >= self._width:
                 return len(cells) > self._first_free or (self._quoted and len(cells) > 3)
             leading = cells[: self._first_free]
-            return len(cells) > self._first_free and self._placer.have_forms(leading) and self._placer.fits(above)
+            return len(cells) > self._first_free and self._placer.have_forms(leading) and self._placer.has_ended(above)
         if self._has_id(cells):
             # One that stops before the free text was cut short, unless it is only a line of that text.
             others = cells[: self.id_position] + cells[self.id_position + 1 :]
@@ -169,6 +169,11 @@ class Splitter:
             if self._quoted:
                 advice = f"put quotes around a value that holds {self._table.delimiter!r}"
             raise InputError(f"{self._table.where(number)} has {len(cells)} values for {self._width} columns; {advice}")
+        if not self._quoted and any("\n" in cell for cell in cells) and self._placer.lacks_value(cells):
+            raise InputError(
+                f"{self._table.where(number)} begins a record of several lines, and does not show where it ends; "
+                "remove its lines, or export with sacct's --delimiter='^|^'"
+            )
         return number, [cell.strip() for cell in cells[: self._width]]
 
     def _mended(self, number: int, cells: list[str]) -> list[str]:

@@ -90,6 +90,14 @@ class Placer:
         named = zip(self._names, cells, strict=False)
         return all(re.fullmatch(FORMS[name], cell) for name, cell in named if name in FORMS)
 
+    def lacks_value(self, cells: Sequence[str]) -> bool:
+        """Whether a column that sacct always fills is blank."""
+        return any(name in _NEVER_BLANK and not cell for name, cell in zip(self._names, cells, strict=False))
+
+    def has_ended(self, cells: Sequence[str]) -> bool:
+        """A line of text that ends in the delimiter can pass for a record whose last column is blank."""
+        return bool(cells[-1] or self._names[-1] not in _NEVER_BLANK) and self.fits(cells)
+
     def fits(self, cells: Sequence[str]) -> bool:
         return any(self._choices(parts, cells) for parts in self._readings[:-1])
 
