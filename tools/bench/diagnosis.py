@@ -20,6 +20,7 @@ from tools.bench.measure import cpu_seconds_of, public_data
 
 DATA = public_data("ldms")
 METRICS, WINDOW = 563, 45
+METHODS = "stumps", "forest", "adaboost", "tree", "fp-bodik", "ica-lan"
 
 
 def metric_by_metric(window: np.ndarray) -> list[list[float]]:
@@ -50,7 +51,7 @@ print(
 )
 
 print("targets: false alarms 0.0008, misses 0.017, macro F-score 0.97")
-for trial in trials(recordings, [test], Sweep(sys.argv[1:] or ["stumps"], [WINDOW], [5], [0.01]), 0, lambda: None):
+for trial in trials(recordings, [test], Sweep(sys.argv[1:] or METHODS, [WINDOW], [5], [0.01]), 0, lambda: None):
     print(figures(recordings, trial), flush=True)
 
 print("targets with a model of the other application alone: false alarms 0.05, misses 0.3")

@@ -21,7 +21,7 @@ from tools.starter import starter_datasets
 
 APP_RUNS = Path(os.environ.get("AADHPC_DATA", CHECKOUT.parent / "shared/data")) / "app-runs"
 RECIPES = {
-    "recordings": ["default", "forest", "thesis", "default+imbalanced"],
+    "recordings": ["default", "forest", "uc2b", "thesis", "default+imbalanced"],
     "app-runs": ["default", "forest", "thesis"],
 }
 
@@ -69,7 +69,8 @@ with scratch_folder() as folder:
             ([dataset_of("alibaba")], dataset_of("huawei")) if data == "app-runs" else (starter_datasets(folder), None)
         )
         for recipe in chosen.recipes or RECIPES[data]:
-            runs = {seed: train_and_test(*sets, recipe, seed) for seed in chosen.seeds}
+            is_slow = (data, recipe) == ("app-runs", "thesis")
+            runs = {seed: train_and_test(*sets, recipe, seed) for seed in chosen.seeds[: 1 if is_slow else None]}
             runs["mean"] = {name: mean(run[name] for run in runs.values()) for name in runs[chosen.seeds[0]]}
             rows = [{"data": data, "recipe": recipe, "seed": seed} | run for seed, run in runs.items()]
             print(markdown_table(rows), flush=True)
