@@ -70,11 +70,14 @@ def drain_backlog(name, source):
     """From a copy of the spool that the hook filled."""
     slurm.sql("UPDATE lab_job_table SET admin_comment = ''")
     flags = ["--source", source, "--spool", shutil.copytree(folder / "spool", folder / f"{name}-spool")]
-    worker = [AAD, "worker", "--once", "--config", config, *flags, "--store", folder / f"{name}.db"]
+    # With a log of its own, since a new store would be rebuilt from the last one's.
+    flags += ["--store", folder / f"{name}.db", "--log", folder / f"{name}.jsonl"]
+    worker = [AAD, "worker", "--once", "--config", config, *flags]
     ours = TASKS / seconds_of(lambda: subprocess.run(worker, check=True, stderr=subprocess.DEVNULL))
     comments = [comment for (comment,) in slurm.rows([runs[0].parent_id], "AdminComment") if "score=" in comment]
     print(f"{name}: {len(comments)} of {TASKS} tasks have a score in sacct, in {len(set(comments))} different comments")
     print(f"  {ours:.1f} jobs a second, against {baseline:.1f} for one call a job: {ours / baseline:.1f}× (target: 8×)")
+    assert len(comments) == TASKS
 
 
 with scratch_folder() as folder, start_slurm() as slurm, start_kairosdb("1.3", folder) as kairosdb:
