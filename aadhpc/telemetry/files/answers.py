@@ -14,7 +14,7 @@ from aadhpc.core.series import Floats
 from aadhpc.tables.reader import read_errors
 from aadhpc.tables.unpacking import check_whole_expansion, open_text
 from aadhpc.telemetry.files.contents import Contents
-from aadhpc.telemetry.files.kinds import json_kind
+from aadhpc.telemetry.files.kinds import from_first_answer, json_kind
 from aadhpc.telemetry.kairos import rest
 from aadhpc.telemetry.presets import describe_exporter_metric
 from aadhpc.telemetry.prometheus import api
@@ -25,7 +25,7 @@ def load_answers(path: Path, contents: Contents) -> None:
     with read_errors(path):
         check_whole_expansion(path)
         with open_text(path) as file:
-            text = file.read()
+            text = from_first_answer(file.read()).rstrip().removesuffix("```")
     load = _load_kairosdb if (store := json_kind(path)) == "KairosDB" else _load_prometheus
     try:
         load(path, text, contents)

@@ -22,6 +22,7 @@ _LDMS_HEADER = re.compile(
 _LDMS_ROW = re.compile(r"\d{10}(\.\d{6}|\d{3}),\d+,")
 _OF_PROMETHEUS = re.compile(r'"(resultType|errorType)"\s*:|"result"\s*:\s*\[')
 _OF_KAIROSDB = re.compile(r'"queries"\s*:\s*\[')
+_ANSWER_START = re.compile(r'^\{\s*"(status|queries)"', re.MULTILINE)
 
 
 def files_under(folder: Path) -> Iterator[Path]:
@@ -53,9 +54,14 @@ def split_ldms_name(name: str) -> tuple[str, str, str]:
 
 def json_kind(path: Path) -> Literal["Prometheus", "KairosDB", "other"] | None:
     """Whose answer it is; None if it is no JSON."""
-    if not is_json(head := _head(path)):
+    if not is_json(head := from_first_answer(_head(path))):
         return None
     return "KairosDB" if _OF_KAIROSDB.search(head) else "Prometheus" if _OF_PROMETHEUS.search(head) else "other"
+
+
+def from_first_answer(text: str) -> str:
+    """Without the command, the HTTP headers or the fence that was saved with it."""
+    return text[start.start() :] if not is_json(text[:100]) and (start := _ANSWER_START.search(text)) else text
 
 
 def is_answer(path: Path) -> bool:

@@ -40,6 +40,13 @@ def test_a_folder_of_overlapping_answers(tmp_path):
     assert not source.is_per_job(Metric("m_total"))
 
 
+@pytest.mark.parametrize("around", ["$ curl -i monitor\nHTTP/1.1 200 OK\n\n%s", "```json\n%s\n```\n", "# load\n%s"])
+@pytest.mark.parametrize("text", [answer("matrix", matrix([0, 1], __name__="m")), kairos([(0, 0), (1000, 1)])], ids=len)
+def test_what_was_saved_around_an_answer_is_passed_over(tmp_path, around, text):
+    (path := tmp_path / "saved.txt").write_text(around % text)
+    assert values(open_source(path)) == [[0, 1]]
+
+
 def test_vectors_one_after_another_take_the_files_name(tmp_path):
     moments = (answer("vector", {"metric": {"instance": "n1"}, "value": [T0 + n, str(n)]}) for n in (0, 1))
     (path := tmp_path / "cpu_total.json").write_text("\n".join(moments))
