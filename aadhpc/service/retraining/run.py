@@ -117,9 +117,9 @@ class _Retraining:
         gathered, counts = self._gathered, Counter(example.label for example in self._examples)
         log.info("%d of %d recent jobs were sampled", len(gathered.kinds), gathered.of_jobs + gathered.doubted)
         if gathered.doubted:
-            log.info("left out for an open case or an allow rule: %d jobs", gathered.doubted)
+            log.info("jobs left out for an open case or an allow rule: %d", gathered.doubted)
         if alike := [example.job_id for example in self._alike]:
-            log.info("left out for looking like the decoys: %d jobs (%s)", len(alike), listing(alike))
+            log.info("jobs left out for looking like the decoys: %d (%s)", len(alike), listing(alike))
         for label, remedy in zip(
             DETECTOR_LABELS, ("reach further back with --since", "run `aad campaign`"), strict=True
         ):
