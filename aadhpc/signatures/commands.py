@@ -16,20 +16,20 @@ _PROSE = re.compile(
     _FLAGS,
 )
 _LAUNCHERS = re.compile(
-    rb"""(?: [\s({!"']++ | (?:if|then|elif|else|while|until|do)\s | [A-Z_][A-Z_\d]*+=[^\s;&|"'(]*+[ \t]++(?=[\w./])
+    rb"""(?> (?: [\s({!"']++ | (?:if|then|elif|else|while|until|do)\s | [A-Z_][A-Z_\d]*+=[^\s;&|"'(]*+[ \t]++(?=[\w./])
     | (?: subprocess\.\w++ | os\.system ) \(\[?f?
     | (?: [\w./-]*/ )? (?:srun|mpirun|mpiexec|nohup|nice|setsid|stdbuf|taskset|numactl|timeout|time|exec|env|eval)
-      (?: [ \t]++ (?: (?:-[ACDJMeopquwx] | --(?:account|job-name|output|partition)) [ \t]++ [^\s;&|]++
-                    | -[^\s;&|]*+ | \d[\w:,.-]*+ | "?\$\{?SLURM[^\s/;&|]*+ ) )*+ (?=\s) )*+""",
+      (?> (?: [ \t]++ (?: (?:-[ACDJMeopquwx] | --(?:account|job-name|output|partition)) [ \t]++ [^\s;&|]++
+                        | -[^\s;&|]*+ | \d[\w:,.-]*+ | "?\$\{?SLURM[^\s/;&|]*+ ) )* ) (?=\s) )* )""",
     _FLAGS,
 )
 # A quote at the end of a line closes one that was opened earlier, as in `--wrap="echo hello"`.
-_QUOTED = rb"""(?: \\. | (?<=[^\s=(])["']$ | "(?:\\.|[^"\\])*+"? | '[^']*+'? )"""
+_QUOTED = rb"""(?: \\. | (?<=[^\s=(])["']$ | "(?>(?:\\.|[^"\\])*)"? | '[^']*+'? )"""
 _SAYING = re.compile(
     rb"""(?: \# | // ) [^\n]*+
     | (?: /[\w/]*/ )? (?: echo | print(?:f|ln)? | puts | logger | [efpz]?grep | rg | pkill | man | mailx? | sed | git
         | (?:log|logger|logging|console)\.\w+ | sys\.std(?:out|err)\.write | die | raise | assert )
-      (?: [ \t]*+\( (?: %b | [^()] | \([^()]*+\) )*+ | [ \t] (?: %b | [^\n;&|] )*+ )"""
+      (?: [ \t]*+\( (?> (?: %b | [^()] | \([^()]*+\) )* ) | [ \t] (?> (?: %b | [^\n;&|] )* ) )"""
     % (_QUOTED, _QUOTED),
     _FLAGS,
 )

@@ -16,7 +16,7 @@ NONE_ASSIGNED = "none assigned"
 
 _BOUNDS = re.compile(r"(\d{1,18})(?:-(\d{1,18}))?")
 _RANGE = "[0-9]{1,18}+(?:-[0-9]{1,18}+)?"
-_PATTERN = re.compile(rf"(?:[\w.-]|\[{_RANGE}(?:,{_RANGE})*+\])++")
+_PATTERN = re.compile(rf"(?>(?:[\w.-]++|\[{_RANGE}(?>(?:,{_RANGE})*)\])+)")
 _LISTED = re.compile(r"""\[(\s*['"].*)?\]""")
 
 

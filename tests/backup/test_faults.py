@@ -210,7 +210,7 @@ def test_a_full_disk(store, tmp_path):
     script = """
         mount -t tmpfs -o size=48k none disk
         "$@" 2>first.err; echo $? >first.status; cp -a disk first
-        mount -o remount,size=1m disk
+        mount --options-source disable -o remount,size=1m disk
         "$@" && cp -a disk second
     """
     subprocess.run([*unshare, "sh", "-c", script, "sh", *command(store.location, "disk")], cwd=tmp_path, check=True)

@@ -22,7 +22,7 @@ _TIME = r"\d[\d:T/.+-]*(?: [\d:]+)?Z?|[\w ,/.-]*\d:\d\d[\w :+-]*|Unknown|None|"
 _DURATION = r"\d[\d:.-]*|UNLIMITED|Partition_Limit|INVALID|"
 _AMOUNT = r"\d[\d.]*[KMGTP]?[nc?]?|"
 _TRES = r"(?:billing=\d+,)?[\w/:.-]+=[\w:.-]*(?:,(?!billing=|cpu=)[\w/:.-]+=[\w:.-]*)*|"
-_HOST = r"(?:[\w.-]|\[[\d,-]++\])++"
+_HOST = r"(?>(?:[\w.-]++|\[[\d,-]++\])+)"
 
 
 def _alike(form: str, names: str) -> dict[str, str]:
