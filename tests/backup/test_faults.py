@@ -228,7 +228,7 @@ def test_shards_as_a_job_array_on_the_real_slurm(slurm, tmp_path, monkeypatch):
     monkeypatch.setenv("AAD_BACKUP", str(Path(sys.executable).with_name("aad-backup")))
     flags = ["--source", table, "--out", out, "--day", DAY, "--timezone", "UTC"]
     job_id = slurm.run("sbatch", "--parsable", CHECKOUT / "slurm/backup.sbatch", *flags).strip()
-    slurm.wait_for_accounting([job_id])
+    slurm.wait_for_accounting([f"{job_id}_{task}" for task in range(1, 5)])
     assert slurm.rows([job_id], "State") == [["COMPLETED"]] * 4
     assert (out / DAY / "jobs.parquet").is_file()
     assert aad("backup", "--verify", "--out", out) == (0, "", "")

@@ -98,7 +98,7 @@ def test_an_allowed_look_alike_is_quiet_until_another_takes_its_name_or_the_rule
 def test_without_the_probe_a_script_is_enough_and_an_array_is_one_case(slurm, site):
     script = f"false && ./a.out --wordlist=words --format={'raw-' + 'md5'} input; true"
     job_id = slurm.submit(script, "--nodelist=n2", "--array=1-3", "--job-name=array")
-    slurm.wait_for_accounting([job_id])
+    slurm.wait_for_accounting([f"{job_id}_{task}" for task in (1, 2, 3)])
     wait_for(lambda: all(row[0] for row in slurm.rows([job_id], "AdminComment")), "the verdicts", 120)
     assert slurm.rows([job_id], "AdminComment") == [["aad:suspect reason=signature"]] * 3
     (case,) = (case for case in records(site, "cases") if case["program"]["name"] == "array")

@@ -155,7 +155,7 @@ def test_from_hook_to_sacct_with_the_metrics_in_kairosdb(slurm, kairosdb, record
 def test_a_judgement_corrects_the_comments_of_a_whole_array(slurm, tmp_path):
     config = write_config(tmp_path, slurm, slurm.profiles, wait=0)
     array = slurm.submit("true", "--array=1-3")
-    slurm.wait_for_accounting([array])
+    slurm.wait_for_accounting([f"{array}_{task}" for task in (1, 2, 3)])
     assert aad("worker", "--once", "--config", config).status == 0
     assert slurm.rows([array], "AdminComment") == [["aad:unscored reason=too-short"]] * 3
     assert aad("label", array, "normal", "--why", "it's `true`; nothing else", "--config", config).status == 0

@@ -118,7 +118,8 @@ def test_waiting_programs_are_known_by_their_content_however_they_are_hidden(cgr
 
 
 def test_a_trial_tells_the_search_from_the_work_that_the_same_process_did_before(tmp_path):
-    exec_search = f"{floats()[3]}\nimport os; os.execv(sys.executable, {search(2.5)!r})"
+    # The probe may notice an exec a second or two late, so the search lasts much longer than that.
+    exec_search = f"{floats()[3]}\nimport os; os.execv(sys.executable, {search(9)!r})"
     command = [sys.executable, "-S", "-c", exec_search, "1"]
     run_kept_trial(command, 120, tmp_path, Owner("n1", "7"), shows_output=False)
     searching, computing = sorted(ran(tmp_path), key=lambda one: -one.searching_seconds)
@@ -126,7 +127,7 @@ def test_a_trial_tells_the_search_from_the_work_that_the_same_process_did_before
     assert searching.script != computing.script
     assert searching.searching_seconds > 3 * computing.searching_seconds
     # A busy machine can cost it some samples, but none may count for both programs.
-    assert 1 < searching.cpu_seconds + computing.cpu_seconds < 3.25
+    assert 4 < searching.cpu_seconds + computing.cpu_seconds < 11
     assert any("libcrypto" in library.path for library in searching.libraries)
 
 

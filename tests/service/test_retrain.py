@@ -93,7 +93,7 @@ def test_a_retrain_goes_live_catches_what_it_left_out_and_rolls_back_to_the_star
     (row,) = outcome.records
     assert (row["live"], row["fault"], row["model"], row["recall"]) == (True, None, load_model(site.live).id, 1)
     assert (row["left_out"], site.trained_on() & set(site.week.miners)) == (10, set())
-    assert "looking like the decoys: 10 jobs" in outcome.err
+    assert "looking like the decoys: 10 (" in outcome.err
     verdicts = {one["job_id"]: one["verdict"] for one in site.aad("score", *JSON).records}
     assert {verdicts[job] for job in site.week.decoys} == {"suspect"}
     assert "normal" not in {verdicts[job] for job in site.week.miners}
