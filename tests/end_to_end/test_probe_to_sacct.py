@@ -44,7 +44,8 @@ def ran(slurm, site):
             idle=slurm.submit("sleep 13", "--nodelist=n1"),
             unprobed=slurm.submit("sleep 13", "--nodelist=n2"),
         )
-        with start_in(site.cgroup, [search, stop], NOBODY):
+        # Linux shares the cores out by session, and other tests may be crowding this one.
+        with start_in(site.cgroup, [search, stop], NOBODY, start_new_session=True):
             try:
                 wait_for(lambda: slurm.rows([jobs.idle], "State") == [["COMPLETED"]], "the idle job's end")
                 while_running = wait_for(watched, "the watch's scores", 180)
