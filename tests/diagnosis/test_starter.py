@@ -164,6 +164,11 @@ def test_a_source_without_node_exporter_is_told_so():
         MODEL.check_source(MemorySource([("n1", stream("load", [0], 1))]))
 
 
+def test_a_kernel_that_reports_no_pressure_is_named():
+    assert "only the probe can find a hog on a full node" in MODEL.blind_spot(MemorySource(node()))
+    assert MODEL.blind_spot(MemorySource(node(pressure=0.01))) is None
+
+
 @pytest.fixture
 def config(tmp_path):
     (tmp_path / "jobs.csv").write_text(f"job_id,nodes,start,end\n7,n1,{T0},")

@@ -69,6 +69,7 @@ with scratch_folder() as folder:
             ([dataset_of("alibaba")], dataset_of("huawei")) if data == "app-runs" else (starter_datasets(folder), None)
         )
         for recipe in chosen.recipes or RECIPES[data]:
+            # One seed of it takes about half an hour.
             is_slow = (data, recipe) == ("app-runs", "thesis")
             runs = {seed: train_and_test(*sets, recipe, seed) for seed in chosen.seeds[: 1 if is_slow else None]}
             runs["mean"] = {name: mean(run[name] for run in runs.values()) for name in runs[chosen.seeds[0]]}
